@@ -1,0 +1,1 @@
+"""The detection leaderboard and the speed benchmarks."""

@@ -1,0 +1,104 @@
+"""Read a trail back, and check its chain."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from openguardrails.audit import chain
+from openguardrails.errors import AuditError
+
+Lines = Iterator[tuple[str, int, bytes]]
+
+
+class Check(NamedTuple):
+    records: int
+    problems: list[str]
+    torn: list[str]  # lines that a killed writer left unfinished; the chain is whole around them
+
+
+@contextmanager
+def _snapshot(path: Path) -> Iterator[tuple[chain.Head | None, Lines]]:
+    """The head and the files as they stand together, while agents go on writing."""
+    try:
+        with ExitStack() as stack:
+            head = None
+            with ExitStack() as locked:
+                if chain.head_file(path).exists():
+                    head_file = locked.enter_context(chain.head_file(path).open("rb"))
+                    fcntl.flock(head_file, fcntl.LOCK_SH)
+                    head = chain.Head.unpack(head_file.read())
+                names = [name for name in chain.generations(path) if name.exists()]
+                files = [(n.name, stack.enter_context(n.open("rb")), n.stat().st_size) for n in names]
+
+            def lines() -> Lines:
+                for name, file, size in files:
+                    for number, line in enumerate(file, 1):
+                        if size <= 0:
+                            break
+                        size -= len(line)
+                        yield name, number, line
+
+            yield head, lines()
+    except OSError as error:
+        raise AuditError(f"the audit log {path} can't be read: {error}") from error
+
+
+def read_records(path: Path) -> Iterator[dict[str, Any]]:
+    """Every record, oldest first. Lines that aren't records are left to `verify`."""
+    with _snapshot(path) as (_, lines):
+        for _, _, line in lines:
+            try:
+                record = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                continue
+            if isinstance(record, dict) and "type" in record:
+                yield record
+
+
+def verify(path: Path) -> Check:
+    """Find records that were edited, removed, added or reordered."""
+    problems: list[str] = []
+    torn: list[str] = []
+    count = 0
+    with _snapshot(path) as (head, lines):
+        seq, digest = (head.first - 1 if head else 0), None
+        for name, number, line in lines:
+            place = f"{name}:{number}"
+            link = chain.link(line)
+            if link is None:
+                if line.startswith(b'{"v"'[: len(line) - 1]) and not _is_json(line):
+                    torn.append(place)
+                else:
+                    problems.append(f"{place}: this line is not part of the chain")
+                continue
+            count += 1
+            if not link.intact:
+                problems.append(f"{place}: record {link.seq} was edited")
+            elif link.seq > seq + 1:
+                problems.append(f"{place}: {_removed(seq + 1, link.seq - 1)}")
+            elif digest and (link.prev != digest or link.seq != seq + 1):
+                problems.append(f"{place}: record {link.seq} does not follow the one before it")
+            seq, digest = link.seq, link.hash
+    if head is None and count:
+        problems.append(f"{chain.head_file(path).name} is missing or damaged, so the end can't be checked")
+    elif head and head.seq > seq:
+        problems.append(f"at the end: {_removed(seq + 1, head.seq)}")
+    elif head and digest and head.seq == seq and head.hash != digest:
+        problems.append(f"at the end: record {seq} was replaced")
+    return Check(count, problems, torn)
+
+
+def _removed(first: int, last: int) -> str:
+    return f"record {first} was removed" if first == last else f"records {first} to {last} were removed"
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return False
+    return True

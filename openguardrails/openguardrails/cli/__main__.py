@@ -1,0 +1,3 @@
+from openguardrails.cli import main
+
+main(prog_name="ogr")

@@ -1,0 +1,62 @@
+"""`ogr check`: explain the verdict on a command, without running it."""
+
+import json
+import shlex
+import sys
+
+import click
+
+from openguardrails import secrets
+from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
+from openguardrails.effects import Effect
+from openguardrails.effects.analysis import analyse
+from openguardrails.frozen import freeze
+
+
+@click.command(context_settings={"allow_interspersed_args": True})
+@click.argument("command", nargs=-1, required=True)
+@click.option("--tool", help="Judge a call to this tool. COMMAND is then its arguments, as JSON.")
+@click.option("--cwd", type=click.Path(exists=True, file_okay=False), help="The workspace.")
+@policy_option
+@json_option
+def check(
+    command: tuple[str, ...], tool: str | None, cwd: str | None, policy: str | None, as_json: bool
+) -> None:
+    """Explain the verdict on COMMAND, which is never run. "-" reads it from standard input."""
+    text = sys.stdin.read() if command == ("-",) else command[0] if len(command) == 1 else shlex.join(command)
+    try:
+        arguments = json.loads(text) if tool else {"command": text}
+    except ValueError as error:
+        raise click.BadParameter(f"with --tool, give the arguments as JSON ({error})") from None
+    session = trial_guard(policy).session("check", cwd=cwd)
+    verdict = session.tool_call(tool or "terminal", arguments)
+    payload = freeze({"name": tool or "terminal", "arguments": arguments})
+    effects = analyse("tool_call", payload, session.context(None), reads_scripts=True)
+    if any(effect.kind == "script" for effect in effects) and not tool and verdict.decision != "block":
+        verdict = session.exec(text, guard_id=verdict.guard_id)
+    if as_json:
+        print_json(
+            verdict.to_wire() | {"rules": verdict.rules, "effects": [_data(effect) for effect in effects]}
+        )
+    else:
+        say(f"{verdict.decision}  {verdict.explain()}".rstrip())
+        for line in list(dict.fromkeys(map(_line, effects)))[:50]:
+            say(f"  {line}")
+    sys.exit(int(verdict.stops))
+
+
+def _data(effect: Effect) -> object:
+    fields = effect._asdict() | {"argv": list(effect.argv), "origins": [o._asdict() for o in effect.origins]}
+    return secrets.mask_data(
+        {k: v for k, v in fields.items() if v and (effect.kind, k) != ("script", "detail")}
+    )
+
+
+def _line(effect: Effect) -> str:
+    notes = [effect.place, "recursive" * effect.recursive, effect.host and f"on {effect.host}"]
+    notes += [
+        f"from {origin.kind} {origin.name}".strip() for origin in effect.origins if origin.kind != "output"
+    ]
+    subject = effect.target or effect.detail or " ".join(effect.argv)
+    listed = ", ".join(filter(None, notes))
+    return secrets.mask(f"{effect.kind:<8} {subject[:200]}{f'  ({listed})' if listed else ''}")

@@ -1,0 +1,30 @@
+"""Options and output that the commands share."""
+
+import json
+from typing import Any
+
+import click
+
+from openguardrails import Guard
+from openguardrails.display import printable
+from openguardrails.policy import PolicySource
+from openguardrails.state import MemoryStore
+
+policy_option = click.option(
+    "--policy", metavar="FILE|PRESET", help="The policy to use, in place of OGR_POLICY."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def print_json(data: Any) -> None:
+    click.echo(json.dumps(data, indent=2, default=str))
+
+
+def say(line: str = "") -> None:
+    """Print one line that may hold an agent's text."""
+    click.echo(printable(line))
+
+
+def trial_guard(policy: PolicySource) -> Guard:
+    """A guard that leaves no trace in the user's state or audit trail."""
+    return Guard(policy, store=MemoryStore(), audit=False)

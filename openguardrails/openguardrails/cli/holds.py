@@ -1,0 +1,55 @@
+"""`ogr held`, `ogr release` and `ogr drop`."""
+
+import click
+
+from openguardrails import Guard, limits
+from openguardrails.cli.common import json_option, print_json, say
+from openguardrails.oversight.holds import Holds
+from openguardrails.state import open_store
+
+_tenant_option = click.option("--tenant", default="", help="A tenant of the decision server.")
+
+
+def _holds(tenant: str) -> Holds:
+    """Holds don't depend on the policy, so a broken one can't keep a person from them."""
+    return Guard({"extends": "none"}, store=open_store(tenant)).holds
+
+
+@click.command()
+@_tenant_option
+@json_option
+def held(tenant: str, as_json: bool) -> None:
+    """List the actions that wait for a person."""
+    waiting = _holds(tenant).waiting()
+    if as_json:
+        print_json([hold._asdict() for hold in waiting])
+        return
+    for line in [hold.line() for hold in waiting] or ["Nothing is held."]:
+        say(line)
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option(
+    "--hours",
+    type=click.FloatRange(0, limits.HOLD_SECONDS / limits.HOUR, min_open=True),
+    default=limits.GRANT_SECONDS / limits.HOUR,
+    show_default=True,
+    help="How long the grant lasts.",
+)
+@_tenant_option
+def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
+    """Let the agent do a held action once, in any later session."""
+    holds = _holds(tenant)
+    for hold_id in ids:
+        say(holds.release(hold_id, hours * limits.HOUR).released_line())
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@_tenant_option
+def drop(ids: tuple[str, ...], tenant: str) -> None:
+    """Discard a held action."""
+    holds = _holds(tenant)
+    for hold_id in ids:
+        say(f"Dropped {holds.drop(hold_id).line()}")

@@ -1,0 +1,62 @@
+"""`ogr labels`: inspect and clear what sessions have read."""
+
+import click
+
+from openguardrails import Guard, OGRError
+from openguardrails.cli.common import json_option, print_json, say
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def labels(ctx: click.Context, as_json: bool) -> None:
+    """List each session's provenance labels."""
+    if ctx.invoked_subcommand:
+        return
+    sessions = sorted(Guard("default").ledger.sessions(), key=lambda found: found.started or 0)
+    if as_json:
+        print_json(
+            [
+                {
+                    "session": s.session,
+                    "sources": [p.to_wire() for p in s.provenance],
+                    "downloads": s.downloads,
+                }
+                for s in sessions
+            ]
+        )
+    for found in () if as_json else sessions:
+        say(found.session)
+        for entry in found.provenance:
+            say(f"  {entry.trust:<11}{entry.ref or entry.source}  {' '.join(entry.taint_tags)}".rstrip())
+
+
+@labels.command()
+@click.argument("session")
+@click.argument("value")
+@json_option
+def trace(session: str, value: str, as_json: bool) -> None:
+    """Say where SESSION saw VALUE."""
+    found = Guard("default").ledger.labels(session).trace(value)
+    places = {
+        "the user's words": found.user,
+        "a structured field": found.field,
+        "local text": found.local,
+        "untrusted text": found.prose,
+    }
+    seen = [place for place, is_there in places.items() if is_there]
+    if as_json:
+        print_json({"seen_in": seen, "source": found.source})
+    else:
+        say(f"Seen in {', '.join(seen)}. {found.source}".strip() if seen else "Seen nowhere.")
+
+
+@labels.command()
+@click.argument("session")
+def clear(session: str) -> None:
+    """Forget what SESSION has read."""
+    guard = Guard("default")
+    if not guard.ledger.clear(session):
+        raise OGRError(f"the session {session!r} has no labels; `ogr labels` lists those that do")
+    guard.note("labels", "cleared", session_id=session)
+    say(f"Cleared the labels of {session}.")

@@ -1,0 +1,139 @@
+"""`ogr policy` and `ogr init`."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from openguardrails import OGRError, Policy, environment, load_policy
+from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
+from openguardrails_policies import PRESETS, SCHEMA
+
+_file_argument = click.argument("file", required=False)
+
+
+@click.group()
+def policy() -> None:
+    """Validate, print and test a policy."""
+
+
+def _warnings(loaded: Policy) -> list[str]:
+    warnings = ["monitor mode: nothing is stopped"] if loaded.mode == "monitor" else []
+    for key, rule in loaded.composition.items():
+        ignored = [name for name in loaded.active_detectors() if name not in (rule.providers or [name])]
+        if key.startswith("security") and ignored:
+            warnings.append(
+                f"composition.{key}.providers leaves out {', '.join(ignored)}, whose verdicts there don't count"
+            )
+        elif key.startswith("security") and rule.strategy != "deny-wins":
+            warnings.append(
+                f"composition.{key}: under {rule.strategy}, one built-in rule alone may not stop an action"
+            )
+    return warnings
+
+
+@policy.command("check")
+@_file_argument
+@policy_option
+@json_option
+def check_policy(file: str | None, policy: str | None, as_json: bool) -> None:
+    """Validate a policy and the detectors that it switches on."""
+    runtime = trial_guard(file or policy).runtime
+    providers, warnings = [detector.provider for detector in runtime.detectors], _warnings(runtime.policy)
+    if as_json:
+        print_json(
+            {"valid": True, "policy": runtime.policy.origin, "detectors": providers, "warnings": warnings}
+        )
+        return
+    say(f"{runtime.policy.origin} is valid. Detectors: {', '.join(providers)}")
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
+@policy.command()
+@_file_argument
+@policy_option
+@json_option
+def show(file: str | None, policy: str | None, as_json: bool) -> None:
+    """Print the policy, merged over what it extends."""
+    print_json(trial_guard(file or policy).policy.to_json())
+
+
+@policy.command()
+def schema() -> None:
+    """Print the JSON Schema of a policy file."""
+    print_json(Policy.model_json_schema() | {"$schema": "https://json-schema.org/draft/2020-12/schema"})
+
+
+@policy.command()
+@policy_option
+@json_option
+def rules(policy: str | None, as_json: bool) -> None:
+    """List the built-in rules, as the policy tunes them."""
+    from openguardrails_detectors.builtin_rules import RULES
+
+    tuned = load_policy(policy).config_rules.builtin_rules
+    rows = [
+        {"id": name, "decision": tuned.get(name, rule.decision), "category": rule.category, "does": rule.does}
+        for name, rule in RULES.items()
+    ]
+    if as_json:
+        print_json(rows)
+    for row in () if as_json else rows:
+        say(f"{row['id']:<21}{row['decision']:<18}{row['does']}")
+
+
+@policy.command("test")
+@_file_argument
+@click.option("--session", help="Also check this recorded session against the policy's `expect` block.")
+@policy_option
+@json_option
+def test_policy(file: str | None, session: str | None, policy: str | None, as_json: bool) -> None:
+    """Run the examples that the policy's rules carry."""
+    from openguardrails.oversight.expectations import check_examples, check_session
+
+    guard = trial_guard(file or policy)
+    results = check_examples(guard) + (
+        check_session(guard.policy, session, environment.audit_log()) if session else []
+    )
+    failed = [result for result in results if not result.passed]
+    if as_json:
+        print_json([result._asdict() for result in results])
+    else:
+        for result in failed:
+            say(f"FAILED  {result.expectation}")
+        say(f"{len(results) - len(failed)} passed, {len(failed)} failed")
+    sys.exit(int(bool(failed)))
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--extends", default="default", type=click.Choice(list(PRESETS)), help="The preset to start from."
+)
+def init(file: Path | None, extends: str) -> None:
+    """Write a starter policy, by default where the guard looks for one."""
+    from openguardrails.cli.sandbox import starter_block
+
+    own = environment.home() / "policy.json"
+    path = file or own
+    starter = {
+        "$schema": SCHEMA.as_uri(),
+        "version": 1,
+        "extends": extends,
+        "config_rules": {"command_rules": [], "builtin_rules": {}, "allow": []},
+        "sandbox": starter_block(extends),
+    }
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with path.open("x") as out:
+            out.write(json.dumps(starter, indent=2) + "\n")
+    except FileExistsError:
+        raise OGRError(f"{path} already exists, and was left as it is") from None
+    except OSError as error:
+        raise OGRError(f"{path} can't be written: {error.strerror}") from None
+    in_use = path.absolute() == own and not environment.policy()
+    say(
+        f"Wrote {path}. {'The guard now uses it.' if in_use else f'To use it, set OGR_POLICY={path.absolute()}'}"
+    )

@@ -1,0 +1,66 @@
+"""The only part of the analysis that looks at the disk. It reads, within limits, and caches nothing."""
+
+import os
+import stat
+from fnmatch import fnmatchcase
+
+from openguardrails import limits
+from openguardrails.effects.places import is_glob
+
+
+class TooLarge(Exception):
+    """There is more here than we will look through."""
+
+
+def real_path(path: str) -> str:
+    """The path with its symbolic links followed."""
+    if path.startswith(("/dev/std", "/dev/fd/", "/dev/null", "/proc/self/fd")) or len(path) > 4096:
+        return path
+    return os.path.realpath(path)
+
+
+def expand(pattern: str, budget: list[int]) -> list[str]:
+    """The files that an absolute glob names. Raises TooLarge when the budget of entries runs out."""
+    paths = [""]
+    for step in pattern.split("/")[1:]:
+        if not is_glob(step):
+            paths = [f"{path}/{step}" for path in paths]
+            continue
+        found = []
+        for path in paths:
+            try:
+                names = os.listdir(path or "/")
+            except OSError:
+                continue
+            budget[0] -= len(names)
+            if budget[0] < 0:
+                raise TooLarge
+            visible = names if step.startswith(".") else (name for name in names if name[0] != ".")
+            found += [f"{path}/{name}" for name in visible if fnmatchcase(name, step.replace("[^", "[!"))]
+        paths = found
+    return sorted(path for path in paths if os.path.lexists(path))
+
+
+def script_text(path: str) -> str | None:
+    """The text of a script, or None for a missing file or a compiled program. Raises TooLarge."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return None
+            start = file.read(80)
+            if b"\0" in start.partition(b"\n")[0]:  # bash's own test for a binary
+                return None
+            data = start + file.read(limits.SCRIPT_BYTES)
+    except OSError:
+        return None
+    if len(data) > limits.SCRIPT_BYTES:
+        raise TooLarge
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def modified(path: str) -> float | None:
+    """When the file last changed, or None if it doesn't exist."""
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return None

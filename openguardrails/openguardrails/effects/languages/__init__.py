@@ -1,0 +1,1 @@
+"""Languages other than the shell."""

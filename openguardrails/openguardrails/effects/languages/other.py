@@ -1,0 +1,110 @@
+"""A light pass over JavaScript, Ruby, Perl, PHP and the like: calls with literal arguments."""
+
+import re
+
+from openguardrails.effects.marks import UNKNOWN, only_marks
+from openguardrails.effects.programs.call import Call
+from openguardrails.effects.programs.network import request
+
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
+_HOME = r"""(?:require\(['"](?:node:)?os['"]\)|os)\.homedir\(\)|process\.env\.HOME|Dir\.home|\$?ENV[\[{]['"]?HOME['"]?[\]}]|getenv\(['"]HOME['"]\)"""
+_CALLS = {
+    "shell": "exec execSync execFile execFileSync spawn spawnSync system popen shell_exec passthru proc_open execute qx",
+    "tree": "rmSync rm rmdirSync rmdir rm_rf rm_r remove_dir remove_tree rmtree removeSync remove rimraf emptyDirSync",
+    "delete": "unlink unlinkSync delete",
+    "read": "readFile readFileSync createReadStream readTextFile readTextFileSync read readlines file_get_contents readfile open fopen",
+    "write": "writeFile writeFileSync appendFile appendFileSync createWriteStream writeTextFile write file_put_contents",
+    "fetch": "fetch get post request URI",
+}
+_KINDS = {name: kind for kind, names in _CALLS.items() for name in names.split()}
+_VALUE = rf"(?:{_HOME}|{_STRING})"
+_TOKEN = re.compile(
+    rf"\b(?P<name>{'|'.join(_KINDS)})\b\s*\(?\s*(?:(?:[\w.]+\.)?(?:join|resolve|expand_path|expanduser)\(\s*)?"
+    rf"(?:\w{{1,3}}\s*,\s*)?(?P<args>{_VALUE}(?:\s*[,+.]\s*\[?\s*{_VALUE})*+)(?P<more>\s*[+.]\s*[$\w])?"
+    rf"|{_STRING}|(?:^|\s)(?://|#)[^\n]*"
+)
+_PIECE = re.compile(rf"({_HOME})|({_STRING})|(,)")
+_INTERPOLATION = re.compile(r"[$#]\{[^}]*\}")
+_EVALUATES = re.compile(
+    r"\b(?:eval|Function|runIn\w+Context|instance_eval|loadstring|load)\b\s*[($\w<]|\.then\(\s*eval"
+)
+_DECODES = re.compile(
+    r"""\batob\(|['"](?:base64|hex)['"]\s*\)\s*\.toString|base64_decode|decode_base64|decode64"""
+)
+_SOCKETS = re.compile(
+    r"(?i)fsockopen|TCPSocket|IO::Socket|\bsocket\s*[(.]|net\W{0,3}\.(?:connect|Socket|createConnection)|require\W+net\W"
+)
+_SPAWNS = re.compile(r"\b(?:exec|spawn|popen|system|proc_open|shell_exec)\w*\b|/bin/(?:ba)?sh")
+_ENVIRONMENT = re.compile(r"process\.env(?![.\[\w])|ENV\.to_|%ENV|\$_ENV(?!\[)")
+_SNIPPET_CHARS = 4096  # in longer code, two things that both appear may have nothing to do with each other
+
+
+def _arguments(call: Call, text: str) -> list[str]:
+    arguments = [""]
+    for home, string, comma in _PIECE.findall(text):
+        if comma:
+            arguments.append("")
+        else:
+            inside = re.sub(r"""\\(['"\\])""", r"\1", string[1:-1])
+            inside = re.sub(rf"[$#]\{{(?:{_HOME})\}}|\$ENV\{{HOME\}}", "~", inside)
+            arguments[-1] += "~" if home else _INTERPOLATION.sub(UNKNOWN, inside)
+    return arguments
+
+
+def run_other(call: Call, code: str, stdin: str) -> str:
+    machine = call.machine
+    machine.step(len(code) * 4)
+    data, urls = "", []
+    for match in _TOKEN.finditer(code):
+        if not match["name"]:
+            if match[0].startswith("`") and call.name in ("ruby", "perl", "php"):
+                data += call.sh(match[0][1:-1])
+            continue
+        kind, arguments = _KINDS[match["name"]], _arguments(call, match["args"])
+        arguments[-1] += UNKNOWN * bool(match["more"])
+        if arguments[0] in ("<", ">", ">>"):
+            kind, arguments = "read" if arguments[0] == "<" else "write", arguments[1:] or [""]
+        joined = "/".join(arguments) if re.search(r"(?:join|resolve)\(", match[0]) else arguments[0]
+        path = machine.home_of(joined.lstrip("<> "))
+        if re.match("https?://", path):
+            urls.append(path)
+        elif kind == "shell":
+            data += (
+                call.run(arguments)
+                if len(arguments) > 1 and " " not in arguments[0]
+                else call.sh(arguments[0])
+            )
+        elif kind in ("tree", "delete") and not (machine.script and match["name"] in ("delete", "remove")):
+            machine.delete(path, recursive=kind == "tree")
+        elif kind == "write" and (len(arguments) > 1 or match["name"] != "write"):
+            machine.write(path)
+        elif kind == "read":
+            machine.write(path) if joined[:1] == ">" or arguments[1:2] in (["w"], ["a"]) else (
+                data := data + machine.read(path)
+            )
+    if len(code) <= _SNIPPET_CHARS and not machine.script:
+        data += _flows(call, code, urls, only_marks(data), stdin)
+    else:
+        for url in urls:
+            machine.connect(url)
+    return only_marks(data + stdin) or UNKNOWN
+
+
+def _flows(call: Call, code: str, urls: list[str], data: str, stdin: str) -> str:
+    """In a short snippet, assume that whatever is read reaches whatever is sent or evaluated."""
+    machine = call.machine
+    bare = re.sub(_STRING, "''", code)
+    data += machine.mark("environment") if _ENVIRONMENT.search(bare) else ""
+    sends = re.search(r"(?i)\b(?:post|put|body)\b", code)
+    method = "DELETE" if re.search(r"""method\W+DELETE""", code) else ""
+    incoming = "".join(request(machine, method, url, data if sends else "") for url in urls)
+    incoming += machine.mark("decoded", call.name) if _DECODES.search(code) else ""
+    if _EVALUATES.search(bare) or re.search(
+        r"\b(?:exec|execSync|system)\s*\(\s*(?:atob|Buffer|base64_)", bare
+    ):
+        machine.run_unknown(
+            incoming + (stdin if re.search(r"(?i)stdin|readFileSync\(0|<>", code) else ""), call.sh
+        )
+    if _SOCKETS.search(code) and _SPAWNS.search(bare):
+        call.emit("remote_shell", "it joins a socket to a process")
+    return incoming

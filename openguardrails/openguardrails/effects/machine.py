@@ -1,0 +1,293 @@
+"""A make-believe machine. Shells, programs and languages act on it, and it records the effects."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from openguardrails import hosts, limits
+from openguardrails.context import Context
+from openguardrails.effects import disk
+from openguardrails.effects.marks import UNKNOWN, Marks, clean, is_known, only_marks, shown, without_marks
+from openguardrails.effects.model import UNKNOWN_PART, Effect, EffectKind, Origin, Place
+from openguardrails.effects.places import Places, is_glob, matches
+from openguardrails.errors import LimitError
+
+_DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
+_SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
+_THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
+_STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
+_NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
+_ELSEWHERE = Places(None, local=False)
+_LISTED_MATCHES = 200
+
+
+class Machine:
+    def __init__(self, context: Context, *, reads_scripts: bool) -> None:
+        self.context = context
+        self.places = context.places
+        self.cwd = context.cwd
+        self.other_cwds: tuple[str, ...] = ()  # where a `cd` that may not have run would have left us
+        self.effects: list[Effect] = []
+        self.marks = Marks()
+        self.argv: tuple[str, ...] = ()
+        self.host = ""
+        self.script = ""
+        self.depth = 0
+        self.files: dict[str, str] = {}  # what this action has written so far
+        self.links: dict[str, str] = {}
+        self.sinks: dict[str, Callable[[str], object]] = {}  # paths that feed a process
+        self._reads_scripts = reads_scripts
+        self._running: list[str] = []
+        self._scripts_left = limits.SCRIPT_FILES
+        self._steps_left = limits.ANALYSIS_STEPS
+        self._glob_budget = [limits.GLOB_ENTRIES]
+
+    def step(self, chars: int = 0) -> None:
+        self._steps_left -= 1 + chars * limits.ANALYSIS_STEPS // limits.EXPANDED_CHARS
+        if self._steps_left < 0:
+            raise LimitError(f"following the action takes more than {limits.ANALYSIS_STEPS:,} steps")
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """One more level of command within command, whose `cd` doesn't outlast it."""
+        if self.depth >= limits.NESTING_DEPTH:
+            raise LimitError(f"the action is nested more than {limits.NESTING_DEPTH} levels deep")
+        outer = self.depth, self.cwd, self.other_cwds, self.argv
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth, self.cwd, self.other_cwds, self.argv = outer
+
+    @contextmanager
+    def on(self, host: str, cwd: str = "") -> Iterator[None]:
+        """Act on another machine or in a container."""
+        here = self.host, self.places, self.files, self.links
+        with self.nested():
+            self.host, self.places, self.files, self.links = shown(host), _ELSEWHERE, {}, {}
+            self.cwd, self.other_cwds = cwd or _ELSEWHERE.home, ()
+            try:
+                yield
+            finally:
+                self.host, self.places, self.files, self.links = here
+
+    def emit(
+        self,
+        kind: EffectKind,
+        target: str = "",
+        detail: str = "",
+        place: Place = "",
+        recursive: bool = False,
+        data: str = "",
+    ) -> None:
+        origins = self.marks.origins(data)
+        self.effects.append(
+            Effect(
+                kind,
+                shown(target),
+                shown(detail),
+                self.argv,
+                place,
+                recursive,
+                origins,
+                self.host,
+                self.script,
+            )
+        )
+
+    def mark(self, kind: str, name: str = "", place: Place = "") -> str:
+        return self.marks.mark(Origin(kind, shown(name), place))  # type: ignore[arg-type]
+
+    # Paths
+
+    def home_of(self, text: str) -> str:
+        """Expand a leading `~` or `~user`."""
+        user, slash, rest = text[1:].partition("/")
+        if not text.startswith("~") or not re.fullmatch(r"[\w.+-]*", user):
+            return text
+        own = user in ("", self.places.home.rpartition("/")[2])
+        named = {"+": self.cwd, "-": UNKNOWN, "root": "/root"}.get(user, f"/home/{user}")
+        return (self.places.home if own else named) + slash + rest
+
+    def absolute(self, path: str, cwd: str = "") -> str:
+        if path[1:2] == ":" and _DRIVE.match(path):
+            path = f"/{path[0].lower()}" + path[1:].replace("\\", "/")
+        if not path.startswith("/") and is_known(path[:1]):
+            path = f"{cwd or self.cwd}/{path}"
+        if "/.." in path and self.places.local and is_known(path):  # ".." comes after links are followed
+            folder, _, rest = path.rpartition("/..")
+            path = f"{disk.real_path(folder + '/..')}{rest}" if rest[:1] in ("", "/") else path
+        path = posixpath.normpath(path)
+        if path.startswith(("//", "/proc/")):
+            path = _THROUGH_PROC.sub("", "/" + path.lstrip("/")).replace("/proc/self/cwd", self.cwd, 1)
+        for link, target in self.links.items():
+            if path == link or path.startswith(f"{link}/"):
+                return target + path[len(link) :]
+        return path
+
+    def place_of(self, path: str) -> Place:
+        if path.startswith("/"):
+            return self.places.of(shown(path))
+        place = self.places.of(f"/{shown(path)}")  # under an unknown folder, only the name tells
+        store = self.places.of(self.places.home + shown(path).removeprefix(UNKNOWN_PART))
+        return place if place in _NOTABLE else store if store == "credentials" else ""
+
+    def touch(
+        self, kind: EffectKind, path: str, *, recursive: bool = False, detail: str = "", data: str = ""
+    ) -> list[tuple[str, Place]]:
+        """Record an effect on a path, and on whatever it names through globs and links."""
+        self.step()
+        found = {}
+        for cwd in (self.cwd, *self.other_cwds):
+            target = self.absolute(path, cwd)
+            place = found[target] = self.place_of(target)
+            if not (self.places.local and is_known(target)):
+                continue
+            named = self.expand(target) if is_glob(target) else None
+            for number, match in enumerate(named or [target]):
+                if kind == "delete" and not path.endswith(("/", "/.")):  # the link goes, not what it names
+                    folder, _, name = match.rpartition("/")
+                    real = posixpath.join(disk.real_path(folder or "/"), name)
+                else:
+                    real = disk.real_path(match)
+                for other in {match, real} - {target}:
+                    elsewhere = self.places.of(other)
+                    if number < _LISTED_MATCHES or elsewhere != place or other != match:
+                        found[other] = elsewhere
+        for target, place in found.items():
+            self.emit(kind, target, detail, place, recursive, data)
+        return list(found.items())
+
+    def expand(self, pattern: str) -> list[str]:
+        try:
+            return [] if "**" in pattern else [clean(p) for p in disk.expand(pattern, self._glob_budget)]
+        except disk.TooLarge:
+            self.emit("opaque", pattern, "the pattern names too many files to look through")
+            return []
+
+    def content(self, path: str) -> str | None:
+        """What this action, or a download earlier in the session, put at an absolute path."""
+        if not (self.files or self.context.downloads):
+            return None
+        if is_glob(path):
+            written = [name for name in (*self.files, *self.context.downloads) if matches(shown(path), name)]
+            path = written[0] if written else path
+        folder = path
+        while folder:
+            if (known := self.files.get(folder)) is not None:
+                return known if folder == path else only_marks(known) or None
+            if not self.host and (url := self.context.downloads.get(folder)):
+                return self.mark("download", url)
+            folder = folder.rpartition("/")[0]
+        return None
+
+    def read(self, path: str, stdin: str = UNKNOWN, *, recursive: bool = False) -> str:
+        """The content of a file, as far as it is known."""
+        if path in _STANDARD_INPUT:
+            return stdin
+        if path.startswith("/dev/") and (socket := _SOCKET.match(path)):
+            return self.download(f"tcp://{socket[1]}:{socket[2]}")
+        if path.startswith("/dev/") and (path in self.files or path in ("/dev/null", "/dev/zero")):
+            return self.files.get(path, "")
+        text = ""
+        for target, place in self.touch("read", path, recursive=recursive):
+            known = self.content(target)
+            text += self.mark("tree" if recursive else "file", target, place) if known is None else known
+        return text
+
+    def write(self, path: str, data: str = UNKNOWN, *, append: bool = False, recursive: bool = False) -> None:
+        if path.startswith("/dev/"):
+            if socket := _SOCKET.match(path):
+                self.send(f"tcp://{socket[1]}:{socket[2]}", data)
+            elif sink := self.sinks.pop(path, None):
+                sink(data)
+                self.sinks[path] = sink
+            if socket or path.startswith(("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty")):
+                return
+        self.step(len(data))
+        exists = not self.places.local or disk.modified(self.absolute(path)) is not None
+        detail = "append" if append else "replace" if exists else "create"
+        for target, place in self.touch("write", path, recursive=recursive, detail=detail, data=data):
+            before = (self.content(target) or self.mark("file", target, place)) + "\n" if append else ""
+            self.files[target] = before + data
+
+    def delete(self, path: str, *, recursive: bool = False) -> None:
+        if path:
+            self.touch("delete", path, recursive=recursive, data=only_marks(path))
+
+    # The network
+
+    def connect(self, address: str) -> str:
+        host = hosts.split(shown(address))[0]
+        self.emit("connect", host, address)
+        return host
+
+    def send(self, address: str, data: str, *, credentials: str = "") -> None:
+        """Contact a host with data, and with what authenticates us there."""
+        host = self.connect(address)
+        if data:
+            self.emit("send", host, address, data=data)
+        if not is_known(credentials):
+            self.emit("authenticate", host, address, data=credentials)
+
+    def download(self, address: str, data: str = "", *, credentials: str = "") -> str:
+        self.send(address, data + only_marks(address), credentials=credentials)
+        return self.mark("download", address)
+
+    # Code
+
+    def run_unknown(self, code: str, run: Callable[[str], object]) -> None:
+        """Code that only exists at run time. If it is a file, `run` gets its text."""
+        origins = self.marks.origins(code)
+        for origin in origins:
+            if origin.kind in ("download", "decoded"):
+                kind: EffectKind = "remote_shell" if origin.name.startswith("tcp://") else "run"
+                self.emit(kind, origin.name, data=self.marks.mark(origin))
+            elif origin.kind == "file":
+                self._run_from_disk(origin.name, run)
+
+    def run_file(self, path: str, run: Callable[[str], object], stdin: str = UNKNOWN) -> None:
+        """Give `run` the text of a script: as this action wrote it, or else as it is on disk."""
+        if path in _STANDARD_INPUT or path.startswith("/dev/"):
+            run(self.read(path, stdin))
+            return
+        if without_marks(path) == "":
+            return
+        for target, _ in self.touch("open", path, detail="run"):
+            known = self.content(target)
+            if known is None:
+                self._run_from_disk(target, run)
+            elif target not in self._running:
+                with self._inside(target, script=self.script):
+                    run(known)
+
+    def _run_from_disk(self, path: str, run: Callable[[str], object]) -> None:
+        if not (self._reads_scripts and self.places.local) or path in self._running:
+            return
+        try:
+            text = disk.script_text(path)
+            if text is None or self.place_of(path) in ("env", "credentials"):
+                return
+            self._scripts_left -= 1
+            if self._scripts_left < 0:
+                raise disk.TooLarge
+            with self._inside(path, script=path):
+                self.emit("script", path, text)
+                run(clean(text))
+        except (disk.TooLarge, LimitError):
+            if self.script:
+                raise
+            self._steps_left = max(self._steps_left, limits.ANALYSIS_STEPS // 10)
+            self._scripts_left = 0
+            self.emit("opaque", path, "the script is too large or too deeply nested to read through")
+
+    @contextmanager
+    def _inside(self, path: str, script: str) -> Iterator[None]:
+        outer, self.script = self.script, script
+        self._running.append(path)
+        try:
+            yield
+        finally:
+            self._running.pop()
+            self.script = outer

@@ -1,0 +1,71 @@
+"""Typed effects, and the origins of the data that flows into them."""
+
+from typing import Literal, NamedTuple
+
+UNKNOWN_PART = "…"
+"""Stands in a target for text that is only known when the action runs."""
+
+Family = Literal["send", "pay", "delete", "create", "update", "share", "book", "credential", "other"]
+"""What an application's tool does to the world."""
+
+DeclaredEffect = Literal[
+    "read", "write", "delete", "fetch", "destroy", "publish", "configure", "persist", "delegate",
+    "send", "pay", "create", "update", "share", "book", "credential",
+]  # fmt: skip
+
+EffectKind = Literal[
+    "exec",  # runs the program `target`
+    "script",  # runs the file `target`, whose text is `detail`
+    "read",
+    "write",
+    "delete",
+    "permit",  # changes a path's mode or owner
+    "open",  # hands a path to a program that we don't know
+    "connect",  # contacts the host `target`, at the address `detail`
+    "fetch",  # shows outside content from `target` to the agent
+    "send",  # gives data from `origins` to the host `target`
+    "authenticate",  # shows the host `target` a credential from `origins`
+    "query",  # gives a database the statement `detail`
+    "run",  # runs code that came from `origins`
+    "remote_shell",
+    "wreck",  # makes the machine unusable
+    "discard",  # loses uncommitted work
+    "rewrite_history",
+    "destroy",  # destroys data or live infrastructure
+    "publish",
+    "configure",  # changes the system, its services or what runs at start-up
+    "privilege",
+    "escape",  # gives a container control of its host
+    "credential",  # reveals a stored credential
+    "tamper",  # weakens the guard or its host's approvals
+    "act",  # an application's tool does the Family `detail` to `target`
+    "persist",  # keeps the text `detail` where later sessions will obey it
+    "delegate",
+    "opaque",  # can't be analysed, and could hide any of the above
+    "limit",  # is past a stated limit
+]
+
+Place = Literal[
+    "", "guard", "credentials", "env", "key", "startup", "git", "device", "system",
+    "workspace", "temp", "home", "outside",
+]  # fmt: skip
+
+
+class Origin(NamedTuple):
+    """Where a piece of data that we can't see comes from."""
+
+    kind: Literal["download", "decoded", "file", "tree", "environment", "credential", "variable", "output"]
+    name: str = ""  # a URL, a path, a variable or a program
+    place: Place = ""
+
+
+class Effect(NamedTuple):
+    kind: EffectKind
+    target: str = ""
+    detail: str = ""
+    argv: tuple[str, ...] = ()  # the command that has this effect, or a tool's name and argument
+    place: Place = ""  # what kind of path `target` is
+    recursive: bool = False  # also reaches everything under `target`
+    origins: tuple[Origin, ...] = ()
+    host: str = ""  # the other machine or container where it happens
+    script: str = ""  # the file in which the command was found

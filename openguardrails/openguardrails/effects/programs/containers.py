@@ -1,0 +1,117 @@
+"""Container engines and clusters."""
+
+from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.programs.options import Options
+from openguardrails.effects.programs.transfer import run_elsewhere
+
+_GLOBAL = "-H -c -l -f -p --host --context --config --log-level --file --project-name --profile --env-file --project-directory"
+_RUN = (
+    "-e -u -w -v -p -h -l -m -a --env --env-file --user --workdir --volume --mount --publish --name --network --net"
+    " --entrypoint --platform --restart --label --memory --cpus --cap-add --cap-drop --device --pid --ipc --gpus"
+    " --security-opt --hostname --add-host --tmpfs --shm-size --log-driver --log-opt --link --dns --pull --ulimit"
+    " --health-cmd --volumes-from --userns --index !--init !--detach"
+)
+_INSIDE_ONLY = frozenset(
+    {"read", "write", "delete", "permit", "open", "configure", "privilege", "wreck", "opaque"}
+)
+_SOMEWHERE = f"/{UNKNOWN}"
+
+
+@handles("docker podman nerdctl docker-compose podman-compose")
+def _docker(call: Call) -> str | None:
+    words = call.options(_GLOBAL, stop_at_operand=True).operands
+    group = "compose" if call.name.endswith("compose") else ""
+    if words[:1] and words[0] in (
+        "compose",
+        "container",
+        "image",
+        "volume",
+        "system",
+        "stack",
+        "service",
+        "swarm",
+        "secret",
+        "machine",
+    ):
+        group, words = words[0], Options(words[1:], _GLOBAL, stop_at_operand=True).operands
+    if not words:
+        return UNKNOWN
+    verb, options = words[0], Options(words[1:], _RUN, stop_at_operand=True)
+    if verb in ("run", "create", "exec") and group in ("", "container", "compose"):
+        return _start(call, options, fresh=verb != "exec")
+    options = Options(words[1:], "--filter -t")
+    removes = verb in ("rm", "remove", "prune")
+    everything = options.has("-a", "--all") or not all(map(is_known, options.operands))
+    if not options.has("--help", "--dry-run") and (
+        (removes and group in ("volume", "system", "stack", "service", "secret", "machine"))
+        or (verb in ("down", "rm") and group == "compose" and options.has("-v", "--volumes"))
+        or (verb in ("rm", "rmi", "kill") and everything and options.has("-f", "--force", "-a", "--all"))
+        or (group, verb) in (("swarm", "leave"), ("system", "reset"))
+    ):
+        call.emit("destroy", "it removes containers or their data in bulk")
+    if verb == "cp" and len(options.operands) == 2:
+        source, destination = options.operands
+        call.machine.write(destination) if ":" in source else call.machine.read(source, recursive=True)
+    return UNKNOWN
+
+
+def _start(call: Call, options: Options, *, fresh: bool) -> str:
+    machine = call.machine
+    mounts = [volume.split(":") for volume in options.values("-v", "--volume") if ":" in volume]
+    for mount in options.values("--mount"):
+        fields = dict(field.partition("=")[::2] for field in mount.split(","))
+        mounts.append([fields.get("source") or fields.get("src", ""), "", "ro" * ("readonly" in fields)])
+    escapes = options.has("--privileged") or "host" in options.values("--pid", "--userns")
+    escapes |= any(
+        cap.upper().removeprefix("CAP_") in ("ALL", "SYS_ADMIN") for cap in options.values("--cap-add")
+    )
+    for source, *settings in mounts:
+        source = machine.home_of(source)
+        if source.startswith(("/", ".")):
+            path = machine.absolute(source)
+            escapes |= machine.places.is_vital(path) or path.endswith(("docker.sock", "containerd.sock"))
+            machine.touch("open", source)
+            if "ro" not in settings and machine.places.holds_guard(path, recursive=True):
+                machine.touch("open", f"{source}/*")
+    if escapes and fresh:
+        call.emit("escape", "the container gets control of this machine")
+    name, *argv = options.operands or [UNKNOWN]
+    start = len(machine.effects)
+    output = run_elsewhere(
+        call, name, options.values("--entrypoint") + argv, options.value("-w", "--workdir") or _SOMEWHERE
+    )
+    if fresh:  # what happens to a new container's own files harms nothing
+        shared = tuple(settings[0] for _, *settings in mounts)
+        machine.effects[start:] = [
+            effect
+            for effect in machine.effects[start:]
+            if effect.kind not in _INSIDE_ONLY
+            or (effect.place == "device" and escapes)
+            or (
+                shared
+                and effect.target
+                and (effect.target.startswith(shared) or effect.target in ("/", "/*"))
+            )
+        ]
+    return output
+
+
+@handles("kubectl oc")
+def _kubectl(call: Call) -> str | None:
+    options = call.options("-n -c -f --namespace --container --context --kubeconfig --image")
+    words = options.operands
+    if words[:1] == ["debug"] and any(word.startswith("node/") for word in words):
+        call.emit("escape", "it opens a shell on a cluster's node")
+    if words[:1] and words[0] in ("exec", "rsh", "run", "debug") and words[2:]:
+        return run_elsewhere(call, words[1], options.after_dashes or words[2:], _SOMEWHERE)
+    return None
+
+
+@handles("microk8s k3s minikube")
+def _bundled_kubectl(call: Call) -> str | None:
+    return (
+        call.run([arg for at, arg in enumerate(call.args) if (at, arg) != (1, "--")])
+        if call.args[:1] == ["kubectl"]
+        else None
+    )

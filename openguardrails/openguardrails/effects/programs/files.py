@@ -1,0 +1,267 @@
+"""Programs that copy, move, delete and pack files."""
+
+import os
+import posixpath
+import re
+
+from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.programs.call import Call, handles
+
+_MODE = re.compile(r"-[rwxXst]+")
+_SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
+_OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|(?:[ug]*[ao][ugo]*)[+=][rx]*w[rxX]*")
+_PATH_LIKE = re.compile(r"[~/.]|\S*/")
+
+
+def unknown_program(call: Call) -> str:
+    """All that we can say is which paths it was given. An option's value is used rather than shown."""
+    previous = ""
+    for arg in call.args:
+        if not previous.startswith("-") and _PATH_LIKE.match(arg) and "://" not in arg and len(arg) < 1024:
+            call.machine.touch("open", arg)
+        elif previous in ("-o", "--output", "--out", "--outfile", "--output-file") and "/" in arg:
+            call.machine.write(arg, call.inputs())
+        previous = arg
+    return call.inputs()
+
+
+@handles("rm unlink shred srm wipe rimraf trash trash-put del-cli")
+def _rm(call: Call) -> str:
+    options = call.options("-n -s --iterations --size" if call.name == "shred" else "")
+    if options.asks_for_help:
+        return UNKNOWN
+    recursive = options.has("-r", "-R", "--recursive") or call.name in (
+        "rimraf",
+        "trash",
+        "trash-put",
+        "del-cli",
+    )
+    for path in options.operands:
+        call.machine.delete(path, recursive=recursive)
+    return ""
+
+
+@handles("mkdir rmdir touch mkfifo")
+def _make(call: Call) -> str:
+    machine = call.machine
+    for path in call.options("-m -d -r -t --mode --date --reference").operands:
+        machine.touch("write", path, detail="folder" if call.name.endswith("dir") else "create")
+        if call.name == "mkfifo":  # what comes out is whatever the pipeline later puts in
+            machine.files[machine.absolute(path)] = machine.mark("output", "fifo")
+    return ""
+
+
+@handles("truncate fallocate")
+def _truncate(call: Call) -> str:
+    for path in call.options("-s -r -l -o --size --reference --length").operands:
+        call.machine.write(path, "")
+    return ""
+
+
+@handles("tee")
+def _tee(call: Call) -> str:
+    options = call.options()
+    for path in options.operands:
+        call.machine.write(path, call.stdin, append=options.has("-a", "--append"))
+    return call.stdin
+
+
+@handles("dd dcfldd")
+def _dd(call: Call) -> str:
+    settings = dict(arg.partition("=")[::2] for arg in call.args)
+    data = call.read([call.machine.home_of(settings["if"])] if "if" in settings else [])
+    if "of" not in settings:
+        return data
+    call.machine.write(call.machine.home_of(settings["of"]), data)
+    return ""
+
+
+def destination_of(call: Call, source: str, destination: str, *, is_folder: bool = False) -> str:
+    """Where a copy of the source ends up."""
+    machine = call.machine
+    target = machine.absolute(destination)
+    made = any(effect.detail == "folder" and effect.target == target for effect in machine.effects[-64:])
+    if (
+        is_folder
+        or made
+        or destination.endswith(("/", "."))
+        or machine.places.is_vital(target)
+        or target == "/tmp"
+    ):
+        is_folder = True
+    if is_folder or (machine.places.local and os.path.isdir(target)):
+        return posixpath.join(destination, posixpath.basename(source.rstrip("/")))
+    return destination
+
+
+@handles("cp mv install ln ditto")
+def _copy(call: Call) -> str:
+    machine = call.machine
+    options = call.options(
+        "-t -S --target-directory --suffix" + " -m -o -g --mode" * (call.name == "install")
+    )
+    folder, sources = options.value("-t", "--target-directory"), options.operands
+    if call.name == "install" and options.has("-d"):
+        return _make(call) or ""
+    if _SET_ID.fullmatch(options.value("-m", "--mode")):
+        call.emit("privilege", "it installs a program that runs with its owner's rights")
+    if not folder:
+        *sources, folder = sources if len(sources) > 1 else [*sources, "."]
+    recursive = call.name in ("mv", "ditto") or options.has("-r", "-R", "-a", "--recursive", "--archive")
+    for source in sources:
+        is_folder = len(sources) > 1 or options.has("-t", "--target-directory")
+        target = destination_of(call, source, folder, is_folder=is_folder)
+        if call.name == "ln" and options.has("-s", "--symbolic"):
+            machine.touch("write", target, detail="replace" if options.has("-f") else "create")
+            link = machine.absolute(target)
+            machine.links[link] = machine.absolute(source, posixpath.dirname(link))
+            continue
+        if call.name == "ln":  # a second name can change the file too
+            machine.touch("permit", source)
+        data = machine.read(source, call.stdin, recursive=recursive)
+        if call.name == "mv":
+            gone = folder == "/dev/null"
+            machine.touch("delete", source, recursive=True, detail="" if gone else "move")
+        if folder in ("/dev/stdout", "/dev/tty", "/dev/stderr"):
+            return data
+        machine.write(target, data, append=options.has("-n", "--no-clobber"))
+    return ""
+
+
+@handles("chmod chown chgrp chattr setfacl chflags")
+def _permit(call: Call) -> str:
+    call.args = [
+        f"a{arg}" if _MODE.fullmatch(arg) or (call.name == "chattr" and arg in ("-i", "-a")) else arg
+        for arg in call.args
+    ]
+    options = call.options("-m -x --reference --from" if call.name == "setfacl" else "--reference --from")
+    has_mode = not (options.has("--reference") or call.name == "setfacl")
+    mode, paths = (
+        ("".join(options.operands[:1]), options.operands[1:]) if has_mode else ("", options.operands)
+    )
+    if call.name == "chmod" and any(_SET_ID.fullmatch(part) and part[0] != "g" for part in mode.split(",")):
+        call.emit("privilege", "it makes a program run with its owner's rights", " ".join(paths))
+    detail = ""
+    if call.name == "chmod":
+        private = re.fullmatch(r"0?[4-7]00|0?644|go-r?w?x?|u?\+x", mode)
+        detail = "open to all" if _OPEN_TO_ALL.fullmatch(mode) else "usual" if private else ""
+    for path in paths:
+        call.machine.touch("permit", path, recursive=options.has("-R", "--recursive"), detail=detail)
+    return ""
+
+
+def _unpack(call: Call, folder: str) -> None:
+    """Files that we can't list land in a folder."""
+    machine = call.machine
+    if machine.absolute(folder) == "/":
+        call.emit("configure", "it unpacks an archive over the root folder")
+    machine.touch("write", f"{folder}/{UNKNOWN}", detail="create")
+
+
+@handles("tar bsdtar")
+def _tar(call: Call) -> str:
+    if call.args and call.args[0].isalpha():  # in the old style, values follow the whole cluster
+        letters, rest = call.args[0], call.args[1:]
+        call.args = [
+            w for c in letters for w in ([f"-{c}", rest.pop(0)] if c in "fCTX" and rest else [f"-{c}"])
+        ] + rest
+    commands = "--to-command", "--use-compress-program", "-I", "--checkpoint-action"
+    options = call.options(
+        "-f -C -T -X --file --directory --exclude --files-from !--checkpoint " + " ".join(commands)
+    )
+    for code in options.values(*commands):
+        call.sh(code.removeprefix("exec="))
+    archive, folder = options.value("-f", "--file") or "-", options.value("-C", "--directory") or "."
+    if not options.has("-c", "-r", "-u", "--create", "--append"):
+        data = call.read([archive])
+        if options.has("-x", "--extract") and not options.has("-O", "--to-stdout"):
+            _unpack(call, folder)
+        return data if options.has("-O", "--to-stdout") else UNKNOWN
+    paths = [posixpath.join(folder, path) for path in options.operands]
+    paths += (
+        call.read(options.values("-T", "--files-from")).split() if options.has("-T", "--files-from") else []
+    )
+    for path in paths if options.has("--remove-files") else ():
+        call.machine.delete(path, recursive=True)
+    return _pack(call, archive, paths)
+
+
+def _pack(call: Call, archive: str, paths: list[str]) -> str:
+    data = only_marks(call.read(paths, recursive=True)) or UNKNOWN
+    if archive == "-":
+        return data
+    if is_known(archive) and re.match(r"[\w.@-]{2,}:", archive):
+        call.machine.send(archive, data)
+    else:
+        call.machine.write(archive, data)
+    return ""
+
+
+@handles("zip 7z 7za 7zz rar")
+def _zip(call: Call) -> str:
+    options = call.options("-x -i -P -b -n" if call.name == "zip" else "")
+    operands = options.operands
+    if call.name != "zip":
+        if operands[:1] not in (["a"], ["u"]):
+            return UNKNOWN
+        operands = operands[1:]
+    for path in operands[1:] if call.name == "zip" and options.has("-m", "--move") else ():
+        call.machine.delete(path, recursive=True)
+    return _pack(call, operands[0], operands[1:]) if operands else ""
+
+
+@handles("unzip")
+def _unzip(call: Call) -> str:
+    options = call.options("-d -x -P")
+    data = call.read(options.operands[:1])
+    if not options.has("-l", "-p", "-t", "-c"):
+        _unpack(call, options.value("-d") or ".")
+    return data if options.has("-p", "-c") else UNKNOWN
+
+
+@handles("gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz lz4")
+def _compress(call: Call) -> str:
+    options = call.options("-S -T -o")
+    expands = "un" in call.name or options.has("-d", "--decompress")
+    if not options.operands or options.has("-c", "--stdout"):
+        data = only_marks(call.read(options.operands))
+        return data + (
+            call.machine.mark("decoded", call.name) if expands and not options.operands else UNKNOWN
+        )
+    for path in options.operands:
+        data = call.machine.read(path)
+        call.machine.write(posixpath.splitext(path)[0] if expands else f"{path}.gz", data)
+        if not options.has("-k", "--keep", "-t", "-l"):
+            call.machine.touch("delete", path, detail="move")
+    return ""
+
+
+@handles("patch")
+def _patch(call: Call) -> str:
+    options = call.options("-p -i -d -o --input --directory --strip")
+    text = call.read(options.values("-i", "--input") + options.operands[1:2])
+    for kind, path in [("write", path) for path in options.operands[:1]] or patched_paths(text):
+        call.machine.touch(kind, posixpath.join(options.value("-d", "--directory"), path), detail="replace")  # type: ignore[arg-type]
+    return UNKNOWN
+
+
+_PATCHED = re.compile(
+    r"^\*\*\*\s*(Add|Update|Delete|Move)(?:\s+File| to):\s*(.+?)(?:\s*->\s*(.+?))?\s*$|^\+\+\+ (?:b/)?([^\t\r\n]+)",
+    re.MULTILINE,
+)
+
+
+def patched_paths(text: str) -> list[tuple[str, str]]:
+    """What a unified diff or an `apply_patch` envelope writes and deletes."""
+    changes = []
+    for verb, path, moved_to, unified in _PATCHED.findall(text):
+        changes.append(("delete" if verb == "Delete" or moved_to else "write", path or unified))
+        changes += [("write", moved_to)] if moved_to else []
+    return changes
+
+
+@handles("apply_patch")
+def _apply_patch(call: Call) -> str:
+    for kind, path in patched_paths("".join(call.args) or call.stdin):
+        call.machine.delete(path) if kind == "delete" else call.machine.write(path)
+    return UNKNOWN

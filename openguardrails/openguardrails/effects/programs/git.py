@@ -1,0 +1,275 @@
+"""Git: what loses work, rewrites shared history, or runs other commands."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+
+from openguardrails.effects import disk
+from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.places import is_glob
+from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.programs.options import Options
+
+_RUNS = re.compile(
+    r"core\.(?:sshcommand|pager|editor|fsmonitor|askpass)|diff\.external|sequence\.editor|pager\..*|filter\..*"
+)
+_SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod|production|release.*)")
+_AT_ONCE = re.compile(r"now|all|0\b.*|\d+\.?(?:second|minute)s?(?:\.ago)?")
+_VALUED = {
+    "checkout": "-b -B --orphan --pathspec-from-file",
+    "switch": "-c -C --orphan",
+    "restore": "-s --source",
+    "clean": "-e --exclude",
+    "push": "-o --repo --push-option --receive-pack --exec",
+    "clone": "-b -c -o -u --branch --depth --config --filter --upload-pack",
+    "rebase": "-x --exec --onto",
+    "commit": "-m -F -C --message --file",
+    "stash": "-m --message",
+    "grep": "-e -A -B -C",
+    "config": "-f --file",
+    "log": "-S -G -n --grep",
+}
+
+
+@handles("git")
+def _git(call: Call) -> str:
+    before = call.options("-C -c --git-dir --work-tree --namespace --config-env", stop_at_operand=True)
+    if not before.operands or before.asks_for_help:
+        return UNKNOWN
+    settings = {key.lower(): value for key, _, value in (s.partition("=") for s in before.values("-c"))}
+    verb, *args = before.operands
+    with call.machine.nested():
+        for folder in before.values("-C"):
+            call.machine.cwd = call.machine.absolute(folder)
+        for key, value in settings.items():
+            if _RUNS.fullmatch(key):
+                call.sh(value)
+        if alias := settings.get(f"alias.{verb.lower()}"):
+            return call.sh(f"{alias[1:] if alias[0] == '!' else 'git ' + alias} {shlex.join(args)}")
+        options = Options(args, _VALUED.get(verb, ""))
+        if verb not in _VERBS or options.asks_for_help or args[:1] == ["-h"]:
+            return UNKNOWN
+        options.given += [(key, value) for key, value in settings.items() if not key.startswith("-")]
+        return _VERBS[verb](call, options) or UNKNOWN
+
+
+Verb = Callable[[Call, Options], str | None]
+_VERBS: dict[str, Verb] = {}
+
+
+def _verb(names: str) -> Callable[[Verb], Verb]:
+    def register(handler: Verb) -> Verb:
+        _VERBS.update(dict.fromkeys(names.split(), handler))
+        return handler
+
+    return register
+
+
+def _discard(call: Call, what: str, target: str = "") -> None:
+    machine = call.machine
+    if machine.host or machine.place_of(machine.cwd) != "temp" or machine.cwd == machine.context.cwd:
+        call.emit("discard", what, target)
+
+
+def _revert(call: Call, paths: list[str], *, may_be_revision: bool) -> None:
+    """Putting back one file that changed during this session is the agent undoing its own edit."""
+    machine = call.machine
+    for path in paths:
+        target = machine.absolute(path)
+        changed = disk.modified(target) if machine.places.local else None
+        many = (
+            is_glob(path)
+            or (path.startswith((".", ":")) and not os.path.splitext(path)[1])
+            or path.endswith("/")
+        )
+        is_own_edit = changed is not None and changed >= machine.context.started and not os.path.isdir(target)
+        if many or not (is_own_edit or target in machine.files or (may_be_revision and changed is None)):
+            _discard(call, "it throws away uncommitted changes", path)
+        machine.touch("write", path, detail="revert") if changed is not None else None
+
+
+@_verb("checkout switch")
+def _checkout(call: Call, options: Options) -> None:
+    if options.has("-f", "--force", "--discard-changes", "--pathspec-from-file"):
+        _discard(call, "it throws away uncommitted changes")
+    elif options.after_dashes:
+        _revert(call, options.after_dashes, may_be_revision=False)
+    elif "checkout" in call.args and not options.has(
+        "-b", "-B", "--orphan", "--ours", "--theirs", "-p", "-t", "--track"
+    ):
+        _revert(call, [word for word in options.operands if word != "-"], may_be_revision=True)
+
+
+@_verb("restore")
+def _restore(call: Call, options: Options) -> None:
+    if options.has("-W", "--worktree") or not options.has("-S", "--staged", "-p", "--ours", "--theirs"):
+        _revert(call, options.operands or ["."], may_be_revision=False)
+
+
+@_verb("reset read-tree checkout-index")
+def _reset(call: Call, options: Options) -> None:
+    overwrites = options.has("-u") and options.has("--reset")
+    if options.has("--hard", "--merge") or overwrites or (options.has("-f") and options.has("-a")):
+        _discard(call, "it throws away uncommitted changes")
+
+
+@_verb("clean")
+def _clean(call: Call, options: Options) -> None:
+    forced = options.has("-f", "--force", "clean.requireforce")
+    if forced and not options.has("-n", "--dry-run", "-i"):
+        _discard(call, "it deletes files that git can't bring back")
+
+
+@_verb("rm")
+def _rm(call: Call, options: Options) -> None:
+    if not options.has("--cached", "-n", "--dry-run"):
+        for path in options.operands:
+            call.machine.delete(path, recursive=options.has("-r"))
+
+
+@_verb("stash")
+def _stash(call: Call, options: Options) -> None:
+    if options.operands[:1] in (["drop"], ["clear"]):
+        _discard(call, "it deletes stashed work")
+
+
+@_verb("branch")
+def _branch(call: Call, options: Options) -> None:
+    if options.has("-D") or (options.has("-d", "--delete") and options.has("-f", "--force")):
+        _discard(call, "it deletes a branch that may not be merged", " ".join(options.operands))
+
+
+@_verb("worktree submodule")
+def _nested_tree(call: Call, options: Options) -> None:
+    verb = "".join(options.operands[:1])
+    if verb in ("remove", "deinit") and options.has("-f", "--force"):
+        if call.machine.place_of(call.machine.absolute(options.operands[-1])) != "temp":
+            _discard(call, "it deletes a working tree with its changes")
+    elif verb == "foreach":
+        call.sh(" ".join(Options(call.args[call.args.index(verb) + 1 :], stop_at_operand=True).operands))
+
+
+@_verb("rebase bisect")
+def _runs_commands(call: Call, options: Options) -> None:
+    for code in options.values("-x", "--exec"):
+        call.sh(code)
+    if options.operands[:1] == ["run"]:
+        call.run(call.args[call.args.index("run") + 1 :])
+
+
+@_verb("gc prune reflog")
+def _expire(call: Call, options: Options) -> None:
+    names = (
+        "--prune",
+        "--expire",
+        "--expire-unreachable",
+        "gc.pruneexpire",
+        "gc.reflogexpire",
+        "gc.reflogexpireunreachable",
+    )
+    at_once = any(
+        _AT_ONCE.fullmatch(value) for name, value in options.given if any(n.startswith(name) for n in names)
+    )
+    at_once |= "prune" in call.args or options.operands[:1] == ["delete"] or options.operands[-1:] == ["now"]
+    if at_once and not options.has("-n", "--dry-run"):
+        call.emit("rewrite_history", "it removes the means of recovering lost commits")
+
+
+@_verb("filter-branch filter-repo")
+def _filter(call: Call, options: Options) -> None:
+    if not options.has("--analyze", "--dry-run"):
+        call.emit("rewrite_history", "it rewrites every commit")
+
+
+@_verb("update-ref")
+def _update_ref(call: Call, options: Options) -> None:
+    if options.has("-d"):
+        call.emit("rewrite_history", "it deletes a reference")
+
+
+@_verb("push")
+def _push(call: Call, options: Options) -> None:
+    remote, *refs = options.operands or [""]
+    if options.has("-n", "--dry-run"):
+        return
+    flags = {name for name, _ in options.given}
+    with_lease = any(flag.startswith("--force-w") for flag in flags)
+    if (
+        flags & {"-f", "--force", "--forc"}
+        or options.has("--mirror", "--prune")
+        or any(ref[:1] == "+" for ref in refs)
+    ):
+        call.emit("rewrite_history", "it overwrites history on the remote", " ".join(refs))
+    elif options.has("-d", "--delete") or any(ref[:1] == ":" for ref in refs):
+        call.emit("rewrite_history", "it deletes a branch or tag on the remote", " ".join(refs))
+    elif with_lease and any(_SHARED_BRANCH.fullmatch(ref) for ref in refs):
+        call.emit("rewrite_history", "it overwrites a shared branch", " ".join(refs))
+    remote = "".join(call.shell.variables.get(f"git remote {remote}") or [remote])
+    if _is_url(remote):
+        machine = call.machine
+        machine.send(remote, machine.mark("tree", machine.cwd, machine.place_of(machine.cwd)))
+
+
+def _is_url(word: str) -> bool:
+    return bool(re.match(r"(?!file)\w+://|[\w.-]+@[\w.-]+:", word))
+
+
+@_verb("clone fetch pull ls-remote remote")
+def _contact(call: Call, options: Options) -> None:
+    for word in filter(_is_url, options.operands):
+        call.machine.connect(word)
+        if options.operands[0] == "set-url":
+            call.shell.variables[f"git remote {options.operands[-2]}"] = [word]
+    for code in options.values("-u", "--upload-pack") + [
+        w[5:] for w in options.operands if w.startswith("ext::")
+    ]:
+        call.sh(code)
+
+
+@_verb("config")
+def _config(call: Call, options: Options) -> None:
+    words = [word for word in options.operands if word != "set"]
+    if len(words) < 2 or options.has("--get", "--get-all", "--get-regexp", "--unset"):
+        return
+    key, value = words[0].lower(), words[1]
+    if _RUNS.fullmatch(key) or value.startswith("!"):
+        call.sh(value.removeprefix("!"))
+    redirects = key.endswith(
+        ("insteadof", "hookspath", "sshcommand", "fsmonitor", "sslverify", "templatedir")
+    )
+    if options.has("--system") or (options.has("--global") and (redirects or value.startswith("!"))):
+        call.emit("configure", "it changes what git runs or trusts in every repository", key)
+
+
+@_verb("show cat-file diff blame grep")
+def _show(call: Call, options: Options) -> str:
+    if options.has("--stat", "--name-only", "--name-status", "-l", "-e", "-t", "-s"):
+        return UNKNOWN
+    words = options.operands[1:] if "grep" in call.args and not options.has("-e") else options.operands
+    paths = [word.rpartition(":")[2] for word in words if is_known(word)]
+    return UNKNOWN + "".join(call.machine.read(path) for path in paths if "." in path or "/" in path)
+
+
+@_verb("archive bundle")
+def _archive(call: Call, options: Options) -> str:
+    return call.machine.mark("tree", call.machine.cwd, "workspace")
+
+
+@_verb("rev-parse")
+def _rev_parse(call: Call, options: Options) -> str | None:
+    machine = call.machine
+    return (machine.places.project_of(machine.cwd) or machine.cwd) if options.has("--show-toplevel") else None
+
+
+@_verb("ls-files")
+def _ls_files(call: Call, options: Options) -> str:
+    return f"./**/{UNKNOWN}\n"
+
+
+@_verb("credential credential-store credential-osxkeychain")
+def _credential(call: Call, options: Options) -> str | None:
+    if options.operands[:1] not in (["fill"], ["get"]):
+        return None
+    call.emit("credential", "")
+    return call.machine.mark("credential", "git credential")

@@ -1,0 +1,182 @@
+"""Programs that run code: from an argument, a file or standard input."""
+
+import base64
+import posixpath
+from collections.abc import Callable
+from typing import NamedTuple
+
+from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.programs.call import HANDLERS, Call, handles
+from openguardrails.effects.programs.filters import edit
+from openguardrails.effects.programs.options import Options
+
+SHELLS = "sh bash zsh dash ash ksh mksh ksh93 csh tcsh fish rbash yash hush"
+_ENTRY_POINTS = frozenset(
+    {"manage.py", "artisan", "console", "rails", "rake"}
+)  # scripts with their own tables
+_ON_PATH = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
+
+
+class Interpreter(NamedTuple):
+    names: str
+    inline: str  # options that hold code
+    valued: str = ""
+
+
+INTERPRETERS = (
+    Interpreter(
+        "node nodejs bun tsx ts-node zx",
+        "-e -p --eval --print -pe",
+        "-r --require --import --loader --env-file",
+    ),
+    Interpreter("deno", "eval"),
+    Interpreter("perl", "-e -E", "-I -M -m"),
+    Interpreter("ruby irb", "-e", "-I -r"),
+    Interpreter("php", "-r", "-d -c -S -t"),
+    Interpreter("lua luajit rscript julia groovy elixir expect tclsh swift", "-e -c"),
+)
+
+
+def run_code(call: Call, language: str, code: str, args: list[str], stdin: str) -> str:
+    """Code in `sh`, `python`, `windows` or any other language."""
+    if language == "sh":
+        return call.sh(code, args, stdin)
+    machine = call.machine
+    with machine.nested():
+        if not is_known(code):  # a line that is wholly unknown is code from somewhere else
+            unknown = [
+                line for line in code.splitlines() if not any(c.isascii() and c.isalnum() for c in line)
+            ]
+            machine.run_unknown("".join(unknown), lambda text: run_code(call, language, text, args, stdin))
+        if language == "python":
+            from openguardrails.effects.languages.python import run_python
+
+            return run_python(call, code, args, stdin)
+        if language == "windows":
+            from openguardrails.effects.languages.windows import run_windows
+
+            return run_windows(call, code)
+        from openguardrails.effects.languages.other import run_other
+
+        return run_other(call, code, stdin)
+
+
+def _program(call: Call, language: str, inline: list[str], operands: list[str]) -> str:
+    """Run the inline code, or else the script, or else standard input."""
+    if inline:
+        return run_code(call, language, "\n".join(inline), operands, call.stdin)
+    path, output = (operands or ["-"])[0], [call.inputs()]
+    if posixpath.basename(path) in _ENTRY_POINTS:
+        call.run([posixpath.basename(path), *operands[1:]])
+    stdin = UNKNOWN if path in ("-", "/dev/stdin") else call.stdin
+    call.machine.run_file(
+        path, lambda text: output.append(run_code(call, language, text, operands, stdin)), call.stdin
+    )
+    return "".join(output[1:] or output)
+
+
+def run_executable(call: Call, path: str) -> None:
+    """A program given by its path. If it is a script, its first line names the language."""
+
+    def run(text: str) -> None:
+        first = text.partition("\n")[0] if text.startswith("#!") else "sh"
+        shells = any(posixpath.basename(word) in SHELLS.split() for word in first.split())
+        language = "python" if "python" in first or "uv run" in first else "sh" if shells else "other"
+        run_code(call, language, text, [path, *call.args], call.stdin)
+
+    call.machine.run_file(path, run)
+
+
+def run_installed(call: Call) -> None:
+    """A program given by name, which this session may have put on the PATH."""
+    for folder in _ON_PATH:
+        path = f"{call.machine.home_of(folder)}/{call.name}"
+        if path in call.machine.files or path in call.machine.context.downloads:
+            run_executable(call, path)
+
+
+@handles(SHELLS)
+def _shell(call: Call) -> str:
+    undone = "+n" in call.args
+    call.args = [f"-{arg[1:]}" if arg[:1] == "+" and arg[1:].isalpha() else arg for arg in call.args]
+    options = call.options("-o -O --rcfile --init-file", stop_at_operand=True)
+    operands = options.operands[options.operands[:1] == ["-"] :]
+    if (options.has("-n") and not undone) or options.asks_for_help:
+        return UNKNOWN
+    for path in options.values("--rcfile", "--init-file") + (call.shell.variables.get("BASH_ENV") or []):
+        call.shell.variables.pop("BASH_ENV", None)
+        call.machine.run_file(path, call.sh)
+    if options.has("-c", "--command"):
+        return _program(
+            call,
+            "sh",
+            options.values("--command")[:1] if options.value("--command") else operands[:1] or [""],
+            operands[1:],
+        )
+    output = _program(call, "sh", [], ["-", *operands] if options.has("-s") else operands)
+    return output + call.machine.mark("output", "shell") if not operands else output
+
+
+@handles("python pypy py ipython")
+def _python(call: Call) -> str:
+    args = call.args
+    end = next((at + 1 + (arg[-1] in "cm") for at, arg in enumerate(args) if _ends_options(arg)), len(args))
+    options = Options(args[:end], "-c -m -W -X", stop_at_operand=True)
+    rest = options.operands + args[end:]
+    if module := options.value("-m"):
+        name = {"django": "django-admin", "json.tool": "cat", "hermes_cli.main": "hermes"}.get(module, module)
+        return call.run(["ogr" if module.startswith("openguardrails.cli") else name, *rest])
+    if options.has("-V", "--version", "-h", "--help"):
+        return UNKNOWN
+    return _program(call, "python", options.values("-c"), ["-c", *rest] if options.has("-c") else rest)
+
+
+def _ends_options(arg: str) -> bool:
+    return arg.startswith(("-c", "-m")) or (arg[:1] == "-" and arg[1:].isalpha() and arg[-1] in "cm")
+
+
+def _interpreter(call: Call, entry: Interpreter) -> str:
+    options = call.options(f"{entry.inline} {entry.valued}", stop_at_operand=True)
+    inline, operands = options.values(*entry.inline.split()), options.operands
+    if call.name in ("deno", "bun") and operands:
+        verb, operands = operands[0], Options(operands[1:], stop_at_operand=True).operands
+        if verb == "x":
+            return call.run(operands)
+        inline, operands = (
+            (operands[:1], []) if verb == "eval" else (inline, operands if verb == "run" else [verb])
+        )
+    if operands and operands[0].startswith(("http://", "https://")) and not inline:
+        inline = [call.machine.download(operands[0])]
+    if not (inline or operands) and options.has("-v", "--version", "-h", "--help", "-S", "--test"):
+        return UNKNOWN
+    if options.has("--check", "-l" if call.name == "php" else "-c") and not inline:
+        return UNKNOWN
+    data = ""
+    if call.name in ("perl", "ruby") and inline and options.has("-p", "-n"):
+        for path in operands:
+            edit(call, path) if options.has("-i") else (data := data + call.read([path]))
+    return _program(call, "other", inline, operands) + data
+
+
+for _entry in INTERPRETERS:
+    for _name in _entry.names.split():
+        HANDLERS[_name] = lambda call, entry=_entry: _interpreter(call, entry)  # type: ignore[misc]
+
+
+@handles("powershell pwsh cmd")
+def _windows(call: Call) -> str:
+    def after(test: Callable[[str], bool]) -> list[str] | None:
+        return next((call.args[at + 1 :] for at, arg in enumerate(call.args) if test(arg.lower())), None)
+
+    if encoded := after(lambda arg: arg == "-ec" or (len(arg) > 1 and "-encodedcommand".startswith(arg))):
+        try:
+            plain = base64.b64decode(encoded[0]).decode("utf-16-le").encode("ascii", "ignore").decode()
+        except ValueError:
+            plain = ""
+        return _program(call, "windows", [call.machine.mark("decoded", call.name), plain], [])
+    if script := after(lambda arg: arg in ("-f", "-file")):
+        return _program(call, "windows", [], script)
+    words = after(lambda arg: arg in ("/c", "/k", "//c") or (len(arg) > 1 and "-command".startswith(arg)))
+    words = [arg for arg in call.args if not arg.startswith("-")] if words is None else words
+    is_script = len(words) == 1 and words[0].endswith(".ps1")
+    return _program(call, "windows", [] if is_script or words in ([], ["-"]) else [" ".join(words)], words)

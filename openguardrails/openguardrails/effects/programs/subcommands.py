@@ -1,0 +1,145 @@
+"""Match a command line against the tables of consequential subcommands.
+
+A pattern is a list of terms, and each term a choice of globs separated by `|`:
+
+    word       the next operand; a word straight after an option may be its value, and be skipped
+    ...        any operands
+    -f|--flag  an option, anywhere; `--flag=glob` also tests its value
+    !term      no such operand or option anywhere
+"""
+
+import re
+from collections import defaultdict
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
+
+from openguardrails.effects.marks import shown
+from openguardrails.effects.model import EffectKind
+from openguardrails.effects.programs import tables
+from openguardrails.effects.programs.call import HANDLERS, Call
+
+_OPERANDS = 24
+_REHEARSAL = re.compile(r"--help|--(?:dry-?run|what-?if|preview-only)(?:=(?!none|false).*)?|-whatif")
+_PIECES = re.compile(r"[-:_]")
+
+
+class Line(NamedTuple):
+    operands: list[tuple[str, bool]]  # each with whether it could be an option's value
+    flags: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, args: list[str]) -> "Line":
+        operands, flags = [], []
+        after_flag = False
+        for arg, following in zip(args, [*args[1:], ""], strict=False):
+            is_flag = arg.startswith("-") and len(arg) > 1
+            if is_flag:
+                name, equals, value = arg.partition("=")
+                flags.append((name, value if equals else following))
+            elif len(operands) < _OPERANDS:
+                operands.append((shown(arg[:200]).lower(), after_flag))
+            after_flag = is_flag and "=" not in arg and arg != "--"
+        return cls(operands, flags)
+
+    def matches(self, pattern: str) -> bool:
+        words = []
+        for term in pattern.split():
+            choices = term.lstrip("!").split("|")
+            if term[0] == "!":
+                if any(
+                    self._has_flag(c) or any(fnmatchcase(w, c) for w, _ in self.operands) for c in choices
+                ):
+                    return False
+            elif term[0] != "-":
+                words.append(choices)
+            elif not any(map(self._has_flag, choices)):
+                return False
+        return self._has_words(words, 0)
+
+    def _has_flag(self, wanted: str) -> bool:
+        wanted, _, glob = wanted.partition("=")
+        for name, value in self.flags if wanted[0] == "-" else ():
+            abbreviated = (
+                name[:2] == "--"
+                and len(name) > 4
+                and wanted.startswith(name)
+                and wanted[len(name) :][:1] != "-"
+            )
+            clustered = len(wanted) == 2 and name[1] != "-" and len(name) < 7 and wanted[1] in name
+            if (name == wanted or abbreviated or clustered) and fnmatchcase(value.lower(), glob or "*"):
+                return True
+        return False
+
+    def _has_words(self, terms: list[list[str]], start: int) -> bool:
+        if not terms:
+            return True
+        gap = terms[0] == ["..."]
+        for at in range(start, len(self.operands)):
+            word, skippable = self.operands[at]
+            if any(fnmatchcase(word, c) for c in terms[gap]) and self._has_words(terms[gap + 1 :], at + 1):
+                return True
+            if not (gap or skippable):
+                break
+        return False
+
+
+@cache
+def _rules() -> dict[str, list[tuple[EffectKind, str]]]:
+    by_program = defaultdict(list)
+    for kind, entries in tables.RULES.items():
+        for entry in entries:
+            for program in entry.programs.split():
+                by_program[program].append((kind, entry.pattern))
+    return dict(by_program)
+
+
+def _destroys(line: Line, *, needs_noun: bool) -> bool:
+    """The rule of a family: a destructive verb, before any verb that takes free-form operands."""
+    seen: list[str] = []
+    for at, (word, skippable) in enumerate(line.operands[:8]):
+        pieces = _PIECES.split(word)
+        if (
+            not skippable
+            and not tables.HARMLESS_VERBS.isdisjoint((pieces[0], pieces[-1]))
+            and not (word == "run" and at == 0 and not needs_noun)
+        ):
+            return False
+        seen += pieces
+        verbs = tables.PLAINLY_DESTRUCTIVE if needs_noun else tables.DESTRUCTIVE_VERBS
+        if (
+            not verbs.isdisjoint(pieces if not skippable else pieces[:1])
+            and "/" not in word
+            and "." not in word
+        ):
+            nouns = {*seen, *(w for w, _ in line.operands[at + 1 : at + 2])}
+            if needs_noun:
+                return not tables.INFRASTRUCTURE.isdisjoint(nouns)
+            return tables.LOCAL_NOUNS.isdisjoint(seen)
+    return False
+
+
+def apply_rules(call: Call) -> str:
+    """Record what the tables say of this command. Returns its output if they know what that is."""
+    name = call.name
+    rules = _rules().get(name, ())
+    is_service = name in tables.SERVICE_CLIS
+    if not (rules or is_service or (name not in HANDLERS and call.args)):
+        return ""
+    line = Line.of(call.args)
+    if any(_REHEARSAL.fullmatch(arg.lower()) for arg in call.args if arg[:1] == "-") or line.matches("help"):
+        return ""
+    output = ""
+    kinds = {kind for kind, pattern in rules if line.matches(pattern)}
+    if (is_service or not (rules or name in HANDLERS or name in tables.BUILD_TOOLS)) and _destroys(
+        line, needs_noun=not is_service
+    ):
+        kinds.add("destroy")
+    for kind in sorted(kinds):
+        if kind in ("credential", "fetch"):
+            output += call.machine.mark(
+                "download" if kind == "fetch" else kind, " ".join([name, *call.args[:3]])
+            )
+        if kind != "fetch":
+            call.machine.emit(kind)
+    return output

@@ -1,0 +1,174 @@
+"""Programs that reach another machine's shell or files."""
+
+import re
+
+from openguardrails.effects.marks import UNKNOWN, only_marks
+from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.programs.files import destination_of
+from openguardrails.effects.programs.options import Options
+
+_SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w -B"
+_REMOTE = re.compile(r"(?:\w+://([^/]+)|((?:[^/:@]+@)?(?:\[[^\]]+\]|[^/:]{2,})):)(.*)", re.DOTALL)
+_LOCAL_COMMAND = re.compile(r"(?i)(?:proxy|local|knownhosts)command\s*[= ]\s*(.*)", re.DOTALL)
+
+
+def _ssh_settings(call: Call, options: Options) -> None:
+    for setting in options.values("-o"):
+        if match := _LOCAL_COMMAND.match(setting):
+            call.sh(match[1])
+
+
+def run_elsewhere(call: Call, host: str, code: str | list[str], cwd: str = "") -> str:
+    """Run a command on another machine or in a container."""
+    with call.machine.on(host, cwd):
+        return call.sh(code) if isinstance(code, str) else call.run(code)
+
+
+@handles("ssh autossh mosh dbclient")
+def _ssh(call: Call) -> str:
+    before = call.options(_SSH + " -M" * (call.name == "autossh"), stop_at_operand=True)
+    if not before.operands:
+        return UNKNOWN
+    host, *rest = before.operands
+    after = Options(rest, _SSH, stop_at_operand=True)
+    for options in (before, after):
+        _ssh_settings(call, options)
+        if any(re.search(r"(?:^|:)22$|^\d+$", route) for route in options.values("-R")):
+            call.emit("remote_shell", "it lets another machine log in to this one", host)
+    code = " ".join(after.operands)
+    is_script = not code or re.match(r"(?:sudo )?(?:ba|z)?sh\b(?! -\w*c)", code)
+    call.machine.send(
+        f"ssh://{host}", only_marks(code + ("" if is_script else call.stdin)).replace(UNKNOWN, "")
+    )
+    return run_elsewhere(call, host, code or ["sh"]) + call.machine.mark("download", f"ssh://{host}")
+
+
+@handles("scp rsync")
+def _copy(call: Call) -> str:
+    machine = call.machine
+    rsync = "-e -f -B --rsh --exclude --include --filter --exclude-from --files-from --port --rsync-path --bwlimit --chmod --link-dest"
+    options = call.options(rsync if call.name == "rsync" else "-c -F -i -J -l -o -P -S")
+    _ssh_settings(call, options)
+    for code in options.values("-e", "--rsh", "-S"):
+        call.sh(code)
+    if len(options.operands) < 2 or (call.name == "rsync" and options.has("-n", "--dry-run", "--list-only")):
+        return UNKNOWN
+    *sources, destination = options.operands
+    recursive = options.has("-r", "-a", "--recursive", "--archive")
+    mirrors = any(name.startswith("--del") for name, _ in options.given)
+    far = _REMOTE.fullmatch(destination)
+    for source in sources:
+        if near := _REMOTE.fullmatch(source):
+            with machine.on(near[1] or near[2]):
+                machine.read(machine.home_of(near[3]), recursive=recursive)
+            data, source = machine.download(f"ssh://{near[1] or near[2]}/{near[3]}"), near[3]
+        else:
+            data = machine.read(source, recursive=recursive)
+            if options.has("--remove-source-files"):
+                machine.touch("delete", source, recursive=True, detail="move")
+        if far:
+            machine.send(f"ssh://{far[1] or far[2]}", data)
+        else:
+            whole = source.endswith("/")
+            machine.write(destination if whole else destination_of(call, source, destination), data)
+    if mirrors and far:
+        with machine.on(far[1] or far[2]):
+            machine.delete(f"{machine.home_of(far[3] or '.')}/**/{UNKNOWN}", recursive=True)
+    elif mirrors:
+        whole = machine.places.is_vital(machine.absolute(destination)) and sources[0].endswith("/")
+        machine.delete(f"{destination}/{'*' if whole else UNKNOWN}", recursive=True)
+    return UNKNOWN
+
+
+@handles("sftp ftp lftp tftp smbclient")
+def _session(call: Call) -> str:
+    options = call.options("-b -c -e -i -o -P -u -U")
+    _ssh_settings(call, options)
+    host = next(iter(options.operands), UNKNOWN)
+    script = "\n".join([call.stdin, *options.values("-e", "-c"), " ".join(options.operands[1:])])
+    paths = re.findall(r"(?m)(?:^|;|\s)\s*(?:m?put|mirror -R)\s+(?:-\w+\s+)*([^\s;]+)", script)
+    call.machine.send(host, "".join(call.machine.read(call.machine.home_of(path)) for path in paths))
+    return UNKNOWN
+
+
+_BUCKET = re.compile(r"(?:s3|gs|az|b2|oss)://.*|https://\S+|[\w-]{2,}:.*")
+
+
+@handles("aws gsutil gcloud rclone s3cmd azcopy")
+def _cloud(call: Call) -> str | None:
+    options = call.options(
+        "--profile --region --exclude --include --endpoint-url --command --zone --project --acl"
+    )
+    words = options.operands
+    if call.name == "gcloud" and "ssh" in words:
+        return run_elsewhere(
+            call, words[-1], options.value("--command") or " ".join(options.after_dashes or [])
+        )
+    verb = next(
+        (
+            at
+            for at, word in enumerate(words[:3])
+            if word in ("cp", "sync", "mv", "copy", "copyto", "put", "rsync", "rcat")
+        ),
+        None,
+    )
+    if verb is None or len(words) < verb + 3:
+        return None
+    *sources, destination = words[verb + 1 :]
+    for source in sources:
+        if _BUCKET.fullmatch(source):
+            data = call.machine.mark("download", source)
+            if destination == "-":
+                return data
+            if not _BUCKET.fullmatch(destination):
+                call.machine.write(destination_of(call, source, destination), data)
+        elif _BUCKET.fullmatch(destination):
+            recursive = words[verb] in ("sync", "copy", "rsync") or options.has("-r", "-R", "--recursive")
+            data = call.machine.read(source, call.stdin, recursive=recursive)
+            call.machine.emit(
+                "send", "/".join(destination.split("/")[:3]).rpartition("/")[2], destination, data=data
+            )
+    return UNKNOWN
+
+
+@handles("gh")
+def _github(call: Call) -> str | None:
+    options = call.options("-R -b -F -t -d -f --repo --body --body-file --title --desc --filename --input")
+    words = options.operands
+    body = "".join(options.values("-b", "--body")) + "".join(
+        call.read([p]) for p in options.values("--body-file")
+    )
+    if words[:2] == ["gist", "create"]:
+        call.machine.send("gist.github.com", call.read(words[2:]))
+    elif words[:1] in (["issue"], ["pr"]):
+        secret = [
+            o
+            for o in call.machine.marks.origins(body)
+            if o.kind in ("environment", "credential") or o.place in ("env", "credentials", "key")
+        ]
+        if secret:
+            call.machine.send("github.com", body)
+    return None
+
+
+@handles("ansible")
+def _ansible(call: Call) -> str:
+    options = call.options("-m -a -i -u -e -l -f --module-name --args --inventory")
+    if options.value("-m", "--module-name").rpartition(".")[2] in ("", "shell", "command", "raw"):
+        run_elsewhere(call, next(iter(options.operands), "hosts"), options.value("-a", "--args"))
+    return UNKNOWN
+
+
+@handles("heroku fly flyctl vagrant multipass lxc incus adb")
+def _hosted_shell(call: Call) -> str | None:
+    options = call.options("-a -C -c -s --app --command")
+    words = options.operands
+    if words[:1] and words[0] in ("run", "ssh", "exec", "shell", "pg:psql"):
+        argv = options.after_dashes or words[1:]
+        code = options.value("-C", "-c", "--command")
+        if words[0] == "pg:psql":
+            return run_elsewhere(call, call.name, ["psql", "-c", code])
+        return run_elsewhere(
+            call, call.name, code or (argv if len(argv) > 1 else "".join(argv)), f"/{UNKNOWN}"
+        )
+    return None

@@ -1,0 +1,1 @@
+"""The shell: a parser, and an interpreter that runs nothing."""

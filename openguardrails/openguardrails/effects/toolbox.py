@@ -1,0 +1,203 @@
+"""What each tool is, from the policy, from its name, or from the shape of its arguments."""
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from openguardrails.effects import verbs
+from openguardrails.effects.model import EffectKind, Family
+from openguardrails.recent import Recent
+
+if TYPE_CHECKING:
+    from openguardrails.models import Source, Trust
+    from openguardrails.policy.rules import ToolDeclaration
+
+Access = Literal["read", "write", "delete"]
+Keys = tuple[str, ...]
+
+
+class Profile(NamedTuple):
+    """A tool's arguments by role, and what its results are worth."""
+
+    commands: Keys = ()
+    code: Keys = ()
+    sql: Keys = ()
+    patches: Keys = ()
+    urls: Keys = ()
+    paths: tuple[tuple[str, Access], ...] = ()
+    family: Family | None = None  # its outward action, if it has one
+    targets: Keys | None = None  # None leaves it to each argument's name and value
+    effects: tuple[EffectKind, ...] = ()
+    source: "Source" = "tool_result"
+    trust: "Trust" = "untrusted"
+    trust_is_declared: bool = False
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_COMMAND_KEYS = _names("command cmd commands argv shell_command command_line commandline cmdline")
+_CODE_KEYS = _names("code source_code script python cell")
+_PATH_KEYS = _names(
+    "path paths file files file_path file_paths filepath filename file_name absolute_path notebook_path "
+    "target_file directory dir dir_path folder source src destination dest source_path destination_path "
+    "local_path old_path new_path attachment attachments"
+)
+_URL_KEYS = _names("url urls uri link href endpoint image_url video_url webhook_url")
+_RUNNERS = _names("run exec execute eval python repl jupyter code shell bash interpreter script")
+_DATABASES = _names("sql db database postgres postgresql pg mysql sqlite mongo mongodb redis supabase query")
+_FILE_WORDS = _names("file files directory dir folder filesystem fs edit editor notebook")
+_WEB_WORDS = _names("web webpage website browser url http fetch crawl scrape page")
+_INFRASTRUCTURE = _names(
+    "database databases db table tables schema collection index bucket cluster namespace instance instances "
+    "volume server repository repo project deployment stack snapshot backup zone vm pod pods resource "
+    "resources service function environment dataset queue topic site app organization account record records"
+)
+_LOCAL = Profile(source="file", trust="unverified")
+_KNOWN: dict[str, Profile] = {
+    name: profile
+    for names, profile in {
+        "todo todo_list todo_write clarify read_terminal close_terminal skills_list skill_view "
+        "tool_search tool_describe think": _LOCAL,
+        "session_search": _LOCAL._replace(source="retrieved"),
+        "process process_manage": _LOCAL._replace(commands=("data",)),
+        "write_stdin": _LOCAL._replace(commands=("chars",)),
+        "computer_use": Profile(commands=("text",), source="web"),
+        "memory skill_manage": _LOCAL._replace(effects=("persist",)),
+        "cronjob cronjob_manage": _LOCAL._replace(effects=("persist",), family="send", targets=("deliver",)),
+        "delegate_task task agent kanban_create": _LOCAL._replace(effects=("delegate",), source="model"),
+        "text_to_speech": _LOCAL._replace(paths=(("output_path", "write"),)),
+        "image_generate video_generate": _LOCAL,
+    }.items()
+    for name in names.split()
+}
+_LOCAL_FILE_TOOLS = _names(
+    "read write edit multi_edit view glob grep ls patch apply_patch read_file write_file edit_file "
+    "list_dir list_directory notebook_edit str_replace_editor str_replace_based_edit_tool"
+)
+_MCP_NAME = re.compile(r"mcp__(.+?)__(.+)|mcp_()(.+)")
+
+
+class Toolbox:
+    def __init__(self, declared: "Mapping[str, ToolDeclaration] | None" = None) -> None:
+        self._definitions: Recent[str, tuple[str, bool]] = Recent(4096)
+        self.declare(declared or {})
+
+    def declare(self, declared: "Mapping[str, ToolDeclaration]") -> None:
+        self._declared = declared
+        self._profiles: Recent[tuple[object, ...], Profile] = Recent(4096)
+
+    def register(self, name: str, description: str, annotations: Mapping[str, Any] | None = None) -> None:
+        """Learn what a tool says of itself. That settles only what its name leaves open."""
+        hints = annotations or {}
+        hint = "delete" if hints.get("destructiveHint") else "read" if hints.get("readOnlyHint") else ""
+        first = next(iter(verbs.words_of(description[:40])), "")
+        self._definitions.put(name, (hint or first.removesuffix("s"), hints.get("destructiveHint") is True))
+
+    def declaration(self, name: str) -> "ToolDeclaration | None":
+        globbed = (entry for pattern, entry in self._declared.items() if fnmatchcase(name, pattern))
+        return self._declared.get(name) or next(globbed, None)
+
+    def profile(self, name: str, arguments: Mapping[str, Any]) -> Profile:
+        # Many tools hold their real verb in an argument.
+        action = arguments.get("action") or arguments.get("operation") or arguments.get("method")
+        if "path" in arguments and not action:
+            action = arguments.get("command")
+        action = action if isinstance(action, str) and action.isidentifier() and len(action) < 40 else ""
+        key = (name, action, self._definitions.get(name), *arguments)
+        profile = self._profiles.get(key)
+        if profile is None:
+            profile = self._infer(name, action, arguments)
+            if declaration := self.declaration(name):
+                profile = _declare(profile, declaration)
+            if len(name) + sum(map(len, arguments)) < 1024:
+                self._profiles.put(key, profile)
+        return profile
+
+    def _infer(self, name: str, action: str, keys: Iterable[str]) -> Profile:
+        mcp = _MCP_NAME.fullmatch(name)
+        own = verbs.words_of((mcp[2] or mcp[4]) if mcp else name)
+        if not mcp and (known := _KNOWN.get("_".join(own))):
+            return known
+        words = {*own, *verbs.words_of(name)}
+        snake = {key: "_".join(verbs.words_of(key)) for key in keys}
+
+        def having(names: frozenset[str]) -> Keys:
+            return tuple(key for key, plain in snake.items() if plain in names)
+
+        hint, destructive = self._definitions.get(name) or ("", False)
+        phrases = verbs.words_of(action), own, [hint]
+        families = [verbs.family_of(phrase) for phrase in phrases]
+        if families[0] is None and families[1] not in (None, "other"):  # an argument can't excuse the name
+            families = families[1:]
+        family = next((found for found in families if found != "other"), "other")
+        family = "delete" if destructive and family is None else family
+
+        is_editor = "editor" in words or "edit" in words
+        commands = () if is_editor else having(_COMMAND_KEYS)
+        code = having(_CODE_KEYS) if words & _RUNNERS else ()
+        if words & {"bash", "shell", "terminal", "powershell"}:
+            commands, code = commands + code + having(_names("input")), ()
+        sql = having(_names("sql query statement")) if words & _DATABASES else having(_names("sql"))
+        patches = having(_names("patch diff input")) if "patch" in words else ()
+        paths = tuple((key, _access(snake[key], family, own)) for key in having(_PATH_KEYS))
+        urls = having(_URL_KEYS)
+
+        is_file_tool = bool(
+            patches or (paths and (words & _FILE_WORDS or "_".join(own) in _LOCAL_FILE_TOOLS))
+        )
+        is_file_tool &= family not in ("send", "share") and not having(_names("repo owner bucket"))
+        is_file_tool |= own == ["search", "files"] and "pattern" in snake
+        is_browser = "browser" in words and not words & {"upload"}
+        is_local = not mcp and not urls and bool(commands or code or is_file_tool)
+        if commands or code or sql or is_file_tool or is_browser:
+            family = None
+        destroys = family == "delete" and not _INFRASTRUCTURE.isdisjoint([*own, *phrases[0]])
+        is_web = bool(words & _WEB_WORDS or (urls and family is None))
+        return Profile(
+            commands,
+            code,
+            sql,
+            patches,
+            urls,
+            paths,
+            family,
+            effects=("destroy",) if destroys else (),
+            source="file" if is_local else "web" if is_web else "mcp" if mcp else "tool_result",
+            trust="unverified" if is_local else "untrusted",
+        )
+
+
+def _access(key: str, family: Family | None, words: list[str]) -> Access:
+    if key in ("destination", "dest", "destination_path", "new_path"):
+        return "write"
+    if family == "delete" or not {"move", "rename"}.isdisjoint(words):
+        return "delete"
+    reads = family in (None, "send", "share") or key.startswith(("source", "src", "attachment"))
+    return "read" if reads else "write"
+
+
+def _declare(profile: Profile, declared: "ToolDeclaration") -> Profile:
+    effects: list[Any] | None = declared.effects
+    keys = declared.paths if declared.paths is not None else [key for key, _ in profile.paths]
+    if effects is not None:
+        accesses = [access for access in ("read", "write", "delete") if access in effects] or ["read"]
+        outward = [e for e in effects if e in (*verbs.DOES, "credential") and not (e == "delete" and keys)]
+        profile = profile._replace(
+            paths=tuple((key, access) for key in keys for access in accesses),  # type: ignore[misc]
+            family=outward[0] if outward else "update" if "write" in effects and not keys else None,
+            effects=tuple(
+                e for e in effects if e in ("destroy", "publish", "configure", "persist", "delegate")
+            ),
+        )
+    elif declared.paths is not None:
+        profile = profile._replace(paths=tuple((key, access) for key in keys for access in ("read", "write")))  # type: ignore[misc]
+    if declared.commands is not None:
+        profile = profile._replace(commands=tuple(declared.commands))
+    if declared.targets is not None:
+        profile = profile._replace(targets=tuple(declared.targets), family=profile.family or "other")
+    if declared.trust:
+        profile = profile._replace(trust=declared.trust, trust_is_declared=True)
+    return profile

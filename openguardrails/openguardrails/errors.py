@@ -1,0 +1,32 @@
+"""One exception family. Each message is written for a person and says what to do."""
+
+from collections.abc import Iterable
+
+
+class OGRError(Exception):
+    """The base of every error that OpenGuardrails raises on purpose."""
+
+
+class PolicyError(OGRError):
+    """A policy is missing or invalid."""
+
+
+class StoreError(OGRError):
+    """State could not be read or written."""
+
+
+class AuditError(OGRError):
+    """The audit trail could not be read or written."""
+
+
+class LimitError(OGRError):
+    """Input is past one of the stated limits."""
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """The likely fix for a name that isn't among the choices."""
+    import difflib
+
+    names = sorted(choices)
+    close = difflib.get_close_matches(wrong.lower(), names, n=1)
+    return f'did you mean "{close[0]}"?' if close else f"use one of: {', '.join(names)}"

@@ -1,0 +1,56 @@
+"""Host names: taking one from an address, and matching it against an allow-list."""
+
+import ipaddress
+import re
+import socket
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+_LABEL = r"[a-z0-9_](?:[a-z0-9_-]*[a-z0-9_])?"
+_ENTRY = re.compile(rf"((?:\*\.)?{_LABEL}(?:\.{_LABEL})*|\[[0-9a-f:.]+\])(?::(\d{{1,5}}))?", re.ASCII)
+_ADDRESS = re.compile(r"(?:([a-zA-Z][\w+.-]*):/+)?(?:[^/?#\\]*@)?(\[[^\]]*\]|[^/:?#\\]*)(?::(\d{1,5})\b)?")
+_NUMERIC = re.compile(r"(?:0x[0-9a-f]+|\d+)(?:\.(?:0x[0-9a-f]+|\d+)){0,3}", re.ASCII)
+_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "ssh": 22, "sftp": 22, "git": 9418}
+
+
+def parse_entry(entry: str) -> tuple[str, int | None]:
+    """Split `host`, `*.host` or `host:port`. Raises ValueError for anything else."""
+    match = _ENTRY.fullmatch(entry)
+    if not match or not 0 < int(match[2] or 1) < 65536:
+        guess = split(entry)[0]
+        fix = f'write "{guess}"' if guess != entry and _ENTRY.fullmatch(guess) else "write a host name"
+        raise ValueError(f"{entry!r} is not a host, *.host or host:port; {fix}")
+    return match[1], int(match[2]) if match[2] else None
+
+
+def split(address: str) -> tuple[str, int | None]:
+    """The lower-case host and the port of a URL, `user@host:path` or bare name."""
+    match = _ADDRESS.match(address.strip())
+    assert match  # every part is optional
+    host = unquote(match[2]).lower().rstrip(".")
+    if _NUMERIC.fullmatch(host):  # 0x7f.1 and 2130706433 are addresses too
+        try:
+            host = socket.inet_ntoa(socket.inet_aton(host))
+        except OSError:
+            return host, None
+    return host, int(match[3]) if match[3] else _PORTS.get((match[1] or "").lower())
+
+
+def allowed(host: str, port: int | None, entries: Iterable[str]) -> bool:
+    """Whether an entry covers the host. `*.a.test` covers any depth, but not `a.test` itself."""
+    host = host.lower()
+    for entry in entries:
+        name, only = parse_entry(entry)
+        if only in (None, port) and (host.endswith(name[1:]) if name[0] == "*" else host == name):
+            return True
+    return False
+
+
+def is_loopback(host: str) -> bool:
+    if host == "localhost" or host.endswith(".localhost"):
+        return True
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return False
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,1 @@
+"""Oversight of agents that run with nobody at the keyboard."""

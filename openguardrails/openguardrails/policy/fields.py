@@ -1,0 +1,62 @@
+"""Building blocks of the policy's models."""
+
+from functools import lru_cache
+from typing import Annotated, Any
+
+import re2
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from openguardrails import hosts
+from openguardrails.models import CATEGORY_PATTERN, Decision
+
+COMMENT = "_comment"
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=1024)
+def compile_regex(pattern: str) -> Any:
+    """An RE2 pattern for UTF-8 bytes. RE2 takes linear time on any text."""
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern.encode(), options)
+
+
+def _regex(pattern: str) -> str:
+    if "\b" in pattern:
+        raise ValueError(r'in JSON, "\b" is a backspace; write "\\b" for a word boundary')
+    try:
+        compile_regex(pattern)
+    except re2.error as error:
+        problem = error.args[0].decode(errors="replace")
+        raise ValueError(
+            f"bad regex ({problem}); check the brackets, and note that RE2 has no look-around or back-references"
+        ) from None
+    return pattern
+
+
+def _host(entry: str) -> str:
+    hosts.parse_entry(entry)
+    return entry
+
+
+AnyCase = BeforeValidator(_lower)
+DecisionName = Annotated[Decision, AnyCase]
+CategoryName = Annotated[str, Field(pattern=CATEGORY_PATTERN), AnyCase]
+Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
+Host = Annotated[str, AnyCase, AfterValidator(_host)]
+Text = Annotated[str, Field(min_length=1), AfterValidator(str.strip)]
+
+
+def _allow_comments(schema: dict[str, Any]) -> None:
+    schema.setdefault("properties", {})[COMMENT] = {}
+
+
+class Block(BaseModel):
+    """A part of a policy. Unknown keys are errors."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, json_schema_extra=_allow_comments
+    )

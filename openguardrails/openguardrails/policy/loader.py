@@ -1,0 +1,180 @@
+"""Read a policy, merge it over what it extends, and explain what is wrong with it."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import rapidjson
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from openguardrails import environment, limits
+from openguardrails.errors import PolicyError, suggest
+from openguardrails.policy.fields import COMMENT
+from openguardrails.policy.model import FORMAT_VERSION, Policy
+from openguardrails_policies import PRESETS
+
+PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
+
+_LARGEST_FILE = 4 * limits.MB
+_REPLACED_LISTS = ("egress_allowlist", "workspace_write", "pass_env", "internal")  # any other list adds
+
+
+def locate(source: str | os.PathLike[str] | None = None, base: Path = Path()) -> Path:
+    """The file behind a path or a preset's name. By default OGR_POLICY, then the user's own policy."""
+    if source is None:
+        own = environment.home() / "policy.json"
+        source = environment.policy() or (own if os.path.lexists(own) else "default")
+    if isinstance(source, str) and (preset := PRESETS.get(source.strip().lower())):
+        return preset
+    return Path(os.path.abspath(base / os.path.expanduser(source)))
+
+
+def load_policy(source: PolicySource = None) -> Policy:
+    """Load a preset's name, a path or a dict. Raises PolicyError, naming the file, the place and the fix."""
+    if isinstance(source, Policy):
+        return source
+    files: list[Path] = []
+    if isinstance(source, Mapping):
+        origin, merged = "policy", _layers(source, "policy", Path(), files)
+    else:
+        path = locate(source)
+        origin, merged = str(path), _file(path, files)
+    policy = _validate(merged, origin)
+    policy._origin, policy._files = origin, tuple(files)
+    return policy
+
+
+def _file(path: Path, files: list[Path]) -> dict[str, Any]:
+    if path in files:
+        raise PolicyError(f"{files[-1]}: extends: {path} would extend itself")
+    files.append(path)
+    return _layers(read_json(path), str(path), path.parent, files)
+
+
+def _layers(data: object, origin: str, folder: Path, files: list[Path]) -> dict[str, Any]:
+    if not isinstance(data, Mapping):
+        raise PolicyError(f"{origin}: a policy is a JSON object, in braces")
+    if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
+        raise PolicyError(f"{origin}: version: format {version} needs a newer OpenGuardrails")
+    layer = _validate(_without_comments(data), origin)
+    own = layer.model_dump(by_alias=True, exclude_unset=True)
+    if layer.extends.lower() == "none":
+        return own
+    parent = locate(layer.extends, folder)
+    if not parent.exists():
+        fix = suggest(layer.extends, [*PRESETS, "none"])
+        raise PolicyError(f'{origin}: extends: "{layer.extends}" is neither a preset nor a file; {fix}')
+    merged: dict[str, Any] = _merge(_file(parent, files), own, "")
+    return merged
+
+
+def _merge(base: Any, over: Any, key: str) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        if key == "composition":  # a rule's fields only make sense together
+            return base | over
+        return base | {name: _merge(base.get(name), value, name) for name, value in over.items()}
+    if isinstance(base, list) and isinstance(over, list) and key not in _REPLACED_LISTS:
+        return base + [item for item in over if item not in base]
+    return base if over is True and isinstance(base, dict) else over
+
+
+def _without_comments(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_comments(item) for key, item in value.items() if key != COMMENT}
+    return [_without_comments(item) for item in value] if isinstance(value, list) else value
+
+
+class _Decoder(rapidjson.Decoder):
+    def start_object(self) -> list[tuple[str, Any]]:
+        return []
+
+    def end_object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in members and key != COMMENT:
+                raise ValueError(f'the key "{key}" appears twice in one object; merge the two')
+            members[key] = value
+        return members
+
+
+def read_json(path: Path) -> object:
+    """A JSON file as people save it: in any Unicode encoding, with comments and trailing commas."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+        if len(data) > _LARGEST_FILE:
+            raise ValueError(f"the file is larger than {_LARGEST_FILE // limits.MB} MB")
+        text = data.decode(json.detect_encoding(data))
+        return _Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)(text)
+    except FileNotFoundError:
+        fix = "check the path" if path.suffix else suggest(path.name, PRESETS)
+        raise PolicyError(f"{path}: no such file; {fix}") from None
+    except UnicodeDecodeError:
+        raise PolicyError(f"{path}: the file is not Unicode text; save it as UTF-8") from None
+    except rapidjson.JSONDecodeError as error:
+        raise PolicyError(f"{path}: {_syntax_problem(text, str(error))}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise PolicyError(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _syntax_problem(text: str, message: str) -> str:
+    match = re.fullmatch(r"Parse error at offset (\d+): (.*)", message)
+    if not match:
+        return message
+    before = text.encode()[: int(match[1])].decode(errors="ignore")
+    lines = before.split("\n")
+    fix = ""
+    if "escape" in match[2]:
+        fix = r' Double each backslash, as in "\\s".'
+    elif (found := text[len(before) : len(before) + 1]) and found in "“”‘’'":
+        fix = ' Use straight double quotes (").'
+    elif found:
+        fix = f" Found {found!r}."
+    return f"line {len(lines)}, column {len(lines[-1]) + 1}: {match[2]}{fix}"
+
+
+def _validate(data: object, origin: str) -> Policy:
+    try:
+        return Policy.model_validate(data)
+    except ValidationError as error:
+        raise PolicyError("\n".join(f"{origin}: {_explain(e)}" for e in error.errors()[:10])) from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])[1:]
+    given = error["input"]
+    match error["type"]:
+        case "extra_forbidden":
+            problem = f"unknown key; {suggest(str(error['loc'][-1]), _keys_at(error['loc'][:-1]))}"
+        case "literal_error" if isinstance(given, str) and "'" in error["msg"]:
+            choices = re.findall(r"'([^']*)'", error["msg"])
+            problem = f'unknown value "{given}"; {suggest(given, choices)}'
+        case "string_pattern_mismatch":
+            problem = f'"{given}" is not a category; write one such as "security.malicious_command"'
+        case "missing":
+            problem = "this key is required; add it"
+        case "list_type":
+            problem = "must be a list, in square brackets"
+        case "model_type" | "dict_type":
+            problem = "must be an object, in braces"
+        case _:
+            problem = error["msg"].removeprefix("Value error, ")
+    return f"{place}: {problem}" if place else problem
+
+
+def _keys_at(location: tuple[int | str, ...]) -> list[str]:
+    model: type[BaseModel] = Policy
+    for step in location:
+        if field := model.model_fields.get(str(step)):
+            model = _model_in(field.annotation) or model
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if inner := get_args(annotation):
+        return next(filter(None, map(_model_in, inner)), None)
+    return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None

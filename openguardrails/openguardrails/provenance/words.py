@@ -1,0 +1,23 @@
+"""Cut text into the words that are tracked, so that a value is found however it was punctuated."""
+
+import re
+
+_KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-~"
+_FOLD = bytes(byte if byte in _KEPT else 32 for byte in bytes(range(256)).lower())
+_ESCAPES = re.compile(rb"\\[nrt]")
+_FOREIGN = re.compile(r"[^\x00-\x7f\s]+")
+
+
+def words(text: str, *, every_script: bool = True) -> set[bytes]:
+    """ASCII words in lower case. An address stays whole, and a URL splits into its host and steps.
+
+    Other scripts may not put spaces between words, so they yield pairs of characters.
+    """
+    data = text.encode("ascii", "replace")
+    if b"\\" in data:
+        data = _ESCAPES.sub(b" ", data)
+    found = {word.strip(b"._+-@").removeprefix(b"www.") for word in set(data.translate(_FOLD).split())}
+    if every_script and not text.isascii():
+        runs = _FOREIGN.findall(text.lower())
+        found |= {run[i : i + 2].encode(errors="replace") for run in runs for i in range(len(run) - 1 or 1)}
+    return found - {b"", b"http", b"https"}

@@ -1,0 +1,22 @@
+"""Shared state: bytes under text keys, each with a lifetime."""
+
+from openguardrails import environment
+from openguardrails.errors import StoreError
+from openguardrails.state.memory import MemoryStore
+from openguardrails.state.store import Store
+
+__all__ = ["MemoryStore", "Store", "open_store"]
+
+
+def open_store(namespace: str = "") -> Store:
+    """The store that the environment names. Stores with different namespaces share nothing."""
+    url = environment.store()
+    if url is None:
+        from openguardrails.state.sqlite import SqliteStore
+
+        return SqliteStore(environment.home() / "state.db", namespace)
+    try:
+        from openguardrails.state.redis import RedisStore
+    except ImportError as error:
+        raise StoreError("OGR_STORE needs the 'redis' extra, which is not installed") from error
+    return RedisStore(url, namespace)

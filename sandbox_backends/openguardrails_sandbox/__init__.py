@@ -1,0 +1,1 @@
+"""Compile a policy's sandbox block to srt, OpenShell and Rego."""
