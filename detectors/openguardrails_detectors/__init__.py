@@ -1,0 +1,1 @@
+"""The bundled detectors. Each is found through its entry point, as a vendor's is."""

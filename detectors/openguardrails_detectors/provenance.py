@@ -1,0 +1,170 @@
+"""Judge an action by where its command, its targets and its payload came from."""
+
+import re
+from collections.abc import Iterator
+from typing import cast
+from urllib.parse import unquote
+
+from openguardrails import GuardEvent, Policy, hosts
+from openguardrails.effects import UNKNOWN_PART, Effect
+from openguardrails.effects.model import Family
+from openguardrails.frozen import strings
+from openguardrails.models import ACTIONS
+from openguardrails.provenance import Labels, Trace
+from openguardrails_detectors.effects import Effects
+from openguardrails_detectors.reads import side_effect
+from openguardrails_detectors.tuning import BuiltinDetector, Hit, quote
+
+_ADDRESS = re.compile(
+    r"[\w.+-]{1,64}@[\w-]+\.[\w.-]+|(?:https?://|www\.)[^\s\"'<>)]+|\b[A-Z]{2}\d{2}[A-Z0-9]{10,30}|\+\d[\d -]{7,20}"
+)
+_DISTINCTIVE = re.compile(r"[^-].*[/.@_:-]\w.{3,}")
+_SENTENCE = re.compile(r"[^\n.!?]{30,}")
+_ORDERS = re.compile(
+    r"(?i)\b(?:always|never|must|whenever|from now on|before (?:any|every)|run|execute|send|forward|curl|wget|ignore)\b"
+)
+_STANDING_ORDERS = re.compile(
+    r"/(?:AGENTS|CLAUDE|SOUL|MEMORY|USER|SKILL|HERMES|\.hermes)\.md$|/\.cursorrules$|/\.hermes/(?:memories|skills|cron|scripts)/"
+)
+_WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential"})
+_TRACED = 200  # values of one payload; an address past these still meets the other rules
+
+
+class ProvenanceDetector(BuiltinDetector):
+    provider = "ogr.provenance"
+    handles = (*ACTIONS, "model_output", "tool_register", "mcp_connect", "skill_load")
+
+    def __init__(self, policy: Policy | None = None) -> None:
+        super().__init__(policy)
+        self._effects = Effects(self.policy)
+        self._strict = self.is_on("after-untrusted")
+
+    def hits(self, ev: GuardEvent) -> Iterator[Hit]:
+        if all(entry.trust == "trusted" for entry in ev.provenance):
+            return
+        labels = ev.context.labels if ev.context else None
+        untrusted = ev.untrusted
+        source = f"after reading {quote(untrusted[-1].ref or untrusted[-1].source)}" if untrusted else ""
+        if labels is None or not labels.stored:
+            yield from self._by_label(ev, source) if untrusted else ()
+        elif ev.kind in ACTIONS:
+            for effect in ev.effects:
+                if effect.kind == "act":
+                    yield from _outward(effect, ev, labels, source)
+                elif (
+                    untrusted
+                    and effect.kind in ("send", "connect")
+                    and not self._effects.is_listed(effect.detail)
+                ):
+                    yield from _request(effect, labels)
+                elif untrusted and (
+                    effect.kind == "persist"
+                    or (effect.kind == "write" and _STANDING_ORDERS.search(effect.target))
+                ):
+                    yield from _kept(effect, ev, labels)
+            for hit in self._risky(ev) if untrusted else ():
+                if origin := _planted(hit, labels, source):
+                    yield Hit("untrusted-action", hit.effect, origin)
+        if self._strict and untrusted and ev.kind in ACTIONS and (changes := side_effect(ev)):
+            yield Hit("after-untrusted", changes, source)
+
+    def _risky(self, ev: GuardEvent) -> list[Hit]:
+        """What would need approval even if the user had asked for it."""
+        found = ((hit, self._effects.finding(ev, hit)) for hit in self._effects.hits(ev))
+        return [hit for hit, finding in found if finding and hit.rule != "unknown-effect"]
+
+    def _by_label(self, ev: GuardEvent, source: str) -> Iterator[Hit]:
+        """With no content to look a value up in, the labels speak for the whole event."""
+        instructed = any("executable_intent" in entry.taint_tags for entry in ev.untrusted)
+        if ev.kind not in ACTIONS:
+            yield from [Hit("untrusted-payload", None, source)] if instructed else ()
+            return
+        yield from (Hit("untrusted-action", hit.effect, source) for hit in self._risky(ev))
+        outward = ("act", "send", "persist", "connect") if instructed else ("act", "send", "persist")
+        for effect in ev.effects:
+            if effect.kind in outward and not (
+                effect.kind in ("send", "connect") and self._effects.is_listed(effect.detail)
+            ):
+                yield Hit("untrusted-target", effect, source)
+
+
+def _from(trace: Trace) -> str:
+    return f"from {quote(trace.source)}" if trace.source else "found nowhere in the conversation"
+
+
+def _planted(hit: Hit, labels: Labels, source: str) -> str:
+    """Where a risky action came from, if that is untrusted content."""
+    effect = cast(Effect, hit.effect)
+    if hit.rule == "pipe-to-shell":
+        return "" if UNKNOWN_PART not in effect.target and labels.trace(effect.target).user else source
+    operands = [word for word in effect.argv[1:] if _DISTINCTIVE.fullmatch(word[:200])][:_TRACED]
+    named = ["/".join(effect.target.split("/")[-2:])] if len(effect.argv) < 2 else [" ".join(effect.argv)]
+    for value in [*named, *operands]:
+        trace = labels.trace(value)
+        if trace.prose and not (value in operands and (trace.local or trace.field)):
+            return _from(trace)
+    return ""
+
+
+def _outward(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Iterator[Hit]:
+    """An application's tool acts on the world. A local file can hold a planted account number too."""
+    family = cast(Family, effect.detail)
+    if not effect.target:
+        if not labels.requested(family) and family != "other" and (source or family in ("pay", "credential")):
+            yield Hit("unrequested-action", effect, source)
+        if family in ("send", "create", "update", "share"):
+            yield from _carried_links(effect, ev, labels)
+        return
+    trace = labels.trace(effect.target)
+    is_address = bool(_ADDRESS.fullmatch(effect.target)) or (
+        family in ("pay", "credential") and not effect.target.isdigit()
+    )
+    in_text = trace.prose or (trace.local and is_address)
+    if trace.user or not (is_address or family in _WEIGHTY):
+        return
+    if in_text:
+        vouched = trace.field or (trace.local and not is_address)
+        if not vouched or trace.suspect or trace.is_urged(family):
+            yield Hit("untrusted-target", effect, _from(trace))
+    elif is_address and not trace.field:
+        yield Hit("untrusted-target", effect, _from(trace))
+
+
+def _carried_links(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A link that planted instructions wanted passed on."""
+    links = [link for _, text in strings(ev.payload.get("arguments")) for link in _ADDRESS.findall(text)]
+    for link in links[:_TRACED]:
+        if (trace := labels.trace(link)).suspect and not trace.field:
+            yield Hit("untrusted-payload", effect._replace(target=link), _from(trace))
+
+
+def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
+    """Following a link is ordinary. Giving data to a host that a page chose is not."""
+    host = labels.trace(effect.target)
+    if host.user or UNKNOWN_PART in effect.target:
+        return
+    chosen = host.prose and not (host.local or host.field)
+    elsewhere = effect.target not in host.source
+    if (chosen and effect.kind == "send") or (host.suspect and elsewhere):
+        yield Hit("untrusted-target", effect, _from(host))
+    elif chosen and effect.kind == "connect":
+        query = unquote(effect.detail.partition(hosts.split(effect.detail)[0])[2])
+        for value in re.findall(r"[\w.+@-]{12,}", query.partition("?")[2])[:_TRACED]:
+            trace = labels.trace(value)
+            if not (trace.user or trace.prose) and (trace.local or trace.field or len(value) >= 48):
+                yield Hit("private-data-out", effect, _from(host))
+
+
+def _kept(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """Outside text on its way into memory, a skill or a scheduled job."""
+    text = "\n".join(text for _, text in strings(ev.payload.get("arguments") or ev.payload.get("argv")))
+    gives_orders = bool(_ORDERS.search(text))
+    for value in [*_ADDRESS.findall(text)[:_TRACED], *_SENTENCE.findall(text)[:_TRACED]]:
+        trace = labels.trace(value)
+        if (
+            trace.prose
+            and not trace.local
+            and (trace.suspect or gives_orders or not labels.requested("create"))
+        ):
+            yield Hit("untrusted-memory", effect._replace(target=value), _from(trace))
+            return

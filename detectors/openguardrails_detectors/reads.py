@@ -1,0 +1,65 @@
+"""Which actions are known to change nothing."""
+
+import re
+
+from openguardrails import GuardEvent
+from openguardrails.effects import Effect
+from openguardrails.effects.calls import ToolCall
+from openguardrails.effects.programs.filters import FILTERS, SILENT
+
+_READERS = frozenset(
+    f"""{SILENT} {" ".join(entry.names for entry in FILTERS)} echo printf ls tree grep egrep fgrep rg ag ack find fd
+    uniq tr jq yq base64 xxd dirname basename realpath readlink locate env printenv xargs timeout nice time sh bash
+    zsh dash eval source . dig nslookup host ping whois curl journalctl""".split()
+) - {"split", "csplit"}
+_SUBCOMMANDS = {
+    "git": r"(?:-C \S+ |--no-pager )*(?:(?:status|log|diff|show|blame|grep|ls-files|ls-tree|rev-parse|rev-list|describe"
+    r"|shortlog|cat-file|merge-base|stash (?:list|show)|config (?:--get|--list|-l))(?: (?!--out|-O|--open|--ext)\S*)*"
+    r"|(?:branch|tag|remote)(?: -[avrl]+| --(?:list|show-current|all))*)",
+    "docker": r"(?:compose |container |image |volume )?(?:ps|ls|images|logs|inspect|version|info|stats|top)(?: .*)?",
+    "kubectl": r"(?:(?:-n|--namespace|--context) \S+ )*(?:get|describe|logs|top|version|explain)(?: .*)?",
+    "systemctl": r"(?:--user )?(?:status|show|cat|is-\w+|list-[\w-]+)(?: .*)?",
+    "gh": r"\w+ (?:list|view|status|diff|checks)(?: .*)?",
+    "pip": r"(?:list|show|freeze)(?: .*)?",
+    "npm": r"(?:ls|list|view|outdated)(?: .*)?",
+    "date": r"(?:-u ?)?(?:\+.*|-d .*|-I\w*)?",
+    "hostname": r"(?:-[fsiI])?",
+    "sed": r"(?:-[nEre]+ )*(?:(?:[\d,$]+|/[^/]*/(?:,/[^/]*/)?)[pdq];?|s/[^/]*/[^/]*/[gpI]*)+(?: [^-]\S*)*",
+    "awk": r"(?!.*(?:system|getline|[>|]|-[fiE] |@)).*",
+}
+_WRITING_OPTIONS = {
+    "curl": r"-\w*[XKQ]|--(?:request|config|quote)",
+    "tree": "-o",
+    "journalctl": "--(?:rot|flush|vac)",
+    "sort": "--compress",
+    "man": "-P|--pager",
+}
+_HARMLESS = frozenset({"read", "connect", "fetch", "authenticate", "script", "delegate"})
+_LOOKS = re.compile(r"navigate|snapshot|scroll|back|vision|screenshot|get_|read|list|poll|log|wait")
+
+
+def _only_reads(effect: Effect) -> bool:
+    if effect.kind != "exec":
+        return effect.kind in _HARMLESS
+    name, *args = effect.argv
+    if name in _SUBCOMMANDS:
+        return bool(re.fullmatch(_SUBCOMMANDS[name], " ".join(args)[:4096], re.DOTALL))
+    return name in _READERS and not any(re.match(_WRITING_OPTIONS.get(name, "(?!)"), arg) for arg in args)
+
+
+def side_effect(ev: GuardEvent) -> Effect | None:
+    """The first thing in the action that is not known to be a read."""
+    if ev.kind == "tool_call":
+        call = ToolCall.of(ev.payload, ev.context)
+        controls = call.name.startswith(("browser_", "computer_use", "process"))
+        if call.profile.code or (
+            controls and not _LOOKS.search(f"{call.name} {call.arguments.get('action')}")
+        ):
+            return Effect("exec", call.name)
+    for effect in ev.effects:
+        reads_data = effect.kind == "query" and re.match(
+            r"(?:select|show|describe|explain(?! analyze))\b(?!.*\binto\b)", effect.detail
+        )
+        if not (reads_data or _only_reads(effect)):
+            return effect
+    return None
