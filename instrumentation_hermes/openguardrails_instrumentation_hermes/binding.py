@@ -1,0 +1,81 @@
+"""Attach the three altitudes to Hermes, and say what was bound."""
+
+import sys
+from typing import Any
+
+from openguardrails import AuditError, OGRError, environment, llm
+from openguardrails.audit import AuditLog
+from openguardrails_instrumentation_hermes import host, slash
+from openguardrails_instrumentation_hermes.bridge import Bridge, log
+from openguardrails_instrumentation_hermes.exec_wrapper import ExecWrapper
+from openguardrails_instrumentation_hermes.gateway import Gateway
+from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
+
+
+def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
+    """Everything that needs only `ctx`. Returns the exec wrapper, not yet installed."""
+    gateway = Gateway(bridge)
+    calls = ToolCalls(bridge, gateway)
+    for hook in (
+        calls.pre_tool_call,
+        calls.post_tool_call,
+        gateway.pre_api_request,
+        gateway.post_api_request,
+        gateway.pre_llm_call,
+        gateway.subagent_start,
+    ):
+        ctx.register_hook(hook.__name__, hook)
+    if hasattr(ctx, "register_middleware"):
+        for middleware in (calls.tool_execution, gateway.llm_request, gateway.llm_execution):
+            ctx.register_middleware(middleware.__name__, middleware)
+    if hasattr(ctx, "register_command"):
+        ctx.register_command("ogr", lambda text: slash.run(bridge, text), description=slash.DESCRIPTION)
+    llm.HOSTED["hermes"] = host.HermesModel(ctx)
+    return ExecWrapper(bridge, calls)
+
+
+def bind(ctx: Any) -> None:
+    bridge = Bridge()
+    wrapper = bind_hooks(ctx, bridge)
+    warnings = []
+    if not hasattr(ctx, "register_middleware"):
+        warnings.append("this Hermes has no middleware, so results and messages can't be redacted")
+    wrapped = True
+    try:
+        wrapper.install()
+    except Exception as error:
+        wrapped = False
+        warnings.append(
+            f"the exec wrapper is OFF, so scripts are not read before they run; the hooks still guard ({error})"
+        )
+    try:
+        if environment.sandbox() != "argv":
+            from openguardrails_instrumentation_hermes import sandbox
+
+            warnings += sandbox.install(bridge)
+    except Exception as error:
+        bridge.fault = error
+        warnings.append(f"tool calls are blocked: {error}")
+    try:
+        policy = bridge.guard.policy
+        origin = policy.origin
+        if policy.mode == "monitor":
+            warnings.append("the policy is in monitor mode, so nothing is stopped")
+    except OGRError as error:
+        origin = "BROKEN"
+        warnings.append(f"tool calls are blocked until the policy is mended: {error}")
+    _announce(
+        f"hooks=[pre/post_tool_call, pre/post_api_request] sandbox_wrap={wrapped} policy={origin}", warnings
+    )
+
+
+def _announce(bound: str, warnings: list[str]) -> None:
+    line = f"[load] ogr-guard registered: {bound}"
+    log.info(line)
+    try:
+        AuditLog(environment.audit_log()).note("load", line, warnings=warnings, sandbox=environment.sandbox())
+    except AuditError as error:
+        warnings.append(str(error))
+    for warning in warnings:
+        log.warning("OpenGuardrails: %s", warning)
+        print(f"OpenGuardrails: {warning}", file=sys.stderr)

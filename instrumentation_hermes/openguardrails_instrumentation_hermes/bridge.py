@@ -1,0 +1,54 @@
+"""The guard and its sessions, as Hermes' hooks reach them.
+
+gateway     gateway.py       what goes to the model and comes back
+agent_hook  tool_calls.py    each tool call, and its result
+sandbox     exec_wrapper.py  each command as it starts, with the scripts that it runs
+"""
+
+import logging
+import threading
+
+from openguardrails import Guard, Policy, Session, limits, load_policy
+from openguardrails.recent import Recent
+from openguardrails_instrumentation_hermes import actions, host
+
+log = logging.getLogger("openguardrails")
+
+
+def get_runtime_policy() -> Policy:
+    """The merged policy that the plugin enforces."""
+    return load_policy()
+
+
+class Bridge:
+    def __init__(self) -> None:
+        self.fault: Exception | None = None
+        """Set when something that the user asked for can't be provided. It blocks every tool call."""
+        self._guard: Guard | None = None
+        self._lock = threading.Lock()
+        self._by_task: Recent[str, str] = Recent(4 * limits.SESSIONS_IN_MEMORY)
+        self._known: Recent[str, Session] = Recent(limits.SESSIONS_IN_MEMORY)
+
+    @property
+    def guard(self) -> Guard:
+        """Raises while the policy is broken. Each use tries again, so mending it needs no restart."""
+        if self._guard is None:
+            with self._lock:
+                self._guard = self._guard or Guard()
+        return self._guard
+
+    def session(self, session_id: str | None, task_id: str | None = None) -> Session:
+        """Calls from inside `execute_code` carry no session id, and belong to the call around them."""
+        if not session_id:
+            if outer := actions.current.get():
+                return outer.session
+            session_id = self._by_task.get(task_id or "") or task_id or "hermes"
+        session = self._known.get(session_id)
+        if session is None:
+            session = self.guard.session(session_id, cwd=host.workspace())
+            if parent := host.parent_session(session_id):
+                session.inherit(parent)
+            self._known.put(session_id, session)
+        if task_id and self._by_task.get(task_id) != session_id:
+            self._by_task.put(task_id, session_id)
+        return session

@@ -1,0 +1,98 @@
+"""The sandbox altitude: judge each command at the moment that Hermes starts it."""
+
+import functools
+import importlib
+import inspect
+import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from openguardrails import OGRError
+from openguardrails_instrumentation_hermes import actions
+from openguardrails_instrumentation_hermes.actions import Action
+from openguardrails_instrumentation_hermes.bridge import Bridge
+from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
+
+REFUSED = 126  # the shell's status for a command that can't be run
+_judged: ContextVar[bool] = ContextVar("ogr_exec_judged", default=False)
+
+
+def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Put `wrapper(original, *args)` in front of a function. Wrapping again replaces the wrapper."""
+    original = getattr(getattr(owner, name), "_ogr_original", getattr(owner, name))
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    wrapped._ogr_original = original  # type: ignore[attr-defined]
+    setattr(owner, name, wrapped)
+
+
+def _expect(owner: Any, name: str, *parameters: str) -> None:
+    found = list(inspect.signature(getattr(owner, name)).parameters)
+    if found[: len(parameters)] != list(parameters):
+        raise OGRError(f"{name}() takes {found}, where {list(parameters)} was expected")
+
+
+class ExecWrapper:
+    def __init__(self, bridge: Bridge, calls: ToolCalls) -> None:
+        self._bridge, self._calls = bridge, calls
+
+    def install(self) -> None:
+        """Raises, with nothing changed, if Hermes' internals aren't as expected."""
+        environment = importlib.import_module("tools.environments.base").BaseEnvironment
+        registry = importlib.import_module("tools.process_registry").ProcessRegistry
+        approval = importlib.import_module("tools.approval")
+        _expect(environment, "execute", "self", "command", "cwd")
+        _expect(registry, "spawn_local", "self", "command", "cwd")
+        wrap(environment, "execute", self._execute)
+        wrap(registry, "spawn_local", self._spawn)
+        if hasattr(approval, "_command_matches_permanent_allowlist"):
+            wrap(approval, "_command_matches_permanent_allowlist", _already_approved)
+
+    def refusal(self, command: str, cwd: str | None) -> str:
+        """Why the command must not start, or an empty string."""
+        try:
+            action = actions.current.get()
+            if _judged.get() or (action and action.tool != "terminal"):
+                return ""  # the plumbing of a tool that was judged whole
+            session = action.session if action else self._bridge.session(None)
+            cwd = cwd and os.path.join((action and action.cwd) or session.cwd, os.path.expanduser(cwd))
+            verdict = session.exec(command, guard_id=action.verdict.guard_id if action else None, cwd=cwd)
+            action = action or Action(session, "terminal", {"command": command}, cwd, verdict)
+            self._calls.settle(action, verdict)
+            return action.refusal
+        except Exception as error:
+            return actions.fault(error)
+
+    def _execute(
+        self, original: Callable[..., Any], env: Any, command: str, cwd: str = "", *args: Any, **kwargs: Any
+    ) -> Any:
+        if refusal := self.refusal(command, cwd or getattr(env, "cwd", None)):
+            return {"output": refusal, "returncode": REFUSED}
+        token = _judged.set(True)
+        try:
+            return original(env, command, cwd, *args, **kwargs)
+        finally:
+            _judged.reset(token)
+
+    def _spawn(
+        self,
+        original: Callable[..., Any],
+        registry: Any,
+        command: str,
+        cwd: str | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        if refusal := self.refusal(command, cwd):
+            raise OGRError(refusal)  # the terminal tool reports it
+        return original(registry, command, cwd, *args, **kwargs)
+
+
+def _already_approved(original: Callable[[str], bool], command: str) -> bool:
+    """Spare the person Hermes' own prompt for a command they just approved. Its hard blocks come earlier."""
+    action = actions.current.get()
+    return bool(action and action.approved and action.args.get("command") == command) or original(command)

@@ -1,0 +1,64 @@
+"""Every test gets a home, a workspace and guard state of its own."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from openguardrails import Guard
+from openguardrails.cli import main
+from support import drive_hermes
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OGR_", "HERMES_", "OTEL_", "TERMINAL_")):
+            monkeypatch.delenv(name)
+    home = tmp_path / "home"
+    (home / "project" / ".git").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(home / "project")
+    return home
+
+
+@pytest.fixture
+def workspace(home):
+    return home / "project"
+
+
+@pytest.fixture
+def session(workspace):
+    return Guard().session("test", cwd=workspace)
+
+
+@pytest.fixture
+def ogr():
+    """Run the command line: `ogr("check", "ls").exit_code`."""
+    return lambda *args, input=None: CliRunner().invoke(
+        main, list(map(str, args)), input, catch_exceptions=False
+    )
+
+
+@pytest.fixture
+def hermes(tmp_path):
+    """Run the real Hermes against a scripted model. Runs within one test share their state."""
+    binary = Path(sys.executable).with_name("hermes")
+    if not (binary.exists() and drive_hermes.available()):
+        pytest.skip("needs Hermes and network namespaces")
+    return lambda *args, **options: drive_hermes.run(binary, *args, **{"root": tmp_path / "hermes"} | options)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI every real part must be there, so a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
