@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Put the real programs that the tests use into .tools/bin, unless PATH already has them.
+# It tries every one, and exits 1 with the names of those it couldn't get.
+set -uo pipefail
+
+tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
+srt_version=0.0.84
+export PATH="$tools/bin:$PATH"
+mkdir -p "$tools/bin"
+
+has() { command -v "$1" >/dev/null; }
+
+conda_link() { # PROGRAM PACKAGE
+  has micromamba && micromamba create --quiet --yes --prefix "$tools/conda/$2" --override-channels \
+    --channel conda-forge "$2" >/dev/null && ln -sf "../conda/$2/bin/$1" "$tools/bin/$1"
+}
+
+from_conda() { has "$1" || conda_link "$@"; }
+
+from_apt() { # PROGRAM PACKAGE
+  has "$1" && return
+  [ "$(id -u)" = 0 ] && has apt-get && apt-get -qq update &&
+    DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 install \
+      --no-install-recommends "$2" >/dev/null
+}
+
+# srt asks for Node 22 or later.
+node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2>/dev/null || conda_link node nodejs
+if [ -e "$tools/bin/node" ]; then ln -sf ../conda/nodejs/bin/npm "$tools/bin/npm"; fi
+if [ ! -e "$tools/bin/srt" ] && has npm; then
+  npm install --silent --prefix "$tools/npm" --no-package-lock --no-audit --no-fund --ignore-scripts \
+    "@anthropic-ai/sandbox-runtime@$srt_version" && ln -sf ../npm/node_modules/.bin/srt "$tools/bin/srt"
+fi
+from_conda opa opa
+from_conda regal regal
+from_conda valkey-server valkey-server
+from_conda rg ripgrep || from_apt rg ripgrep
+wanted=(node srt opa regal valkey-server rg)
+if [ "$(uname)" = Linux ]; then
+  from_conda bwrap bubblewrap || from_apt bwrap bubblewrap
+  from_conda socat socat || from_apt socat socat
+  from_apt chromium chromium
+  wanted+=(bwrap socat chromium)
+fi
+
+missing=()
+for program in "${wanted[@]}"; do has "$program" || missing+=("$program"); done
+if [ ${#missing[@]} -gt 0 ]; then
+  echo "Could not get: ${missing[*]}. The tests that need them will skip." >&2
+  exit 1
+fi
