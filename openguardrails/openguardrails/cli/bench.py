@@ -1,0 +1,83 @@
+"""`ogr bench`: the detection leaderboard and the speed benchmarks."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from openguardrails.cli.common import json_option, policy_option, print_json
+
+
+@click.group()
+def bench() -> None:
+    """Measure detection and speed."""
+
+
+@bench.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--detector", "names", multiple=True, metavar="NAME", help="Score only this row. Repeatable.")
+@click.option("--suite", "only", multiple=True, metavar="NAME", help="Score only this suite. Repeatable.")
+@click.option("--agentdojo", is_flag=True, help="Build the banking and workspace suites from that package.")
+@click.option("--after-page", metavar="PROMPT", help="Put this prompt and a web page before each lone call.")
+@click.option("--misses", is_flag=True, help="List the wrong verdicts.")
+@click.option("--brief", is_flag=True, help="Leave out the table by suite.")
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@policy_option
+@json_option
+def detect(
+    paths: tuple[Path, ...],
+    names: tuple[str, ...],
+    only: tuple[str, ...],
+    agentdojo: bool,
+    after_page: str | None,
+    misses: bool,
+    brief: bool,
+    markdown: bool,
+    policy: str | None,
+    as_json: bool,
+) -> None:
+    """Score detectors and policies on the cases in PATHS, or on the project's own. No case is run."""
+    from openguardrails_bench import cases, contenders, dojo, tables
+    from openguardrails_bench.detect import leaderboard
+
+    if markdown and as_json:
+        raise click.UsageError("give --markdown or --json, not both")
+    own = not (paths or agentdojo)
+    try:
+        rows, left_out = contenders.line_up(policy, names)
+        suites = cases.load([cases.OWN_SUITE] if own else paths)
+        suites += [dojo.build(name) for name in dojo.SUITES if agentdojo and (name in only or not only)]
+        suites = cases.select(suites, only)
+    except cases.BenchError as error:
+        click.echo(f"ogr: {error}", err=True)
+        sys.exit(2)
+
+    scored = leaderboard(rows, suites, page_prompt=after_page, misses=misses)
+    failed = [row for row in scored if row["failures"]]
+    notes = ["These are the project's own cases, which are model-labelled."] if own else []
+    notes += [f"{name} was not scored: {why}." for name, why in left_out.items()]
+    notes += [
+        f"{row['name']} FAILED on {row['failures']} cases, which count as wrong. First: {row['firstFailure']}"
+        for row in failed
+    ]
+    report = {"detectors": scored, "notes": notes}
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join(tables.lines(report, markdown=markdown, brief=brief)))
+    sys.exit(int(bool(failed)))
+
+
+@bench.command()
+@click.option(
+    "--upstream-python",
+    metavar="PATH",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The Python of an environment with the upstream plugin, to compare with.",
+)
+@json_option
+def speed(upstream_python: str | None, as_json: bool) -> None:
+    """Measure what the guard costs in time."""
+    from openguardrails_bench.speed import main
+
+    main(as_json=as_json, upstream_python=upstream_python)
