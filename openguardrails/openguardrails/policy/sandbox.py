@@ -19,3 +19,10 @@ class Sandbox(Block):
     deny_write: list[Text] = Field([], description="Paths or globs that nothing may change")
     egress_allowlist: list[Host] = Field([], description="Hosts that sandboxed commands may reach")
     resource_limits: ResourceLimits | None = None
+    pass_env: list[Text] = Field([], description="Names or globs of secret variables that commands may see")
+    pass_credentials: list[Text] = Field(
+        [], description="Credential stores that the OS sandbox leaves readable"
+    )
+    watch_execs: bool = Field(
+        True, description="On Linux, judge every program that a sandboxed command starts"
+    )
