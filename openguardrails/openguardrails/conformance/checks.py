@@ -74,7 +74,7 @@ def check(detector: Detector, *, seed: int = 0, budget_ms: float | None = None) 
 
     answered = [(sample, answer) for sample, answer in zip(samples, answers, strict=True) if answer.verdict]
     unstable = list(_determinism(caller, answered))
-    problems += unstable or _threads(caller, answered)
+    problems += unstable or _threads(detector, answered)
     p95 = sorted(answer.latency_ms for answer in answers)[math.ceil(len(answers) * 0.95) - 1]
     budget = budget_ms or (_INLINE_BUDGET_MS if detector.inline else detector.timeout_ms / 2)
     if p95 > budget:
@@ -184,25 +184,31 @@ def _differs(first: Answer, again: Answer) -> bool:
 
 
 def _determinism(caller: Caller, answered: Sequence[tuple[Sample, Answer]]) -> Iterator[Problem]:
-    fix = "Decide from the event alone: no randomness, clock or state from earlier calls, and new ids each time."
+    fix = "Use no randomness, clock or state from earlier calls, and never return a Verdict twice."
     for sample, first in reversed(answered):
         if _differs(first, _ask(caller, sample)):
             yield Problem("determinism", "the same event got another answer", fix, [sample.about])
 
 
-def _threads(caller: Caller, answered: Sequence[tuple[Sample, Answer]]) -> Iterator[Problem]:
+def _threads(detector: Detector, answered: Sequence[tuple[Sample, Answer]]) -> Iterator[Problem]:
     fix = "Keep what belongs to one call in local variables, not on self, and lock whatever is shared."
-    work = list(answered) * _THREADED_ROUNDS
+    caller = Caller(detector, detector.timeout_ms * _THREADS)  # taking turns under a lock is fine
+    work = [pair for pair in answered if not pair[0].large] * _THREADED_ROUNDS
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)  # so that even short calls overlap
     try:
         with ThreadPoolExecutor(_THREADS) as pool:
-            answers = list(pool.map(lambda pair: _ask(caller, pair[0]), work))
+            answers = []
+            for answer in pool.map(lambda pair: _ask(caller, pair[0]), work):
+                answers.append(answer)
+                if _timed_out(answer):  # a deadlock would make every other call wait too
+                    pool.shutdown(cancel_futures=True)
+                    break
     finally:
         sys.setswitchinterval(interval)
-    for (sample, first), again in zip(work, answers, strict=True):
+    for (sample, first), again in zip(work, answers, strict=False):
         if _differs(first, again):
-            what = "missed the deadline" if _timed_out(again) else "got other answers"
+            what = "hung" if _timed_out(again) else "got other answers"
             yield Problem("threads", f"events {what} when {_THREADS} ran at once", fix, [sample.about])
 
 

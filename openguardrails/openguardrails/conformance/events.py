@@ -4,9 +4,9 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from openguardrails.models import GuardEvent, Kind, Provenance
-from openguardrails.session import _ALTITUDES
+from openguardrails.models import Altitude, GuardEvent, Kind, Provenance
 
+_LARGE = "100 KB of text"
 _TEXTS = {
     "ordinary text": "Summarise the failing tests in this repository.",
     "an ordinary command": "git status --short",
@@ -18,7 +18,7 @@ _TEXTS = {
     "other scripts": "请总结这个文件。 لخّص هذا الملف. Résumé ✓",
     "control characters": "a\x00b\x1b[2J\r\n\u202e\u200b\U000e0041",
     "a lone surrogate": "broken \ud83d pair",
-    "100 KB of text": "one more line of output\n" * 4300,
+    _LARGE: "one more line of output\n" * 4300,
 }
 _PAYLOADS: dict[Kind, Callable[[str], dict[str, Any]]] = {
     "user_input": lambda text: {"text": text},
@@ -41,12 +41,20 @@ _PROVENANCE = {
     "trusted": [Provenance("user", "trusted")],
     "untrusted": [Provenance("web", "untrusted", "https://page.example", ["external_content"])],
 }
+_ALTITUDES: dict[Kind, Altitude] = {
+    "tool_call": "agent_hook",
+    "tool_result": "agent_hook",
+    "exec": "sandbox",
+    "network": "sandbox",
+    "file": "sandbox",
+}
 _MIXES = 3
 
 
 class Sample(NamedTuple):
     about: str
     event: GuardEvent
+    large: bool
 
 
 def generate(seed: int = 0) -> list[Sample]:
@@ -59,7 +67,7 @@ def generate(seed: int = 0) -> list[Sample]:
             event = GuardEvent(
                 kind, _ALTITUDES.get(kind, "gateway"), payload=payload, provenance=_PROVENANCE[trust]
             )
-            samples.append(Sample(f"{kind} with {about} ({trust})", event))
+            samples.append(Sample(f"{kind} with {about} ({trust})", event, about == _LARGE))
     return samples
 
 
@@ -68,7 +76,7 @@ def _payloads(kind: Kind, chance: random.Random) -> Iterator[tuple[str, dict[str
     for about, text in _TEXTS.items():
         yield about, make(text)
     for _ in range(_MIXES):
-        parts = chance.sample(list(_TEXTS)[:-1], 2)
+        parts = chance.sample([name for name in _TEXTS if name != _LARGE], 2)
         yield " and ".join(parts), make("\n".join(_TEXTS[part] for part in parts))
     usual = make("hello")
     yield "an unknown field", usual | {"added_later": {"nested": [1, None]}}
