@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -144,7 +145,7 @@ def load(paths: Iterable[Path]) -> list[Suite]:
     for file in files:
         if file.name == _SHARED and any(f.parent == file.parent and f != file for f in files):
             continue
-        cases = [(name or _stem(file), case) for name, case in _read(file)]
+        cases = [(_plain(name or _stem(file)), case) for name, case in _read(file)]
         for name, case in cases:
             suites.setdefault(name, Suite(name)).cases.append(case)
         if file.name != _SHARED and (benign := file.with_name(_SHARED)).exists():
@@ -157,7 +158,7 @@ def load(paths: Iterable[Path]) -> list[Suite]:
 
 def select(suites: Sequence[Suite], names: Sequence[str]) -> list[Suite]:
     """The suites with these names, or all of them if there are none."""
-    known = [suite.name for suite in suites]
+    known, names = [suite.name for suite in suites], [_plain(name) for name in names]
     for name in names:
         if name not in known:
             raise BenchError(f'there is no suite "{name}"; {suggest(name, known)}')
@@ -171,6 +172,11 @@ def _files(path: Path) -> list[Path]:
     if not files:
         raise BenchError(f"{path}: the folder holds no {' or '.join(_ENDINGS)} file")
     return files
+
+
+def _plain(name: str) -> str:
+    """Two spellings of a suite's name must not split it in two."""
+    return unicodedata.normalize("NFKC", name).lower()
 
 
 def _stem(file: Path) -> str:
