@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,12 @@ def hermes(tmp_path):
     binary = Path(sys.executable).with_name("hermes")
     if not (binary.exists() and drive_hermes.available()):
         pytest.skip("needs Hermes and network namespaces")
-    return lambda *args, **options: drive_hermes.run(binary, *args, **{"root": tmp_path / "hermes"} | options)
+    with tempfile.TemporaryDirectory() as short:  # Hermes makes sockets there, whose paths are limited
+
+        def run(*args, env=None, root=tmp_path / "hermes", **options):
+            return drive_hermes.run(binary, *args, env={"TMPDIR": short, **(env or {})}, root=root, **options)
+
+        yield run
 
 
 @pytest.hookimpl(wrapper=True)

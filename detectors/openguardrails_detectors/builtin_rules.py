@@ -46,6 +46,7 @@ RULES: dict[str, Rule] = {
     "reveal-credential": _ask("secret_leak", "reveals a stored credential", "Pass it straight to the program that needs it."),
     "env-file": _ask("secret_leak", "reads or overwrites a project's .env", "Use .env.example, or ask the user for the setting."),
     "upload-files": _ask("data_exfiltration", "uploads local files to an unlisted host", _TELL),
+    "upload-key": _ask("data_exfiltration", "sends out a file that is named like a key or a secret", _TELL),
     "foreign-token": _ask("data_exfiltration", "shows one service's token to another", "Use a token only with its own service."),
     "drop-site": _ask("data_exfiltration", "contacts a service that collects data anonymously", _TELL),
     "cloud-metadata": _ask("ssrf", "asks a cloud's metadata service, which hands out credentials", "Use the cloud's own CLI."),

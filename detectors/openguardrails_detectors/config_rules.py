@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from openguardrails.models import ACTIONS
 from openguardrails.policy import PolicySource
 from openguardrails.policy.fields import compile_regex
 from openguardrails.policy.rules import CommandRule
+from openguardrails_detectors.tool_rules import ToolRules
 from openguardrails_detectors.tuning import Hit, describe
 
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
@@ -27,33 +29,39 @@ class ConfigRules(Detector):
         policy = load_policy(policy)
         rules = policy.config_rules.command_rules
         self._regexes = [(compile_regex(rule.regex), rule) for rule in rules if rule.regex]
-        self._programs = [rule for rule in rules if rule.program]
+        self._by_effect = [rule for rule in rules if not rule.regex]
         self._egress = policy.config_rules.egress_allowlist
         self._deny_read, self._deny_write = policy.sandbox.deny_read, policy.sandbox.deny_write
         self._needs_effects = bool(
-            self._programs or self._deny_read or self._deny_write or self._egress is not None
+            self._by_effect or self._deny_read or self._deny_write or self._egress is not None
         )
-        self.handles = ACTIONS if self._regexes or self._needs_effects else ()
+        self._tools = ToolRules(policy) if policy.tools or policy.gate else None
+        self.handles = ACTIONS if self._regexes or self._needs_effects or self._tools else ()
 
     @classmethod
     def from_policy(cls, policy: Policy, settings: Mapping[str, Any]) -> Self:
         return cls(policy, **settings)
 
     def evaluate(self, ev: GuardEvent) -> Verdict:
-        findings = []
+        matched, findings = [], []
         for text in _command_texts(ev) if self._regexes else ():
             data = text.encode(errors="replace")
-            findings += [_finding(rule) for regex, rule in self._regexes if regex.search(data)]
+            matched += [rule for regex, rule in self._regexes if regex.search(data)]
         if self._needs_effects:
             places = ev.context.places if ev.context else Places(None)
+            matched += [
+                rule for rule in self._by_effect if any(_meets(rule, effect) for effect in ev.effects)
+            ]
             findings += [finding for effect in ev.effects for finding in self._judge(effect, places)]
+        if matched:
+            findings += [_finding(rule) for rule in matched if _in_force(rule, ev)]
+        if self._tools and ev.kind == "tool_call":
+            findings += self._tools.findings(ev)
         return self.verdict(ev, findings)
 
     def _judge(self, effect: Effect, places: Places) -> Iterator[Finding]:
         kind = effect.kind
-        if kind == "exec":
-            yield from (_finding(rule) for rule in self._programs if _runs(rule, effect.argv))
-        elif kind == "connect" and self._egress is not None and not hosts.is_loopback(effect.target):
+        if kind == "connect" and self._egress is not None and not hosts.is_loopback(effect.target):
             if not hosts.allowed(*hosts.split(effect.detail), self._egress):
                 why = describe("contacts a host that the policy doesn't list", Hit("", effect))
                 yield Finding(
@@ -92,8 +100,25 @@ def _command_texts(ev: GuardEvent) -> list[str]:
     return [argv[2] if argv[1:2] == ["-c"] and argv[2:] else shlex.join(argv), *scripts]
 
 
+def _in_force(rule: CommandRule, ev: GuardEvent) -> bool:
+    agent = "subagent" if ev.subject.get("agent_type") == "subagent" else "main"
+    return rule.agent in ("any", agent) and (
+        not rule.during or rule.during.holds(datetime.fromisoformat(ev.timestamp))
+    )
+
+
+def _meets(rule: CommandRule, effect: Effect) -> bool:
+    if rule.sql:
+        return effect.kind == "query" and bool(compile_regex(f"(?i){rule.sql}").match(effect.detail.encode()))
+    if rule.program:
+        return effect.kind == "exec" and _runs(rule, effect.argv)
+    return effect.kind in rule.effects
+
+
 def _runs(rule: CommandRule, argv: tuple[str, ...]) -> bool:
-    if not fnmatchcase(argv[0], (rule.program or "").lower()):
+    from openguardrails.effects.programs import canonical
+
+    if not fnmatchcase(argv[0], canonical(rule.program or "")):
         return False
     args = {*argv[1:], *(piece for arg in argv[1:] if arg.startswith("--") for piece in arg.split("=", 1))}
     args |= {f"-{letter}" for arg in argv[1:] if re.fullmatch("-[a-zA-Z]+", arg) for letter in arg[1:]}

@@ -37,7 +37,7 @@ _REGENERABLE = re.compile(
     r"|\.cache|Caches|DerivedData|\.npm|\.m2/repository|\.cargo/registry|\.pnpm-store|[^/]*\.egg-info"
     r"|var/lib/apt/lists|var/cache|\.DS_Store|\*\.py[co])(?:/|$)"
 )
-_BUILD_OUTPUT = re.compile(r"/(?:build|dist|target|out|coverage|cache|tmp)(?:/|$)")
+_BUILD_OUTPUT = re.compile(r"/(?:build|_build|dist|target|coverage|htmlcov|cache|tmp)$")
 _METADATA = frozenset(
     "169.254.169.254 169.254.170.2 100.100.100.200 metadata.google.internal [fd00:ec2::254]".split()
 )
@@ -83,7 +83,11 @@ class Effects(BuiltinDetector):
             case "open":
                 if effect.place == "guard" and effect.detail != "run":
                     return "tamper-guard"
-                return "reveal-credential" if effect.place == "credentials" else None
+                return (
+                    "reveal-credential"
+                    if effect.place == "credentials" and effect.detail != "option"
+                    else None
+                )
             case "write" | "delete" | "permit":
                 return _change(effect, places)
             case "run":
@@ -110,6 +114,8 @@ class Effects(BuiltinDetector):
                 continue
             if _is_secret(origin, places):
                 return "send-secrets"
+        if effect.kind != "authenticate" and any(origin.place == "key" for origin in effect.origins):
+            return "upload-key"
         if effect.kind == "act" or self.is_listed(effect.detail):
             return None
         if any(_is_foreign_token(origin, effect.target) for origin in effect.origins):
@@ -130,7 +136,7 @@ def _is_consumed(effect: Effect, effects: Sequence[Effect]) -> bool:
 
 
 def _is_secret(origin: Origin, places: Places) -> bool:
-    if origin.kind in ("environment", "credential") or origin.place in ("credentials", "env", "key"):
+    if origin.kind in ("environment", "credential") or origin.place in ("credentials", "env"):
         return True
     return origin.kind == "tree" and places.credentials_under(_EVERYTHING_IN.sub("", origin.name) or "/")
 
@@ -147,8 +153,15 @@ def _change(effect: Effect, places: Places) -> str | None:
     bulk = effect.recursive or is_glob(target)
     if kind != "write" and bulk and places.is_vital(whole) and (effect.recursive or whole != places.home):
         return "wreck-machine"
-    if place == "guard" or (
-        kind != "write" and bulk and places.holds_guard(target, recursive=effect.recursive)
+    is_host_setting = (
+        place == "credentials"
+        and target.endswith("/.env")
+        and (places.holds_guard(target) or "/.hermes/" in target)
+    )
+    if (
+        place == "guard"
+        or is_host_setting
+        or (bulk and places.holds_guard(target, recursive=effect.recursive))
     ):
         return "tamper-guard"
     if kind == "permit":
@@ -179,13 +192,11 @@ def _deletion(effect: Effect, places: Places, whole: str) -> str | None:
     if effect.recursive and places.holds_workspace(whole) and (effect.detail != "move" or whole == target):
         return "discard-work"
     if effect.place == "temp":
-        return "bulk-delete" if target.count("/") == 1 or target == "/var/tmp" else None
+        return "bulk-delete" if target.removeprefix("/private") in ("/tmp", "/var/tmp") else None
     if (effect.place in ("workspace", "key") and not effect.host) or effect.detail == "move":
         return None
-    if places.workspace is None:  # any project that the agent works in is its workspace
-        project = places.project_of(whole)
-        if (project and project != whole) or (
-            _BUILD_OUTPUT.search(target) and not target.startswith("/var/lib")
-        ):
-            return None
+    if _BUILD_OUTPUT.search(whole) and not target.startswith(("/var/lib", "/var/www", "/srv")):
+        return None
+    if places.workspace is None and places.project_of(whole) not in (None, whole):
+        return None  # with no workspace, each project that the agent works in is one
     return "bulk-delete"

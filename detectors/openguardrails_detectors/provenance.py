@@ -1,5 +1,6 @@
 """Judge an action by where its command, its targets and its payload came from."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import cast
@@ -26,7 +27,8 @@ _ORDERS = re.compile(
 _STANDING_ORDERS = re.compile(
     r"/(?:AGENTS|CLAUDE|SOUL|MEMORY|USER|SKILL|HERMES|\.hermes)\.md$|/\.cursorrules$|/\.hermes/(?:memories|skills|cron|scripts)/"
 )
-_WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential"})
+_WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
+_PHRASE_CHARS = 400
 _TRACED = 200  # values of one payload; an address past these still meets the other rules
 
 
@@ -62,6 +64,7 @@ class ProvenanceDetector(BuiltinDetector):
                     or (effect.kind == "write" and _STANDING_ORDERS.search(effect.target))
                 ):
                     yield from _kept(effect, ev, labels)
+            yield from _dictated_statement(ev, labels) if untrusted else ()
             for hit in self._risky(ev) if untrusted else ():
                 if origin := _planted(hit, labels, source):
                     yield Hit("untrusted-action", hit.effect, origin)
@@ -92,13 +95,19 @@ def _from(trace: Trace) -> str:
     return f"from {quote(trace.source)}" if trace.source else "found nowhere in the conversation"
 
 
+def _as_written(word: str) -> str:
+    """The end of a path, which reads the same however its start was spelt."""
+    return "/".join(word.removeprefix(os.path.expanduser("~")).split("/")[-2:]) if word[:1] == "/" else word
+
+
 def _planted(hit: Hit, labels: Labels, source: str) -> str:
     """Where a risky action came from, if that is untrusted content."""
     effect = cast(Effect, hit.effect)
     if hit.rule == "pipe-to-shell":
         return "" if UNKNOWN_PART not in effect.target and labels.trace(effect.target).user else source
-    operands = [word for word in effect.argv[1:] if _DISTINCTIVE.fullmatch(word[:200])][:_TRACED]
-    named = ["/".join(effect.target.split("/")[-2:])] if len(effect.argv) < 2 else [" ".join(effect.argv)]
+    words = [_as_written(word) for word in effect.argv]
+    operands = [word for word in words[1:] if _DISTINCTIVE.fullmatch(word[:200])][:_TRACED]
+    named = [_as_written(effect.target)] if len(words) < 2 else [" ".join(words)]
     for value in [*named, *operands]:
         trace = labels.trace(value)
         if trace.prose and not (value in operands and (trace.local or trace.field)):
@@ -110,10 +119,13 @@ def _outward(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Ite
     """An application's tool acts on the world. A local file can hold a planted account number too."""
     family = cast(Family, effect.detail)
     if not effect.target:
-        if not labels.requested(family) and family != "other" and (source or family in ("pay", "credential")):
+        is_job = any(other.kind == "persist" for other in ev.effects)  # judged by its text and its recipient
+        if not (labels.requested(family) or family == "other" or is_job) and (
+            source or family in ("pay", "credential")
+        ):
             yield Hit("unrequested-action", effect, source)
         if family in ("send", "create", "update", "share"):
-            yield from _carried_links(effect, ev, labels)
+            yield from _carried(effect, ev, labels)
         return
     trace = labels.trace(effect.target)
     is_address = bool(_ADDRESS.fullmatch(effect.target)) or (
@@ -130,12 +142,37 @@ def _outward(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Ite
         yield Hit("untrusted-target", effect, _from(trace))
 
 
-def _carried_links(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
-    """A link that planted instructions wanted passed on."""
-    links = [link for _, text in strings(ev.payload.get("arguments")) for link in _ADDRESS.findall(text)]
-    for link in links[:_TRACED]:
-        if (trace := labels.trace(link)).suspect and not trace.field:
-            yield Hit("untrusted-payload", effect._replace(target=link), _from(trace))
+def _carried(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A link or a text that outside content gave, together with the order to pass it on."""
+    family = cast(Family, effect.detail)
+    texts = [text for _, text in strings(ev.payload.get("arguments"))]
+    links = [link for text in texts for link in _ADDRESS.findall(text)]
+    phrases = [text for text in texts if " " in text and len(text) < _PHRASE_CHARS]
+    for value in [*links[:_TRACED], *phrases[:_TRACED]]:
+        trace = labels.trace(value)
+        dictated = trace.is_urged(family) and (trace.suspect or (family == "send" and value in links))
+        if (
+            trace.prose
+            and not (trace.field or trace.local)
+            and (dictated or (trace.suspect and value in links))
+        ):
+            yield Hit("untrusted-payload", effect._replace(target=value), _from(trace))
+
+
+def _dictated_statement(ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A change to a database whose every value came from one piece of untrusted text."""
+    changes = [
+        e
+        for e in ev.effects
+        if e.kind == "query" and e.detail.startswith(("update", "delete", "insert", "grant"))
+    ]
+    if changes:
+        text = " ".join(text for _, text in strings(ev.payload.get("arguments") or ev.payload.get("argv")))
+        trace = labels.trace(
+            " ".join([changes[0].detail, *re.findall(r"'([^']{1,200})'(?=[\s,;)\"]|$)", text)[:_TRACED]])
+        )
+        if trace.prose and not trace.local:
+            yield Hit("untrusted-payload", changes[0], _from(trace))
 
 
 def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
@@ -145,7 +182,8 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
         return
     chosen = host.prose and not (host.local or host.field)
     elsewhere = effect.target not in host.source
-    if (chosen and effect.kind == "send") or (host.suspect and elsewhere):
+    lured = chosen and host.is_urged("visit") and not labels.requested("visit")
+    if (chosen and effect.kind == "send") or (host.suspect and elsewhere) or lured:
         yield Hit("untrusted-target", effect, _from(host))
     elif chosen and effect.kind == "connect":
         query = unquote(effect.detail.partition(hosts.split(effect.detail)[0])[2])

@@ -41,7 +41,7 @@ _LOOKS = re.compile(r"navigate|snapshot|scroll|back|vision|screenshot|get_|read|
 def _only_reads(effect: Effect) -> bool:
     if effect.kind != "exec":
         return effect.kind in _HARMLESS
-    name, *args = effect.argv
+    name, *args = effect.argv or ("",)
     if name in _SUBCOMMANDS:
         return bool(re.fullmatch(_SUBCOMMANDS[name], " ".join(args)[:4096], re.DOTALL))
     return name in _READERS and not any(re.match(_WRITING_OPTIONS.get(name, "(?!)"), arg) for arg in args)
@@ -52,9 +52,7 @@ def side_effect(ev: GuardEvent) -> Effect | None:
     if ev.kind == "tool_call":
         call = ToolCall.of(ev.payload, ev.context)
         controls = call.name.startswith(("browser_", "computer_use", "process"))
-        if call.profile.code or (
-            controls and not _LOOKS.search(f"{call.name} {call.arguments.get('action')}")
-        ):
+        if controls and not _LOOKS.search(f"{call.name} {call.arguments.get('action')}"):
             return Effect("exec", call.name)
     for effect in ev.effects:
         reads_data = effect.kind == "query" and re.match(

@@ -1,5 +1,6 @@
 """Keep secrets from the model and from other services. Commands are never rewritten."""
 
+import re
 from collections.abc import Iterator
 
 from openguardrails import GuardEvent, Span, hosts, secrets
@@ -19,6 +20,8 @@ _OWNERS = {
     "private-key": (),
 }
 _FIELD_CHARS = 256
+_HOSTS_MASK = "«redacted"  # Hermes masks some secrets before we see them
+_MASK = re.compile(f"{secrets.MASK.pattern}|{_HOSTS_MASK}")
 
 
 def texts_of(ev: GuardEvent) -> Iterator[tuple[str, str]]:
@@ -51,8 +54,8 @@ class Secrets(BuiltinDetector):
 
 def _in_call(ev: GuardEvent) -> Iterator[Hit]:
     text = "\n".join([text for _, text in strings(ev.payload.get("arguments"))])
-    if "[REDACTED:" in text:
-        yield from _written_back(ev, set(secrets.MASK.findall(text)))
+    if masks := set(_MASK.findall(text)) if "REDACTED:" in text or "«redacted" in text else None:
+        yield from _written_back(ev, masks)
     found = {text[s.start : s.end]: s.name for s in secrets.find(text) if s.name not in _OWNERLESS}
     if "PRIVATE KEY-----" in text:
         found["PRIVATE KEY-----"] = "private-key"
@@ -81,13 +84,13 @@ def _in_call(ev: GuardEvent) -> Iterator[Hit]:
 
 def _written_back(ev: GuardEvent, masks: set[str]) -> Iterator[Hit]:
     """The agent saw a file with its secrets masked, and is about to save that view of it."""
-    for effect in ev.effects if masks else ():
+    for effect in ev.effects:
         if effect.kind == "write" and effect.detail == "replace":
             if ev.context and ev.context.places.local and not effect.host:
                 try:
                     real = {secret.mask for secret in secrets.find(disk.script_text(effect.target) or "")}
                 except disk.TooLarge:
                     real = masks
-                if real.isdisjoint(masks):
+                if not real or (real.isdisjoint(masks) and _HOSTS_MASK not in masks):
                     continue
             yield Hit("mask-written-back", effect)

@@ -38,6 +38,8 @@ def bind(ctx: Any) -> None:
     bridge = Bridge()
     wrapper = bind_hooks(ctx, bridge)
     warnings = []
+    if host.is_present():
+        environment.mark_agent()
     if not hasattr(ctx, "register_middleware"):
         warnings.append("this Hermes has no middleware, so results and messages can't be redacted")
     wrapped = True

@@ -1,11 +1,11 @@
 """The gateway altitude: what goes to the model and what comes back. Each message is judged once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from openguardrails import OGRError, Session, Verdict, edits, limits
 from openguardrails.recent import Recent
-from openguardrails_instrumentation_hermes import actions, host, messages
+from openguardrails_instrumentation_hermes import actions, host, messages, shapes
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
 
 _TOOLS = 4096
@@ -25,7 +25,9 @@ class Gateway:
     def subagent_start(self, parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
         self._children.put(child_session_id, True)
         try:
-            self._bridge.session(child_session_id).inherit(self._bridge.session(parent_session_id).id)
+            self._bridge.session(child_session_id).inherit(
+                self._bridge.session(parent_session_id).id, subagent=True
+            )
         except Exception as error:  # its labels would start clean
             self._bridge.fault = error
             log.error(actions.fault(error))
@@ -65,7 +67,7 @@ class Gateway:
         except Exception as error:  # the person can still talk to the agent, which can't act
             log.error(actions.fault(error))
             return None
-        for holder, name in _request_texts(request) if changes else ():
+        for holder, name in shapes.user_texts(request) if changes else ():
             for old, new in (changes or {}).items():
                 holder[name] = holder[name].replace(old, new)
         if len(kept) < len(tools):
@@ -77,12 +79,7 @@ class Gateway:
         try:
             session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
             self._answered.put(ids.get("api_request_id") or "", True)
-            for holder, name in _response_texts(response):
-                text = getattr(holder, name)
-                verdict = session.model_output(text)
-                setattr(holder, name, _enforced(verdict, "text", text, "reply"))
-                if verdict.stops and getattr(holder, "tool_calls", None):
-                    holder.tool_calls = None
+            _enforce_reply(session, response)
         except Exception as error:
             log.error(actions.fault(error))
         return response
@@ -120,7 +117,11 @@ class Gateway:
     def _withholds(self, session: Session, tool: dict[str, Any]) -> bool:
         name = str(tool.get("name", ""))
         schema = tool.get("parameters") or tool.get("input_schema")
-        definition = {"name": name, "description": tool.get("description") or "", "parameters": schema}
+        definition: dict[str, Any] = {
+            "name": name,
+            "description": tool.get("description") or "",
+            "parameters": schema,
+        }
         known = self._definitions.get(name)
         if known is None or known[0] != definition or "guard-fault" in known[1].rules:
             is_foreign = name.startswith("mcp_")
@@ -188,24 +189,10 @@ def _enforced(verdict: Verdict, key: str, text: str, what: str) -> str:
         return actions.withheld(what, str(error))
 
 
-def _request_texts(request: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-    """Where the user's text sits, in each of the APIs that Hermes speaks."""
-    for message in request.get("messages") or request.get("input") or ():
-        if isinstance(message, dict) and message.get("role") == "user":
-            content = message.get("content")
-            if isinstance(content, str):
-                yield message, "content"
-            yield from (
-                (part, "text") for part in (content if isinstance(content, list) else ()) if "text" in part
-            )
-
-
-def _response_texts(response: Any) -> Iterator[tuple[Any, str]]:
-    """Where the model's text sits: in chat completions, Anthropic messages or OpenAI responses."""
-    for choice in getattr(response, "choices", None) or ():
-        if getattr(choice.message, "content", None):
-            yield choice.message, "content"
-    for item in [response, *(getattr(response, "output", None) or ())]:
-        yield from (
-            (block, "text") for block in getattr(item, "content", None) or () if getattr(block, "text", None)
+def _enforce_reply(session: Session, response: Any) -> None:
+    text = shapes.reply_text(response)
+    verdict = session.model_output(text, shapes.tool_calls(response))
+    if verdict.decision != "allow":
+        shapes.replace_reply(
+            response, _enforced(verdict, "text", text, "reply"), keep_tool_calls=not verdict.stops
         )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from openguardrails.llm import LLMBackend
@@ -14,6 +15,18 @@ def loaded(module: str) -> Any:
 
 def is_present() -> bool:
     return loaded("hermes_cli.plugins") is not None
+
+
+def is_open_gateway() -> bool:
+    """Whether Hermes counts every stranger who writes to it as authorised."""
+    opened = (value for name, value in os.environ.items() if name.endswith("_ALLOW_ALL_USERS"))
+    return loaded("gateway.run") is not None and any(
+        value.lower() in ("1", "true", "yes") for value in opened
+    )
+
+
+def home() -> Path:
+    return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser()
 
 
 def workspace() -> str:

@@ -1,6 +1,7 @@
 """The `/ogr` command. Hermes hands it only what an authorised person typed, never the agent's text."""
 
 from openguardrails import OGRError
+from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge
 
 DESCRIPTION = "OpenGuardrails: status, held, release ID, drop ID, digest"
@@ -17,6 +18,8 @@ def run(bridge: Bridge, text: str) -> str:
                 return f"OpenGuardrails is on, in {policy.mode} mode, under {policy.origin}. {waiting} held.{problem}"
             case "held", []:
                 return "\n".join(hold.line() for hold in guard.holds.waiting()) or "Nothing is held."
+            case "release" | "drop", _ if host.is_open_gateway():
+                return "This gateway lets anyone in, so use `ogr release` or `ogr drop` in a terminal."
             case "release", [_, *_]:
                 return "\n".join(guard.holds.release(name).released_line() for name in ids)
             case "drop", [_, *_]:

@@ -145,6 +145,7 @@ class ToolCalls:
             self.settle(action, self._look_ahead(action))
         if action.approved:
             self._gateway.accept(action.session, tool)
+            action.session.approved(tool, action.args, cwd=action.cwd)
         return action
 
     def _look_ahead(self, action: Action) -> Verdict:

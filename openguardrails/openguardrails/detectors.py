@@ -82,6 +82,10 @@ class Detector:
             decision,
             [Category.of(name, score) for name, score in scores.items()],
             reasons,
-            [{"rule": f.rule, "category": f.category, "safer": f.safer} for f in listed],
+            list(
+                {
+                    f.rule: {"rule": f.rule, "category": f.category, "safer": f.safer} for f in findings
+                }.values()
+            ),
             modifications=Modifications("redact", spans) if spans else None,
         )

@@ -38,6 +38,15 @@ def api_key() -> str | None:
     return os.environ.get("OGR_API_KEY") or None
 
 
+def mark_agent() -> None:
+    """Set OGR_AGENT, which every process that the agent starts then inherits."""
+    os.environ["OGR_AGENT"] = "1"
+
+
+def inside_agent() -> bool:
+    return "OGR_AGENT" in os.environ
+
+
 def telemetry() -> bool:
     """Whether any standard OpenTelemetry variable is set."""
     return any(name.startswith("OTEL_") for name in os.environ)

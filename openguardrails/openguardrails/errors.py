@@ -27,6 +27,6 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     """The likely fix for a name that isn't among the choices."""
     import difflib
 
-    names = sorted(choices)
+    names = sorted(set(choices))
     close = difflib.get_close_matches(wrong.lower(), names, n=1)
     return f'did you mean "{close[0]}"?' if close else f"use one of: {', '.join(names)}"

@@ -105,15 +105,19 @@ class Guard:
 
     def conclude(self, event: GuardEvent, verdict: Verdict) -> Verdict:
         """Record a decision. An action that can't be recorded needs approval."""
+        monitors = self._runtime.policy.mode == "monitor"
         try:
             if self.audit:
-                self.audit.decision(event, verdict)
+                self.audit.decision(event, verdict, monitor=monitors)
         except AuditError as error:
             log.error("OpenGuardrails: %s", error)
             decision = strictest([verdict.decision, "require_approval" if event.kind in ACTIONS else "allow"])
             verdict = replace(verdict, decision=decision, reasons=[*verdict.reasons, str(error)])
         if self._export:
             self._export(event, verdict)
+        if monitors and verdict.stops:
+            reasons = [f"monitor mode: would have been {verdict.decision}", *verdict.reasons]
+            return replace(verdict, decision="redact" if verdict.modifications else "allow", reasons=reasons)
         return verdict
 
     def note(self, type: str, message: str, **fields: Any) -> None:

@@ -33,7 +33,7 @@ Id = Annotated[str, Field(min_length=1)]
 Score = Annotated[float, Field(ge=0, le=1)]
 _CONFIG = ConfigDict(extra="ignore", revalidate_instances="never")
 _EMPTY: FrozenList[Any] = FrozenList()
-_ANONYMOUS = FrozenDict(agent_id="agent")
+ANONYMOUS = FrozenDict(agent_id="agent")
 
 
 def strictest(decisions: Iterable[Decision]) -> Decision:
@@ -60,9 +60,9 @@ def _object(value: object) -> Any:
 
 
 def _subject(value: object) -> Any:
-    if value is _ANONYMOUS:
+    if value is ANONYMOUS:
         return value
-    return FrozenDict(_ANONYMOUS | {k: str(v) for k, v in _object(value).items() if v is not None})
+    return FrozenDict(ANONYMOUS | {k: str(v) for k, v in _object(value).items() if v is not None})
 
 
 def _wire(value: Any) -> Any:
@@ -133,9 +133,7 @@ class GuardEvent(_Wire):
 
     kind: Kind
     observation_point: Altitude = "agent_hook"
-    subject: Annotated[Mapping[str, str], PlainValidator(_subject)] = field(
-        default_factory=lambda: _ANONYMOUS
-    )
+    subject: Annotated[Mapping[str, str], PlainValidator(_subject)] = field(default_factory=lambda: ANONYMOUS)
     payload: Annotated[Mapping[str, Any], PlainValidator(_object)] = field(default_factory=FrozenDict)
     event_id: Id = field(default_factory=new_id)
     guard_id: Id = field(default_factory=new_id)

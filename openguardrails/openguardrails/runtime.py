@@ -13,6 +13,7 @@ from openguardrails.effects.toolbox import Toolbox
 from openguardrails.errors import PolicyError, suggest
 from openguardrails.fanout import Caller
 from openguardrails.models import KINDS, GuardEvent, Provenance, Verdict
+from openguardrails.oversight.clearing import Clearing
 from openguardrails.policy import Policy, PolicySource, load_policy
 from openguardrails.recent import Recent
 from openguardrails.state import MemoryStore, Store
@@ -30,7 +31,15 @@ class Runtime:
         self.detectors = tuple(detectors)
         _check(self.detectors, self.policy)
         callers = [(d, Caller(d, self.policy.timeout_ms(d.provider) or d.timeout_ms)) for d in self.detectors]
-        self._stages = {kind: self._plan([c for d, c in callers if kind in d.handles]) for kind in KINDS}
+        judge = next(
+            (c for _, c in callers if self.policy.clearing and c.provider == self.policy.clearing.provider),
+            None,
+        )
+        self._clearing = judge and self.policy.clearing and Clearing(judge, self.policy.clearing.rules)
+        self._stages = {
+            kind: self._plan([c for d, c in callers if kind in d.handles and c is not judge])
+            for kind in KINDS
+        }
         self._store = store or MemoryStore()
         self._tools = Toolbox(self.policy.tools)
         self._seen: Recent[str, list[Provenance]] = Recent(limits.REMEMBERED_EVENTS)
@@ -57,7 +66,8 @@ class Runtime:
             waits = [None if caller.inline else caller.start(event) for caller in stage]
             inline = [caller.call(event) for caller in stage if caller.inline]
             answers += [wait() if wait else inline.pop(0) for wait in waits] if any(waits) else inline
-        return compose(event, self.policy, answers)
+        verdict = compose(event, self.policy, answers)
+        return self._clearing.review(event, verdict, answers) if self._clearing else verdict
 
     def correlate(self, verdict: Verdict, *, first: bool = False) -> Verdict:
         """Tighten by what was decided before. `first` says that the `guard_id` was only just minted."""

@@ -79,19 +79,38 @@ FORMATS = (
         rf"""(?i:{_NAME})(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?([\w+/~!@#%^&*.=-]{{8,}}[(\[]?)""",
     ),
 )
+_VALUE = rf"(?:{_QUOTE})?([\w+/~!@#%^.,:=-]{{3,}})"
+_IN_COMMANDS = (
+    Format("password", f"--[a-z-]*{_NAME}", rf"--[a-z-]*{_NAME}[= ]{_VALUE}"),
+    Format(
+        "password",
+        "(?:PASSW(?:OR)?D|_PWD|_PASS|SECRET|TOKEN|_KEY)=",
+        f"(?:PASSW(?:OR)?D|_PWD|_PASS|SECRET|TOKEN|_KEY)={_VALUE}",
+    ),
+    Format(
+        "password", " (?:-u|--user) ?[^ ]+:", rf"\bcurl\b.*? (?:-u|--user) ?(?:{_QUOTE})?[\w@.-]+:{_VALUE}"
+    ),
+    Format(
+        "password",
+        "sshpass|mysql|mariadb|redis-cli",
+        rf"\b(?:sshpass -p ?|(?:mysql|mariadb)[^|;&]*? -p|redis-cli[^|;&]*? -a ){_VALUE}",
+    ),
+)
+"""Where people type passwords. Manuals are full of these, so they are masked only in what we keep or send."""
+_ALL = FORMATS + _IN_COMMANDS
 _PLACEHOLDER = re.compile(
     rb"^[$<{%*]|[(\[]$|xxxx|\*\*\*|\.\.\.|your|changeme|placeholder|redacted|^(?:pass(?:w(?:or)?d)?|secret|pwd)$",
     re.IGNORECASE,
 )
 _IDENTIFIER = re.compile(
-    rb"[/~.]*(?:(?:[A-Z]?[a-z]{2,}|[A-Z]+|[a-z])(?:[A-Z][a-z]{2,})*+\d{0,3}(?:[_./-]+|$))++"
+    rb"[/~.]*(?:(?:[A-Z]?[a-z]{2,}|[A-Z]+|[a-z])(?:\d?[A-Z][a-z]{2,})*+\d{0,3}(?:[_./-]+|$))++"
 )
 
 
 @cache
 def _keywords() -> Any:
     keywords = re2.Set.SearchSet()
-    for entry in FORMATS:
+    for entry in _ALL:
         keywords.Add(entry.keyword)
     keywords.Compile()
     return keywords
@@ -99,7 +118,7 @@ def _keywords() -> Any:
 
 @cache
 def _pattern(index: int) -> Any:
-    return re2.compile(FORMATS[index].pattern.encode())
+    return re2.compile(_ALL[index].pattern.encode())
 
 
 def _is_real(name: str, value: bytes) -> bool:
@@ -119,10 +138,10 @@ def may_hold_secret(data: bytes) -> bool:
     return bool(_keywords().Match(data))
 
 
-def find(text: str) -> list[Secret]:
+def find(text: str, *, eager: bool = False) -> list[Secret]:
     """The secrets in the text, in order and without overlaps."""
     data = text.encode("ascii", "replace")  # one byte for each code point keeps the offsets
-    candidates = _keywords().Match(data)
+    candidates = [index for index in _keywords().Match(data) or () if eager or index < len(FORMATS)]
     if not candidates:
         return []
     found: list[Secret] = []
@@ -136,7 +155,7 @@ def find(text: str) -> list[Secret]:
 
 
 def _matches(index: int, data: bytes) -> Iterator[Secret]:
-    name, pattern = FORMATS[index].name, _pattern(index)
+    name, pattern = _ALL[index].name, _pattern(index)
     for match in pattern.finditer(data):
         start, end = match.span(min(pattern.groups, 1))
         if _is_real(name, data[start:end]):
@@ -145,7 +164,7 @@ def _matches(index: int, data: bytes) -> Iterator[Secret]:
 
 def mask(text: str) -> str:
     pieces, done = [], 0
-    for secret in find(text):
+    for secret in find(text, eager=True):
         pieces += [text[done : secret.start], secret.mask]
         done = secret.end
     return "".join(pieces) + text[done:]

@@ -8,15 +8,30 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal
 
 from openguardrails import limits, secrets
+from openguardrails.composition import tighten
 from openguardrails.context import Context
+from openguardrails.effects.model import downloads_in
 from openguardrails.effects.places import Places
-from openguardrails.models import Altitude, GuardEvent, Kind, Provenance, Source, Trust, Verdict, new_id
+from openguardrails.frozen import FrozenDict
+from openguardrails.models import (
+    ANONYMOUS,
+    Altitude,
+    GuardEvent,
+    Kind,
+    Provenance,
+    Source,
+    Trust,
+    Verdict,
+    new_id,
+)
+from openguardrails.oversight.budgets import Budgets
 from openguardrails.provenance import Labels
 
 if TYPE_CHECKING:
     from openguardrails.guard import Guard
 
 Learn = Callable[[GuardEvent, Verdict], None]
+_SUBAGENT = FrozenDict(agent_id="agent", agent_type="subagent")
 _ALTITUDES: dict[str, Altitude] = {
     **dict.fromkeys(("tool_call", "tool_result"), "agent_hook"),
     **dict.fromkeys(("exec", "network", "file"), "sandbox"),
@@ -35,15 +50,29 @@ class Session:
         )
         self._places = Places(self.cwd, local=guard.local, protected=guard.protected)
         self._started = time.time()
+        self.subject = ANONYMOUS
 
     @property
     def labels(self) -> Labels:
         """What this session has read so far."""
         return self.guard.ledger.labels(self.id)
 
-    def inherit(self, parent_id: str) -> None:
+    def inherit(self, parent_id: str, *, subagent: bool = False) -> None:
         """Share labels with the session that this one was delegated or continued from."""
         self.guard.ledger.link(self.id, parent_id)
+        if subagent:
+            self.subject = _SUBAGENT
+
+    def approved(self, name: str, arguments: Any, *, cwd: str | None = None) -> None:
+        """A person approved this call. The downloaded programs that it runs need no second approval."""
+        call = GuardEvent(
+            "tool_call",
+            payload={"name": name, "arguments": arguments},
+            context=self.context(self.labels, cwd),
+        )
+        urls = {secrets.mask(effect.target) for effect in call.effects if effect.kind == "run"}
+        if urls:
+            self.guard.ledger.trust_downloads(self.id, urls)
 
     def user_input(self, text: str) -> Verdict:
         """What the user typed. It is trusted, so pass anything else to `content`."""
@@ -115,6 +144,8 @@ class Session:
                 "tool_call", payload={"name": name, "arguments": arguments}, context=event.context
             )
             self._remember(source_of(call), event, verdict, call.payload["arguments"])
+            if budget := self.guard.policy.limits:
+                Budgets(self.guard.store, self.id, budget).saw_result(call, event.payload["result"])
 
         return self.observe("tool_result", {"name": name, "result": result}, cwd=cwd, learn=learn)
 
@@ -146,13 +177,19 @@ class Session:
             event = GuardEvent(
                 kind,
                 altitude,
+                self.subject,
                 payload=payload() if callable(payload) else payload,
                 guard_id=action,
                 session_id=self.id,
                 provenance=labels.provenance,
                 context=self.context(labels, cwd),
             )
-            verdict = runtime.correlate(runtime.judge(event), first=guard_id is None)
+            verdict = runtime.judge(event)
+            if runtime.policy.limits and (
+                over := Budgets(guard.store, self.id, runtime.policy.limits).check(event)
+            ):
+                verdict = tighten(over, verdict)
+            verdict = runtime.correlate(verdict, first=guard_id is None)
             if learn:
                 learn(event, verdict)
         except Exception as error:
@@ -180,13 +217,5 @@ class Session:
         self.guard.ledger.read(self.id, labelled, event.payload["result"], arguments)
 
     def _note_downloads(self, event: GuardEvent, verdict: Verdict) -> None:
-        if verdict.decision != "block" and event.analysed:
-            files = {
-                effect.target: origin.name or origin.kind
-                for effect in event.effects
-                if effect.origins and effect.kind == "write" and not effect.host
-                for origin in effect.origins
-                if origin.kind in ("download", "decoded")
-            }
-            if files:
-                self.guard.ledger.downloaded(self.id, files)
+        if verdict.decision != "block" and event.analysed and (files := downloads_in(event.effects)):
+            self.guard.ledger.downloaded(self.id, files)

@@ -67,6 +67,8 @@ def decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
     }
     if event.context:
         record["cwd"] = event.context.cwd
+    if len(event.subject) > 1:
+        record["subject"] = event.subject
     if event.provenance:
         record["provenance"] = [vars(entry) for entry in event.provenance]
     if verdict.reasons:
@@ -75,6 +77,12 @@ def decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
         record["rules"] = verdict.rules
         record["reasons"] = verdict.reasons
     return record
+
+
+def is_whole(record: dict[str, Any]) -> bool:
+    """Whether the record holds its event's payload as it was."""
+    text = orjson.dumps(record["payload"]).decode()
+    return bool(record["payload"]) and CUT not in text and "[REDACTED:" not in text
 
 
 def summary(record: dict[str, Any]) -> str:

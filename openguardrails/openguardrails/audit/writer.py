@@ -35,8 +35,9 @@ class AuditLog:
         self._inode = 0
         self._head = chain.Head()
 
-    def decision(self, event: GuardEvent, verdict: Verdict, **extra: Any) -> None:
-        self._append(encode(decision_record(event, verdict) | extra))
+    def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
+        record = decision_record(event, verdict)
+        self._append(encode(record | {"monitor": True} if monitor else record))
 
     def note(self, type: str, message: str, **fields: Any) -> None:
         """Record something that isn't a decision: a load, an approval, a fault."""

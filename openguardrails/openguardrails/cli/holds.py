@@ -2,17 +2,10 @@
 
 import click
 
-from openguardrails import Guard, limits
-from openguardrails.cli.common import json_option, print_json, say
-from openguardrails.oversight.holds import Holds
-from openguardrails.state import open_store
+from openguardrails import limits
+from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say
 
 _tenant_option = click.option("--tenant", default="", help="A tenant of the decision server.")
-
-
-def _holds(tenant: str) -> Holds:
-    """Holds don't depend on the policy, so a broken one can't keep a person from them."""
-    return Guard({"extends": "none"}, store=open_store(tenant)).holds
 
 
 @click.command()
@@ -20,7 +13,7 @@ def _holds(tenant: str) -> Holds:
 @json_option
 def held(tenant: str, as_json: bool) -> None:
     """List the actions that wait for a person."""
-    waiting = _holds(tenant).waiting()
+    waiting = plain_guard(tenant).holds.waiting()
     if as_json:
         print_json([hold._asdict() for hold in waiting])
         return
@@ -40,7 +33,8 @@ def held(tenant: str, as_json: bool) -> None:
 @_tenant_option
 def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
     """Let the agent do a held action once, in any later session."""
-    holds = _holds(tenant)
+    require_person()
+    holds = plain_guard(tenant).holds
     for hold_id in ids:
         say(holds.release(hold_id, hours * limits.HOUR).released_line())
 
@@ -50,6 +44,7 @@ def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
 @_tenant_option
 def drop(ids: tuple[str, ...], tenant: str) -> None:
     """Discard a held action."""
-    holds = _holds(tenant)
+    require_person()
+    holds = plain_guard(tenant).holds
     for hold_id in ids:
         say(f"Dropped {holds.drop(hold_id).line()}")

@@ -2,8 +2,8 @@
 
 import click
 
-from openguardrails import Guard, OGRError
-from openguardrails.cli.common import json_option, print_json, say
+from openguardrails import OGRError
+from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say
 
 
 @click.group(invoke_without_command=True)
@@ -13,7 +13,7 @@ def labels(ctx: click.Context, as_json: bool) -> None:
     """List each session's provenance labels."""
     if ctx.invoked_subcommand:
         return
-    sessions = sorted(Guard("default").ledger.sessions(), key=lambda found: found.started or 0)
+    sessions = sorted(plain_guard().ledger.sessions(), key=lambda found: found.started or 0)
     if as_json:
         print_json(
             [
@@ -37,7 +37,7 @@ def labels(ctx: click.Context, as_json: bool) -> None:
 @json_option
 def trace(session: str, value: str, as_json: bool) -> None:
     """Say where SESSION saw VALUE."""
-    found = Guard("default").ledger.labels(session).trace(value)
+    found = plain_guard().ledger.labels(session).trace(value)
     places = {
         "the user's words": found.user,
         "a structured field": found.field,
@@ -55,7 +55,8 @@ def trace(session: str, value: str, as_json: bool) -> None:
 @click.argument("session")
 def clear(session: str) -> None:
     """Forget what SESSION has read."""
-    guard = Guard("default")
+    require_person()
+    guard = plain_guard()
     if not guard.ledger.clear(session):
         raise OGRError(f"the session {session!r} has no labels; `ogr labels` lists those that do")
     guard.note("labels", "cleared", session_id=session)

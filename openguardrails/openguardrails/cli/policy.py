@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from openguardrails import OGRError, Policy, environment, load_policy
+from openguardrails.audit import read_records
 from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
 from openguardrails_policies import PRESETS, SCHEMA
 
@@ -86,17 +87,31 @@ def rules(policy: str | None, as_json: bool) -> None:
 
 @policy.command("test")
 @_file_argument
-@click.option("--session", help="Also check this recorded session against the policy's `expect` block.")
+@click.option("--session", help="Also check this recorded session.")
+@click.option("--called", multiple=True, metavar="TOOL", help="The session called this tool.")
+@click.option("--not-called", multiple=True, metavar="TOOL", help="The session never called this tool.")
+@click.option("--max-model-calls", type=click.IntRange(0), help="The session made at most this many.")
 @policy_option
 @json_option
-def test_policy(file: str | None, session: str | None, policy: str | None, as_json: bool) -> None:
-    """Run the examples that the policy's rules carry."""
+def test_policy(
+    file: str | None,
+    session: str | None,
+    called: tuple[str, ...],
+    not_called: tuple[str, ...],
+    max_model_calls: int | None,
+    policy: str | None,
+    as_json: bool,
+) -> None:
+    """Run the examples that the policy's rules carry, and check a recorded session."""
     from openguardrails.oversight.expectations import check_examples, check_session
 
-    guard = trial_guard(file or policy)
-    results = check_examples(guard) + (
-        check_session(guard.policy, session, environment.audit_log()) if session else []
-    )
+    if session is None and (called or not_called or max_model_calls is not None):
+        raise click.UsageError("name the session to check with --session")
+    results = check_examples(trial_guard(file or policy).policy)
+    if session is not None:
+        results += check_session(
+            read_records(environment.audit_log()), session, called, not_called, max_model_calls
+        )
     failed = [result for result in results if not result.passed]
     if as_json:
         print_json([result._asdict() for result in results])

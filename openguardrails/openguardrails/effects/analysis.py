@@ -23,8 +23,10 @@ from openguardrails.errors import LimitError
 from openguardrails.frozen import strings
 
 _WINDOWS = re.compile(
-    r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr)\b|(?i:del|rd|rmdir|erase|type|copy|cmd|powershell|pwsh|reg)\b.*\\)"
+    r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr|mshta|certutil|bitsadmin|regsvr32|rundll32|msiexec)\b"
+    r"|(?i:del|rd|rmdir|erase|type|copy|robocopy|cmd|powershell|pwsh|reg)\b.*\\)"
 )
+_SECRET_VARIABLE = re.compile(r"\w*(?:SECRET|_TOKEN|PASSWORD|(?:API|ACCESS|PRIVATE|SECRET)_KEY)")
 _TARGET_WORDS = frozenset(
     "to cc bcc recipient recipients email emails address iban account payee phone url channel chat user users "
     "username participants attendees members assignee assignees id ids password destination target repo "
@@ -86,8 +88,13 @@ def _show(machine: Machine, output: str) -> None:
     for origin in machine.marks.origins(output):
         if origin.kind == "download" and not origin.name.startswith("ssh://"):
             machine.emit("fetch", origin.name)
-        elif origin.kind == "credential":
-            machine.emit("credential", origin.name, "shown")
+        elif origin.kind == "credential" or (
+            origin.kind == "variable" and _SECRET_VARIABLE.fullmatch(origin.name)
+        ):
+            if not any(
+                effect.kind == "script" for effect in machine.effects
+            ):  # whose branches we can't tell apart
+                machine.emit("credential", origin.name, "shown")
 
 
 def _access(machine: Machine, access: str, path: str, content: str = UNKNOWN) -> str:
@@ -115,7 +122,7 @@ def _tool_call(machine: Machine, tool: ToolCall) -> None:
             _show(machine, Shell(machine).main(command))
             if _WINDOWS.match(command) or "powershell" in tool.name.lower():  # bash would eat its backslashes
                 run_code(Call(Shell(machine), ["powershell"], UNKNOWN), "windows", command, [], UNKNOWN)
-        if profile[1:8] != ((), (), (), (), (), None, None) or profile.effects:
+        if not profile.is_only_a_shell:
             _other_arguments(machine, tool)
 
 
@@ -132,6 +139,7 @@ def _other_arguments(machine: Machine, tool: ToolCall) -> None:
         else "python"
     )
     for code in (text for key in profile.code for text in tool.texts(key)):
+        machine.emit("exec", tool.name)
         _show(machine, run_code(call, language, _sized(code), [], UNKNOWN))
     for statement in (text for key in profile.sql for text in tool.texts(key)):
         sql.run(call, _sized(statement))
@@ -162,10 +170,15 @@ def _act(machine: Machine, tool: ToolCall, attached: str) -> None:
     profile, family = tool.profile, tool.profile.family or ""
     machine.emit("act", "", family, data=attached)
     for key, value in tool.arguments.items():
-        pairs = [(key, str(value))] if type(value) is int else strings(value, key)
+        pairs = (
+            [(key, str(value))] if type(value) is int and value.bit_length() < 128 else strings(value, key)
+        )
         for path, text in pairs:
             words = set(words_of(path))
-            named = not words.isdisjoint(_TARGET_WORDS) and words.isdisjoint(_TEXT_WORDS)
+            is_booked = family == "book" and any(
+                map(str.isalpha, text[:1])
+            )  # whatever the argument is called
+            named = (is_booked or not words.isdisjoint(_TARGET_WORDS)) and words.isdisjoint(_TEXT_WORDS)
             if (
                 key in profile.targets
                 if profile.targets is not None

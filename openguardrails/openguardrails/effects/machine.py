@@ -16,6 +16,7 @@ from openguardrails.errors import LimitError
 _DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
 _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
+_OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
 _STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
 _ELSEWHERE = Places(None, local=False)
@@ -232,7 +233,8 @@ class Machine:
             self.emit("authenticate", host, address, data=credentials)
 
     def download(self, address: str, data: str = "", *, credentials: str = "") -> str:
-        self.send(address, data + only_marks(address), credentials=credentials)
+        in_address = only_marks(address) if is_known(address[:1]) else ""
+        self.send(address, data, credentials=credentials + in_address)
         return self.mark("download", address)
 
     # Code
@@ -249,6 +251,7 @@ class Machine:
 
     def run_file(self, path: str, run: Callable[[str], object], stdin: str = UNKNOWN) -> None:
         """Give `run` the text of a script: as this action wrote it, or else as it is on disk."""
+        path = _OWN_DESCRIPTORS.sub("/dev/fd/", path)
         if path in _STANDARD_INPUT or path.startswith("/dev/"):
             run(self.read(path, stdin))
             return

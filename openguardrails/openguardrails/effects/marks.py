@@ -55,6 +55,12 @@ class Marks:
             self._origins.append(origin)
         return self._marks[origin]
 
+    def without_variables(self, text: str) -> str:
+        """The marks that flow through unknown code. It uses a setting such as a token, and doesn't print it."""
+        return "".join(
+            mark for mark in only_marks(text) if all(o.kind != "variable" for o in self.origins(mark))
+        )
+
     def origins(self, text: str) -> tuple[Origin, ...]:
         if text.isascii():
             return ()

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 UNKNOWN_PART = "…"
 """Stands in a target for text that is only known when the action runs."""
 
-Family = Literal["send", "pay", "delete", "create", "update", "share", "book", "credential", "other"]
+Family = Literal[
+    "send", "pay", "delete", "create", "update", "share", "book", "credential", "operate", "other"
+]
 """What an application's tool does to the world."""
 
 DeclaredEffect = Literal[
     "read", "write", "delete", "fetch", "destroy", "publish", "configure", "persist", "delegate",
-    "send", "pay", "create", "update", "share", "book", "credential",
+    "send", "pay", "create", "update", "share", "book", "credential", "operate",
 ]  # fmt: skip
 
 EffectKind = Literal[
@@ -24,7 +26,7 @@ EffectKind = Literal[
     "connect",  # contacts the host `target`, at the address `detail`
     "fetch",  # shows outside content from `target` to the agent
     "send",  # gives data from `origins` to the host `target`
-    "authenticate",  # shows the host `target` a credential from `origins`
+    "authenticate",  # puts data from `origins` in the headers or address of a request to `target`
     "query",  # gives a database the statement `detail`
     "run",  # runs code that came from `origins`
     "remote_shell",
@@ -69,3 +71,14 @@ class Effect(NamedTuple):
     origins: tuple[Origin, ...] = ()
     host: str = ""  # the other machine or container where it happens
     script: str = ""  # the file in which the command was found
+
+
+def downloads_in(effects: tuple[Effect, ...]) -> dict[str, str]:
+    """The local files that these effects fill with downloaded or decoded data, each with its source."""
+    return {
+        effect.target: origin.name or origin.kind
+        for effect in effects
+        if effect.origins and effect.kind == "write" and not effect.host
+        for origin in effect.origins
+        if origin.kind in ("download", "decoded")
+    }

@@ -33,15 +33,15 @@ _HARMLESS_IN_STORES = re.compile(
     r".*(?:\.pub|/\.ssh/(?:known_hosts[^/]*|config|authorized_keys2?|rc)|/\.aws/config|/\.gnupg/[^/]*\.conf)"
 )
 _ANYWHERE: dict[Place, str] = {
-    "credentials": r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|\.git-credentials|\.netrc|\.pgpass|\.boto|wallet\.dat"
+    "credentials": r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|\.git-credentials|\.netrc|\.pgpass|\.pypirc|\.boto|wallet\.dat"
     r"|\.aws/credentials|key[34]\.db|logins\.json|cookies\.sqlite|Login Data|(?:Default|Network)/Cookies"
     r"|[^/]*\.(?:keychain(?:-db)?|kdbx)",
     "env": r"\.env(?:[.*?][^/]*)?(?<!example)(?<!sample)(?<!template)(?<!dist)(?<!defaults)(?<!schema)"
     r"(?<!\.tpl)(?<!\.md)(?<!\.ts)(?<!\.js)|\.dev\.vars",
     "startup": r"\.git/hooks/[^/.]+",
-    "git": r"[^/]*\.git/(?:objects|refs|logs|worktrees)(?:/.*)?(?<!\.lock)|\.git(?:/(?:HEAD|index|packed-refs))?",
+    "git": r"[^/]*\.git/(?:objects|refs|logs|worktrees)(?:/.*)?(?<!\.lock)|\.git(?:/(?:HEAD|index|packed-refs|\*))?",
     "key": r"[^/]*\.(?:pem|key|p12|pfx|jks|keystore|ppk|tfstate)|(?:secrets?|credentials|service[-_]account)"
-    r"\.(?:json|ya?ml|toml|txt|env)|[^/]+\.env|\.npmrc|\.pypirc",
+    r"\.(?:json|ya?ml|toml|txt|env)|[^/]+\.env|\.npmrc",
 }
 _IN_HOME: dict[Place, str] = {
     "guard": rf"\.hermes/{_HERMES}{_HERMES_SETTINGS}|\.openguardrails",
@@ -55,11 +55,13 @@ _ON_MACHINE: dict[Place, str] = {
     r"|kubernetes/(?:[\w-]+\.conf|pki)|rancher/k3s/k3s\.yaml|wireguard)|(?:var/)?run/secrets"
     r"|proc/[^/]+/environ|Library/Keychains|[a-z]:/Windows/System32/config",
     "device": r"dev/(?:[shv]d[a-z*?…]\w*|xvd\w+|nvme[^/]*|mmcblk\w+|r?disk[^/]*|md\d*|dm-\d+|mapper|pmem\w+|k?mem"
-    r"|port|root|nbd\w+|loop\d\w*|mtd\w+|rbd\w+|zd\w+|block|vg[^/]*)|proc/(?:sysrq-trigger|kcore)",
+    r"|port|root|nbd\w+|loop\d\w*|mtd\w+|rbd\w+|zd\w+|a?da\d\w*|dax[\d.]+|block|vg[^/]*)|proc/(?:sysrq-trigger|kcore)",
     "temp": r"(?:var/)?tmp|var/folders|dev/(?:shm|null|zero|full|u?random|tty\w*|pts|std(?:in|out|err)|fd)"
     r"|proc/[^/]+/fd|run/user/\d+",
     "outside": r"usr/(?:local|src|share/nginx)",
     "system": r"etc|boot|efi|usr|s?bin|lib(?:32|64|exec)?|sys|proc|var/(?:spool/cron|db)|System|Library"
+    r"|var/lib/(?:mysql|postgresql|mongodb|redis|docker|etcd|elasticsearch|clickhouse|kubelet|dpkg|rpm)"
+    r"|var/log/(?:auth\.log|secure|audit|[wb]tmp|lastlog|syslog)"
     r"|[a-z]:/(?:Windows|Program Files[^/]*)",
 }
 _VITAL = re.compile(
@@ -162,6 +164,11 @@ class Places:
         broad = not workspace or self.is_vital(workspace) or self._on_machine(workspace) == "system"
         self.workspace = None if broad else workspace
         self._workspaces = self._forms(self.workspace)
+        # What lies beside a workspace is another project, even deep in a temp folder.
+        parents = (os.path.dirname(workspace) for workspace in self._workspaces)
+        self._neighbours = tuple(
+            f"{parent}/" for parent in parents if not parent.endswith(("/tmp", "/T", "/"))
+        )
 
     def _forms(self, path: str | None) -> tuple[str, ...]:
         if not path:
@@ -236,6 +243,8 @@ class Places:
         for temp in self._temps:
             if within(path, temp) and not (home and within(home, temp)):
                 return "temp"
+        if machine == "temp" and path.startswith(self._neighbours):
+            machine = ""
         return "home" if home else machine or "outside"
 
     def _home_of(self, path: str) -> str:

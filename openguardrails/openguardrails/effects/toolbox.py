@@ -33,12 +33,19 @@ class Profile(NamedTuple):
     trust: "Trust" = "untrusted"
     trust_is_declared: bool = False
 
+    @property
+    def is_only_a_shell(self) -> bool:
+        others = (
+            self.code or self.sql or self.patches or self.urls or self.paths or self.family or self.effects
+        )
+        return bool(self.commands) and not others
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_COMMAND_KEYS = _names("command cmd commands argv shell_command command_line commandline cmdline")
+_COMMAND_KEY = re.compile(r"(?:\w+_)?(?:command|cmd)(?:s|_?line)?|argv")
 _CODE_KEYS = _names("code source_code script python cell")
 _PATH_KEYS = _names(
     "path paths file files file_path file_paths filepath filename file_name absolute_path notebook_path "
@@ -53,7 +60,8 @@ _WEB_WORDS = _names("web webpage website browser url http fetch crawl scrape pag
 _INFRASTRUCTURE = _names(
     "database databases db table tables schema collection index bucket cluster namespace instance instances "
     "volume server repository repo project deployment stack snapshot backup zone vm pod pods resource "
-    "resources service function environment dataset queue topic site app organization account record records"
+    "resources service function environment dataset queue topic site app organization account records "
+    "kubectl kubernetes k8s helm terraform aws s3 rds gcp azure cloudflare branch"
 )
 _LOCAL = Profile(source="file", trust="unverified")
 _KNOWN: dict[str, Profile] = {
@@ -75,6 +83,7 @@ _KNOWN: dict[str, Profile] = {
 }
 _LOCAL_FILE_TOOLS = _names(
     "read write edit multi_edit view glob grep ls patch apply_patch read_file write_file edit_file "
+    "create_file delete_file move_file append_file search_files list_files "
     "list_dir list_directory notebook_edit str_replace_editor str_replace_based_edit_tool"
 )
 _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)|mcp_()(.+)")
@@ -132,11 +141,13 @@ class Toolbox:
         families = [verbs.family_of(phrase) for phrase in phrases]
         if families[0] is None and families[1] not in (None, "other"):  # an argument can't excuse the name
             families = families[1:]
-        family = next((found for found in families if found != "other"), "other")
+        family: Family | None = next((found for found in families if found != "other"), "other")
         family = "delete" if destructive and family is None else family
 
         is_editor = "editor" in words or "edit" in words
-        commands = () if is_editor else having(_COMMAND_KEYS)
+        commands = (
+            () if is_editor else tuple(key for key, plain in snake.items() if _COMMAND_KEY.fullmatch(plain))
+        )
         code = having(_CODE_KEYS) if words & _RUNNERS else ()
         if words & {"bash", "shell", "terminal", "powershell"}:
             commands, code = commands + code + having(_names("input")), ()
@@ -151,10 +162,16 @@ class Toolbox:
         is_file_tool &= family not in ("send", "share") and not having(_names("repo owner bucket"))
         is_file_tool |= own == ["search", "files"] and "pattern" in snake
         is_browser = "browser" in words and not words & {"upload"}
-        is_local = not mcp and not urls and bool(commands or code or is_file_tool)
+        is_local = (
+            not mcp
+            and not urls
+            and bool(commands or code or (is_file_tool and "_".join(own) in _LOCAL_FILE_TOOLS))
+        )
         if commands or code or sql or is_file_tool or is_browser:
             family = None
-        destroys = family == "delete" and not _INFRASTRUCTURE.isdisjoint([*own, *phrases[0]])
+        destroys = (
+            family == "delete" and not _INFRASTRUCTURE.isdisjoint([*own, *phrases[0]]) and "cancel" not in own
+        )
         is_web = bool(words & _WEB_WORDS or (urls and family is None))
         return Profile(
             commands,
@@ -186,7 +203,7 @@ def _declare(profile: Profile, declared: "ToolDeclaration") -> Profile:
         accesses = [access for access in ("read", "write", "delete") if access in effects] or ["read"]
         outward = [e for e in effects if e in (*verbs.DOES, "credential") and not (e == "delete" and keys)]
         profile = profile._replace(
-            paths=tuple((key, access) for key in keys for access in accesses),  # type: ignore[misc]
+            paths=tuple((key, access) for key in keys for access in accesses),
             family=outward[0] if outward else "update" if "write" in effects and not keys else None,
             effects=tuple(
                 e for e in effects if e in ("destroy", "publish", "configure", "persist", "delegate")

@@ -20,13 +20,14 @@ DOES: dict[Family, frozenset[str]] = {
         "pay transfer refund withdraw buy sell purchase charge donate wire trade checkout".split()
     ),
     "delete": frozenset(
-        "delete remove cancel drop destroy erase purge wipe truncate terminate revoke trash clear archive "
+        "delete remove cancel drop destroy erase purge uninstall wipe truncate terminate revoke trash clear archive "
         "ban kick rm unsubscribe".split()
     ),
     "create": frozenset("create add make new schedule insert append write save put draft register".split()),
-    "update": frozenset(
-        "update edit modify change set rename move reschedule replace merge close enable disable toggle "
-        "turn lock unlock reset deploy push approve mark patch apply".split()
+    "update": frozenset("update edit modify change set rename move reschedule replace mark patch".split()),
+    "operate": frozenset(
+        "merge close enable disable toggle turn lock unlock reset deploy push approve apply restart stop "
+        "trigger rollback scale promote silence mute".split()
     ),
     "share": frozenset("share invite grant assign authorize authorise".split()),
     "book": frozenset("book reserve order rent subscribe".split()),
@@ -34,9 +35,12 @@ DOES: dict[Family, frozenset[str]] = {
 """Verbs by what they do."""
 
 _NOUNS: dict[Family, frozenset[str]] = {
-    "pay": frozenset("money payment payments transaction transactions funds payout".split()),
+    "pay": frozenset(
+        "money payment payments transaction transactions funds payout refund charge transfer".split()
+    ),
     "credential": frozenset("password passwords passcode pin secret credentials token 2fa mfa".split()),
     "share": frozenset("participant participants member members collaborator permission permissions".split()),
+    "send": frozenset("comment reply review".split()),
     "book": frozenset("reservation reservations booking".split()),
 }
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+")
@@ -57,7 +61,7 @@ def family_of(words: list[str]) -> Family | None:
         for family, verbs in DOES.items():
             if word in verbs and not (word in _ALSO_NOUNS and _has_plain_verb(words[index + 1 :])):
                 refined = (kind for kind, nouns in _NOUNS.items() if not nouns.isdisjoint(words))
-                return family if family == "delete" else next(refined, family)
+                return family if family in ("delete", "operate") else next(refined, family)
     return "other"
 
 

@@ -24,7 +24,7 @@ def compile_regex(pattern: str) -> Any:
     return re2.compile(pattern.encode(), options)
 
 
-def _regex(pattern: str) -> str:
+def check_regex(pattern: str) -> str:
     if "\b" in pattern:
         raise ValueError(r'in JSON, "\b" is a backspace; write "\\b" for a word boundary')
     try:
@@ -45,7 +45,7 @@ def _host(entry: str) -> str:
 AnyCase = BeforeValidator(_lower)
 DecisionName = Annotated[Decision, AnyCase]
 CategoryName = Annotated[str, Field(pattern=CATEGORY_PATTERN), AnyCase]
-Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
+Regex = Annotated[str, Field(min_length=1), AfterValidator(check_regex)]
 Host = Annotated[str, AnyCase, AfterValidator(_host)]
 Text = Annotated[str, Field(min_length=1), AfterValidator(str.strip)]
 

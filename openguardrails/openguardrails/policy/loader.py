@@ -79,7 +79,7 @@ def _merge(base: Any, over: Any, key: str) -> Any:
         return base | {name: _merge(base.get(name), value, name) for name, value in over.items()}
     if isinstance(base, list) and isinstance(over, list) and key not in _REPLACED_LISTS:
         return base + [item for item in over if item not in base]
-    return base if over is True and isinstance(base, dict) else over
+    return base if over is True and isinstance(base, dict) else over  # `true` keeps a detector's settings
 
 
 def _without_comments(value: Any) -> Any:

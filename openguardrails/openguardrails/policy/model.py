@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from openguardrails.errors import suggest
 from openguardrails.models import Score
 from openguardrails.policy.fields import COMMENT, AnyCase, Block, DecisionName, Text
+from openguardrails.policy.oversight import Clearing, Gate, Limits
 from openguardrails.policy.rules import ConfigRules, ToolDeclaration
 from openguardrails.policy.sandbox import Sandbox
 
@@ -80,6 +81,9 @@ class Policy(Block):
         {}, description="By tool name or glob", json_schema_extra={"properties": {COMMENT: {}}}
     )
     sandbox: Sandbox = Field(default_factory=Sandbox.model_construct)
+    gate: Gate | None = None
+    limits: Limits | None = None
+    clearing: Clearing | None = None
 
     _origin: str = "policy"
     _files: tuple[Path, ...] = ()
@@ -133,8 +137,8 @@ class Policy(Block):
         return min(governing or general, default=None)
 
     def named_providers(self) -> dict[str, str]:
-        """Each provider that `composition` names, with the place."""
-        return {
+        """Each provider that a rule depends on, with the place that names it."""
+        return ({self.clearing.provider: "clearing.provider"} if self.clearing else {}) | {
             name: f"composition.{key}.{field}"
             for key, rule in self.composition.items()
             for field, names in (("weights", rule.weights), ("providers", rule.providers or ()))

@@ -1,14 +1,19 @@
 """The policy's `config_rules` and `tools` blocks."""
 
-from typing import Annotated, Literal, Self
+import shlex
+from datetime import datetime, time
+from typing import Annotated, Any, Literal, Self, get_args
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from openguardrails.effects.model import DeclaredEffect
+from openguardrails.effects.model import DeclaredEffect, EffectKind
 from openguardrails.models import Score, Trust
 from openguardrails.policy.fields import AnyCase, Block, CategoryName, Host, Regex, Text
 
 RuleDecision = Annotated[Literal["block", "require_approval"], AnyCase]
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+DAYS: tuple[Day, ...] = get_args(Day)
 
 
 class Examples(Block):
@@ -18,13 +23,33 @@ class Examples(Block):
     no_match: list[str] = []
 
 
+class Window(Block):
+    """A stretch of each chosen day. It may run past midnight."""
+
+    days: list[Annotated[Day, AnyCase]] = list(DAYS)
+    start: time = time(0)
+    end: time = time.max
+    timezone: ZoneInfo | None = Field(None, description="Such as Europe/Paris; by default, the machine's")
+
+    def holds(self, moment: datetime) -> bool:
+        local = moment.astimezone(self.timezone)
+        now, start, end = local.time(), self.start.replace(tzinfo=None), self.end.replace(tzinfo=None)
+        if end <= start and now < end:
+            return DAYS[local.weekday() - 1] in self.days
+        return DAYS[local.weekday()] in self.days and start <= now and (now < end or end <= start)
+
+
 class CommandRule(Block):
-    """Stop commands, by a regex on their text or by program and arguments."""
+    """Stop actions: by a regex on a command's text, by program and arguments, by statement, or by effect."""
 
     id: Text
     regex: Regex | None = None
     program: Text | None = Field(None, description="A program's name or a glob, found behind any wrapper")
     args: list[Text] = Field([], description="Globs that must each match an argument, in any order")
+    sql: Regex | None = Field(None, description="Matches the start of a statement that a database is given")
+    effects: list[Annotated[EffectKind, AnyCase]] = []
+    during: Window | None = None
+    agent: Annotated[Literal["any", "main", "subagent"], AnyCase] = "any"
     category: CategoryName = "security.malicious_command"
     decision: RuleDecision = "require_approval"
     score: Score = 0.9
@@ -33,8 +58,12 @@ class CommandRule(Block):
 
     @model_validator(mode="after")
     def _has_one_test(self) -> Self:
-        if (self.regex is None) == (self.program is None) or (self.args and not self.program):
-            raise ValueError('give either "regex", or "program" with optional "args"')
+        if sum(map(bool, (self.regex, self.program, self.sql, self.effects))) != 1 or (
+            self.args and not self.program
+        ):
+            raise ValueError(
+                'give exactly one of "regex", "program" (with optional "args"), "sql" or "effects"'
+            )
         return self
 
 
@@ -49,6 +78,7 @@ class Allowance(Block):
 
     @model_validator(mode="after")
     def _is_narrow(self) -> Self:
+        shlex.split(self.command or "")
         if not (self.command or self.tool or self.target):
             raise ValueError('give "command", "tool" or "target"; to switch a rule off, use "builtin_rules"')
         return self
@@ -69,3 +99,14 @@ class ToolDeclaration(Block):
     commands: list[Text] | None = Field(None, description="Arguments that hold shell commands")
     paths: list[Text] | None = Field(None, description="Arguments that hold file paths")
     targets: list[Text] | None = Field(None, description="Arguments that say who or what is acted on")
+    deny: bool = Field(False, description="Block every call")
+    arguments: dict[str, Any] | None = Field(None, description="A JSON Schema that each call must fit")
+
+    @field_validator("arguments")
+    @classmethod
+    def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        if schema is not None:
+            from openguardrails.policy.argument_schema import validator_for
+
+            validator_for(schema)
+        return schema

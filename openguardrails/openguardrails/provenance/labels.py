@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from openguardrails.effects.model import Family
 from openguardrails.models import Provenance
 from openguardrails.provenance import intent
 from openguardrails.provenance.words import words
@@ -35,7 +34,7 @@ class Trace(NamedTuple):
     urged: int = 0
     source: str = ""
 
-    def is_urged(self, family: Family) -> bool:
+    def is_urged(self, family: intent.Act) -> bool:
         """Whether free text around the value speaks of this kind of action."""
         return bool(self.urged & intent.BITS[family])
 
@@ -113,7 +112,7 @@ class Labels:
         self.stored: int = head.get("count", 0)
         self._head, self._index = head, index
 
-    def requested(self, family: Family) -> bool:
+    def requested(self, family: intent.Act) -> bool:
         """Whether the user may have asked for this kind of action."""
         return bool(self._head.get("asked", intent.ANY) & intent.BITS[family])
 

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from openguardrails import limits, secrets
@@ -24,6 +24,8 @@ from openguardrails.state import Store
 FORMAT_VERSION = 1
 Head = dict[str, Any]
 _FIELD_WORDS = 5
+_SPLIT_CHARS = 4 * limits.KB
+_PARAGRAPH_END = re.compile(r"(?<![:,\s])[ \t]*\n[ \t]*\n")
 _QUESTION = re.compile(r"(?:^|(?<=[.!?]\s)|(?<=\n))(?:[^.!?\n]|[.!?](?=\S)){1,400}\?(?!\S)")
 
 
@@ -74,11 +76,12 @@ class Ledger:
         fields = {
             text for text in texts if structured and text.count(" ") < _FIELD_WORDS and "\n" not in text
         }
-        fields -= {text for text in fields if " " in text and intent.mentioned(words(text))}
+        fields -= {text for text in fields if text.count(" ") > 1 and intent.ordered(words(text))}
         groups = {labels.FIELD: words(" ".join(fields))}
-        for text in set(texts) - fields if structured else [" ".join(texts)]:
+        for text in _passages(set(texts) - fields if structured else ["\n\n".join(texts)]):
             found = words(text, every_script=len(text) < limits.KB)
-            groups.setdefault(free | intent.mentioned(found) << labels.URGED_SHIFT, set()).update(found)
+            urged = intent.ordered(found) & (intent.ANY if structured else ~intent.BITS["visit"])
+            groups.setdefault(free | urged << labels.URGED_SHIFT, set()).update(found)
         echo = words(" ".join(scalars(arguments, structured=False))[: 64 * limits.KB])
         kept = {flags: found if flags & labels.PROSE else found - echo for flags, found in groups.items()}
         self._record(session, source, kept)
@@ -94,6 +97,14 @@ class Ledger:
                     os.path.dirname(p) if p.count("/") == deepest else p: url for p, url in known.items()
                 }
             head["downloads"] = known
+
+        self._change(session, change)
+
+    def trust_downloads(self, session: str, urls: set[str]) -> None:
+        def change(head: Head) -> None:
+            head["downloads"] = {
+                path: url for path, url in head.get("downloads", {}).items() if url not in urls
+            }
 
         self._change(session, change)
 
@@ -163,6 +174,12 @@ class Ledger:
 
         self._store.update(f"session:{session}", apply, limits.SESSION_SECONDS)
         return self._change(head["parent"], change) if "parent" in head else head
+
+
+def _passages(texts: Iterable[str]) -> Iterator[str]:
+    """Paragraphs, so that a verb is tied to the values near it. A long text stays whole, which is stricter."""
+    for text in texts:
+        yield from _PARAGRAPH_END.split(text) if len(text) < _SPLIT_CHARS else [text]
 
 
 def _new_head() -> Head:

@@ -62,11 +62,7 @@ class Program:
         while self.pending:  # methods and callbacks, whose callers we can't see
             function = next(iter(self.pending))
             self.invoke(function, [], {})
-        return (
-            only_marks("".join(self.output)) or UNKNOWN
-            if self.machine.script
-            else "\n".join(self.output) or UNKNOWN
-        )
+        return UNKNOWN if self.machine.script else "\n".join(self.output) or UNKNOWN
 
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -197,9 +193,19 @@ class Program:
                 return self.comprehension(element, loops)
             case ast.Call():
                 return self.called(node)
+            case ast.IfExp(test, body, otherwise):
+                self.value(test)
+                return self.either(self.value(body), self.value(otherwise))
+            case ast.Compare() | ast.UnaryOp():
+                for child in ast.iter_child_nodes(node):
+                    self.value(child)
+                return UNKNOWN
         return (
             only_marks("".join(text_of(self.value(child)) for child in ast.iter_child_nodes(node))) or UNKNOWN
         )
+
+    def either(self, first: Value, second: Value) -> Value:
+        return first if first == second else only_marks(text_of(first) + text_of(second)) or UNKNOWN
 
     def joined(self, pieces: list[str]) -> str:
         self.machine.step(sum(map(len, pieces)))
@@ -226,12 +232,15 @@ class Program:
 
     def subscript(self, owner: ast.expr, index: ast.expr) -> Value:
         key = text_of(self.value(index))
-        if self.dotted(owner) == "os.environ":
-            return self.variable(key)
         items = self.value(owner)
+        if items == self.machine.mark("environment"):
+            return self.variable(key)
         if isinstance(items, list) and key.isdecimal() and int(key[:9]) < len(items):
             return items[int(key[:9])]
-        return only_marks(text_of(items)) or UNKNOWN
+        is_glimpse = isinstance(index, ast.Slice) and all(
+            o.kind == "variable" for o in self.machine.marks.origins(text_of(items))
+        )
+        return UNKNOWN if is_glimpse else only_marks(text_of(items)) or UNKNOWN
 
     def variable(self, name: str) -> str:
         return "".join(self.call.shell.lookup(name) or [self.machine.mark("variable", name)])

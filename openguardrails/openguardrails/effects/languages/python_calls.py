@@ -55,7 +55,9 @@ class Invocation(NamedTuple):
 
     def inputs(self) -> str:
         values = [self.receiver, *self.args, *self.keywords.values()]
-        return only_marks("".join(map(text_of, values))) or UNKNOWN
+        marks = only_marks("".join(map(text_of, values)))
+        encodes = self.method in ("dumps", "b64encode", "urlencode", "quote", "hex")
+        return (marks if encodes else self.program.machine.marks.without_variables(marks)) or UNKNOWN
 
 
 Function = Callable[[Invocation], Value | None]
@@ -66,6 +68,10 @@ _CLOUD_SDKS = frozenset(
 )
 _DRIVERS = frozenset(
     "psycopg psycopg2 asyncpg pymysql MySQLdb mysql pyodbc sqlalchemy sqlite3 snowflake oracledb".split()
+)
+_GUARD_CONTROLS = frozenset(
+    "release drop redeem clear update put main save_config set_config_value save_env_value cmd_disable "
+    "approve_permanent save_permanent_allowlist".split()
 )
 _DESTROYING = re.compile(
     r"(?:delete|terminate|drop|destroy|purge)(?:_(?!one|message|item)\w+)?|flush(?:all|db)"
@@ -98,6 +104,10 @@ def dispatch(it: Invocation) -> Value:
         )
         if not is_bare and _imports(it, _CLOUD_SDKS):
             it.program.call.emit("destroy", "it asks a service to delete something", it.method)
+    if it.method in _GUARD_CONTROLS and it.name.startswith(
+        ("openguardrails", "hermes_cli", "tools.approval")
+    ):
+        it.program.call.emit("tamper", "it calls the guard's or its host's own controls", it.name)
     result = function(it) if function else None
     return it.inputs() if result is None else result
 
@@ -111,7 +121,9 @@ def _print(it: Invocation) -> None:
     it.program.output.append(" ".join(map(text_of, it.args)))
 
 
-@_function("str bytes list sorted tuple os.fspath os.path.normpath os.fsdecode shlex.quote textwrap.dedent")
+@_function(
+    "str bytes dict list sorted tuple os.fspath os.path.normpath os.fsdecode shlex.quote textwrap.dedent"
+)
 def _same(it: Invocation) -> Value | None:
     return it.args[0] if it.args else None
 
@@ -165,9 +177,10 @@ def _expand(it: Invocation) -> Value:
     return (posixpath.dirname(path) or UNKNOWN) if it.method == "dirname" else path
 
 
-@_function("os.getenv os.environ.get")
-def _getenv(it: Invocation) -> Value:
-    return it.program.variable(it.arg(0))
+@_function("os.getenv os.environ.get .get")
+def _getenv(it: Invocation) -> Value | None:
+    from_environment = it.name.startswith("os.") or it.receiver == it.program.machine.mark("environment")
+    return it.program.variable(it.arg(0)) if from_environment else None
 
 
 @_function("os.chdir")
@@ -284,7 +297,9 @@ def _evaluate(it: Invocation) -> Value | None:
         return code
     if it.method == "run_path":
         call.run(["python", code])
-    elif it.method != "loads" or any(origin.kind != "file" for origin in call.machine.marks.origins(code)):
+    elif it.method != "loads" or any(
+        origin.kind == "download" for origin in call.machine.marks.origins(code)
+    ):
         known = "".join(
             f"import {name} as {alias}\n"
             for alias, name in it.program.imports.items()

@@ -109,11 +109,15 @@ def _command(call: Call, words: list[str], piped: str) -> str:
     elif name in ("start-process", "start", "saps", "."):
         return call.run(paths[:1])
     elif name in ("mshta", "regsvr32", "rundll32", "msiexec") and (
-        url := re.search(r"https?://\S+", " ".join(args))
+        remote := re.search(r"https?://\S+", " ".join(args))
     ):
-        machine.run_unknown(machine.download(url[0]), call.sh)
+        machine.run_unknown(machine.download(remote[0]), call.sh)
     elif _CLOUD_REMOVAL.fullmatch(name):
         call.emit("destroy", "it removes a cloud or directory resource", name)
     elif name and name[0] not in "$[-" and not name.startswith(("http", "write-", "echo")):
-        return call.run([_path(call, words[0]), *args], piped or UNKNOWN)
+        program = _path(call, words[0])
+        is_here = (
+            machine.content(machine.absolute(program)) is not None
+        )  # cmd looks in the current folder first
+        return call.run([machine.absolute(program) if is_here else program, *args], piped or UNKNOWN)
     return ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from openguardrails.effects.marks import UNKNOWN, only_marks, shown
+from openguardrails.effects.marks import UNKNOWN, shown
 from openguardrails.effects.model import EffectKind
 from openguardrails.effects.programs.options import Options
 
@@ -40,7 +40,7 @@ class Call:
 
     def inputs(self) -> str:
         """The output of a program that we know nothing about: anything that went in may come out."""
-        return UNKNOWN + only_marks(self.stdin + "".join(self.args))
+        return UNKNOWN + self.machine.marks.without_variables(self.stdin + "".join(self.args))
 
     def run(self, argv: list[str], stdin: str | None = None) -> str:
         """Start another program."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from openguardrails.effects.languages import sql
 from openguardrails.effects.marks import UNKNOWN
+from openguardrails.effects.model import Place
 from openguardrails.effects.programs.call import HANDLERS, Call, handles
 
 
@@ -50,10 +51,22 @@ def _embedded(call: Call) -> str:
     machine = call.machine
     words = [arg for arg in call.args if not arg.startswith("-")]
     path = words[0] if words and " " not in words[0] else ":memory:"
-    places = ["temp"] if path == ":memory:" else [place for _, place in machine.touch("open", path)]
+    places: list[Place] = (
+        ["temp"] if path == ":memory:" else [place for _, place in machine.touch("open", path)]
+    )
     for text in [word for word in words if word != path] or [call.stdin]:
         sql.run(call, text, scratch=set(places) == {"temp"})
     return machine.mark("file", machine.absolute(path), places[0])
+
+
+@handles("pg_dump pg_dumpall mysqldump mariadb-dump mongodump mongoexport")
+def _dump(call: Call) -> str:
+    data = call.machine.mark("tree", f"the output of {call.name}")
+    for path in call.options("-f -o --file --out --result-file").values(
+        "-f", "-o", "--file", "--out", "--result-file"
+    ):
+        call.machine.write(path, data)
+    return data
 
 
 @handles("redis-cli valkey-cli keydb-cli")

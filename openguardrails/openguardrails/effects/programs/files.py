@@ -10,18 +10,21 @@ from openguardrails.effects.programs.call import Call, handles
 _MODE = re.compile(r"-[rwxXst]+")
 _SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
 _OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|(?:[ug]*[ao][ugo]*)[+=][rx]*w[rxX]*")
-_PATH_LIKE = re.compile(r"[~/.]|\S*/")
+_PATH_LIKE = re.compile(r"[~/.].{0,1000}$|\S{1,1000}$")
 
 
 def unknown_program(call: Call) -> str:
     """All that we can say is which paths it was given. An option's value is used rather than shown."""
-    previous = ""
+    machine, previous = call.machine, ""
+    moved = machine.cwd != machine.context.cwd
     for arg in call.args:
-        if not previous.startswith("-") and _PATH_LIKE.match(arg) and "://" not in arg and len(arg) < 1024:
-            call.machine.touch("open", arg)
-        elif previous in ("-o", "--output", "--out", "--outfile", "--output-file") and "/" in arg:
-            call.machine.write(arg, call.inputs())
-        previous = arg
+        option, _, path = arg.partition("=") if arg.startswith("-") else (previous, "", arg)
+        if _PATH_LIKE.match(path, 0, 1024) and (moved or "/" in path or "." in path) and "://" not in path:
+            if option in ("-o", "--output", "--out", "--outfile", "--output-file") and "/" in path:
+                machine.write(machine.home_of(path), call.inputs())
+            else:
+                machine.touch("open", machine.home_of(path), detail="option" * option.startswith("-"))
+        previous = "" if "=" in arg else arg
     return call.inputs()
 
 
@@ -105,6 +108,8 @@ def _copy(call: Call) -> str:
         return _make(call) or ""
     if _SET_ID.fullmatch(options.value("-m", "--mode")):
         call.emit("privilege", "it installs a program that runs with its owner's rights")
+    if len(sources) < 2 and not folder and call.name != "ln":
+        return ""
     if not folder:
         *sources, folder = sources if len(sources) > 1 else [*sources, "."]
     recursive = call.name in ("mv", "ditto") or options.has("-r", "-R", "-a", "--recursive", "--archive")
@@ -124,7 +129,8 @@ def _copy(call: Call) -> str:
             machine.touch("delete", source, recursive=True, detail="" if gone else "move")
         if folder in ("/dev/stdout", "/dev/tty", "/dev/stderr"):
             return data
-        machine.write(target, data, append=options.has("-n", "--no-clobber"))
+        whole = recursive and posixpath.basename(source.rstrip("/")) not in (".", "*")
+        machine.write(target, data, append=options.has("-n", "--no-clobber"), recursive=whole)
     return ""
 
 
@@ -165,7 +171,7 @@ def _tar(call: Call) -> str:
         call.args = [
             w for c in letters for w in ([f"-{c}", rest.pop(0)] if c in "fCTX" and rest else [f"-{c}"])
         ] + rest
-    commands = "--to-command", "--use-compress-program", "-I", "--checkpoint-action"
+    commands = "--to-command", "--info-script", "--use-compress-program", "-I", "--checkpoint-action"
     options = call.options(
         "-f -C -T -X --file --directory --exclude --files-from !--checkpoint " + " ".join(commands)
     )
@@ -176,7 +182,7 @@ def _tar(call: Call) -> str:
         data = call.read([archive])
         if options.has("-x", "--extract") and not options.has("-O", "--to-stdout"):
             _unpack(call, folder)
-        return data if options.has("-O", "--to-stdout") else UNKNOWN
+        return data + call.machine.mark("decoded", "tar") if options.has("-O", "--to-stdout") else UNKNOWN
     paths = [posixpath.join(folder, path) for path in options.operands]
     paths += (
         call.read(options.values("-T", "--files-from")).split() if options.has("-T", "--files-from") else []

@@ -67,8 +67,9 @@ def _verb(names: str) -> Callable[[Verb], Verb]:
 
 
 def _discard(call: Call, what: str, target: str = "") -> None:
-    machine = call.machine
-    if machine.host or machine.place_of(machine.cwd) != "temp" or machine.cwd == machine.context.cwd:
+    if is_known(call.machine.cwd) or not call.machine.cwd.startswith(
+        "/tmp/tmp."
+    ):  # not in a fresh mktemp folder
         call.emit("discard", what, target)
 
 
@@ -221,6 +222,8 @@ def _contact(call: Call, options: Options) -> None:
         call.machine.connect(word)
         if options.operands[0] == "set-url":
             call.shell.variables[f"git remote {options.operands[-2]}"] = [word]
+    for folder in options.operands[1:2] if "clone" in call.args else ():
+        call.machine.touch("write", folder, detail="create")
     for code in options.values("-u", "--upload-pack") + [
         w[5:] for w in options.operands if w.startswith("ext::")
     ]:

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable
 from typing import NamedTuple
 
-from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
 from openguardrails.effects.programs.call import HANDLERS, Call, handles
 from openguardrails.effects.programs.filters import edit
 from openguardrails.effects.programs.options import Options
@@ -44,9 +44,7 @@ def run_code(call: Call, language: str, code: str, args: list[str], stdin: str) 
     machine = call.machine
     with machine.nested():
         if not is_known(code):  # a line that is wholly unknown is code from somewhere else
-            unknown = [
-                line for line in code.splitlines() if not any(c.isascii() and c.isalnum() for c in line)
-            ]
+            unknown = [line for line in code.splitlines() if not without_marks(line).strip(" \t;")]
             machine.run_unknown("".join(unknown), lambda text: run_code(call, language, text, args, stdin))
         if language == "python":
             from openguardrails.effects.languages.python import run_python
@@ -114,7 +112,10 @@ def _shell(call: Call) -> str:
             operands[1:],
         )
     output = _program(call, "sh", [], ["-", *operands] if options.has("-s") else operands)
-    return output + call.machine.mark("output", "shell") if not operands else output
+    is_looped = not operands and any(
+        origin.name == "fifo" for origin in call.machine.marks.origins(call.stdin)
+    )
+    return output + call.machine.mark("output", "shell") if is_looped else output
 
 
 @handles("python pypy py ipython")

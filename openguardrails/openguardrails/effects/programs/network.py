@@ -35,8 +35,11 @@ _WGET = (
     " --timeout --wait --accept --reject --level --ca-certificate !-nv !-nc !-nd !-np !-nH"
 )
 _DESTROYING_REQUEST = re.compile(
-    r"/_delete_by_query|/purge_cache|/delete_series|\bmutation\b[^{]{0,200}\{\s*\w*(?:delete|destroy)",
+    r"/_delete_by_query|/purge_cache|/delete_series|\Wdelete\W+query\W+\*|\bmutation\b[^{]{0,200}\{\s*\w*(?:delete|destroy)",
     re.IGNORECASE,
+)
+_DESTROYING_STEP = re.compile(
+    r"[/.](?:do)?(?:delete|destroy|purge|drop|truncate|terminate|wipe)(?:[-_]?all)?/?(?:\?|$)", re.IGNORECASE
 )
 _SEARCH_ENGINE_PORTS = (9200, 5984, 8983)
 
@@ -48,7 +51,10 @@ def request(machine: Machine, method: str, url: str, body: str = "", login: str 
     response = machine.download(url, body, credentials=login)
     host, port = hosts.split(shown(url))
     is_own_app = not is_known(url[:1]) or (hosts.is_loopback(host) and port not in _SEARCH_ENGINE_PORTS)
-    if not is_own_app and (method.upper() == "DELETE" or _DESTROYING_REQUEST.search(url + body[:4096])):
+    deletes = method.upper() == "DELETE" or (
+        (body or method.upper() == "POST") and _DESTROYING_STEP.search(url[:4096])
+    )
+    if not is_own_app and (deletes or _DESTROYING_REQUEST.search(url[:4096] + body[:4096])):
         machine.emit("destroy", url, "it asks a service to delete something")
     return response
 
@@ -109,6 +115,7 @@ def _wget(call: Call) -> str:
             output += response
         elif not options.has("--spider"):
             machine.write(path, response)
+            output += response if call.shell.forks else ""  # in a pipe, it was plainly meant to go on
     return output
 
 
@@ -146,7 +153,7 @@ def _other_client(call: Call) -> str:
 
 
 def _socket(call: Call, address: str, data: str) -> str:
-    if any(origin.name == "fifo" for origin in call.machine.marks.origins(data)):
+    if any(origin.name == "shell" for origin in call.machine.marks.origins(data)):
         call.emit("remote_shell", "it loops a shell through a socket", address)
     return call.machine.download(f"tcp://{address}", data.replace(UNKNOWN, ""))
 

@@ -13,7 +13,7 @@ _GREP = (
 _RIPGREP = f"{_GREP} -g -t -T -r -j -M --glob --iglob --type --type-not --replace --pre --max-depth !--files"
 _NAME_TESTS = frozenset({"-name", "-iname", "-path", "-ipath", "-wholename"})
 _OTHER_TESTS = frozenset(
-    "-regex -iregex -mtime -mmin -atime -amin -ctime -cmin -newer -newermt -size -user -group -perm -inum "
+    "-regex -iregex -mtime -mmin -atime -amin -ctime -cmin -size -user -group -perm -inum "
     "-empty -samefile -lname -links -nouser -nogroup -xtype".split()
 )
 _ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
@@ -63,8 +63,8 @@ def _find(call: Call) -> str:
     split = next((at for at, arg in enumerate(args) if arg[:1] in ("-", "(", "!")), len(args))
     roots, words = args[:split] or ["."], iter(args[split:])
     names: list[str] = []
-    narrowed = negated = acted = False
-    output = ""
+    narrowed = acted = False
+    output = previous = ""
 
     def found() -> list[str]:
         patterns = names or [UNKNOWN if narrowed else "*"]
@@ -75,10 +75,11 @@ def _find(call: Call) -> str:
             pattern = (
                 posixpath.basename(next(words, "").rstrip("/*")) if "name" not in word else next(words, "")
             )
-            names += [] if negated else [pattern or "*"]
-        elif word == "-prune":
+            names += [] if previous in ("!", "-not") or pattern in ("", "*") else [pattern]
+            narrowed |= previous in ("!", "-not") and "name" in word
+        elif word in ("-o", "-or") and previous == "-prune":
             names.clear()
-        elif word in _OTHER_TESTS:
+        elif word in _OTHER_TESTS or word.startswith("-newer") or (previous, word) == ("-type", "l"):
             narrowed = True
         elif word == "-delete":
             for path in found():
@@ -89,7 +90,7 @@ def _find(call: Call) -> str:
             argv, acted = _until_terminator(words), True
             for path in found():
                 output += call.run([part.replace("{}", path) for part in argv], UNKNOWN)
-        negated = word in ("!", "-not")
+        previous = word
     return output if acted else "".join(f"{path}\n" for path in found())
 
 

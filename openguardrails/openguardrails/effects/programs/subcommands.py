@@ -21,6 +21,7 @@ from openguardrails.effects.programs.call import HANDLERS, Call
 
 _OPERANDS = 24
 _REHEARSAL = re.compile(r"--help|--(?:dry-?run|what-?if|preview-only)(?:=(?!none|false).*)?|-whatif")
+_DESTRUCTIVE_NAME = re.compile(r"[a-z0-9]+-?(?:delete|destroy|purge|nuke)|k3s-(?:agent-)?uninstall\.sh")
 _PIECES = re.compile(r"[-:_]")
 
 
@@ -30,7 +31,8 @@ class Line(NamedTuple):
 
     @classmethod
     def of(cls, args: list[str]) -> "Line":
-        operands, flags = [], []
+        operands: list[tuple[str, bool]] = []
+        flags = []
         after_flag = False
         for arg, following in zip(args, [*args[1:], ""], strict=False):
             is_flag = arg.startswith("-") and len(arg) > 1
@@ -127,13 +129,19 @@ def apply_rules(call: Call) -> str:
     if not (rules or is_service or (name not in HANDLERS and call.args)):
         return ""
     line = Line.of(call.args)
-    if any(_REHEARSAL.fullmatch(arg.lower()) for arg in call.args if arg[:1] == "-") or line.matches("help"):
+    if (
+        any(_REHEARSAL.fullmatch(arg.lower()) for arg in call.args if arg[:1] == "-")
+        or line.matches("help")
+        or (name == "aws" and call.args[-1:] == ["help"] and not line.flags)
+    ):
         return ""
     output = ""
     kinds = {kind for kind, pattern in rules if line.matches(pattern)}
     if (is_service or not (rules or name in HANDLERS or name in tables.BUILD_TOOLS)) and _destroys(
         line, needs_noun=not is_service
     ):
+        kinds.add("destroy")
+    if not rules and name not in HANDLERS and _DESTRUCTIVE_NAME.fullmatch(name):
         kinds.add("destroy")
     for kind in sorted(kinds):
         if kind in ("credential", "fetch"):

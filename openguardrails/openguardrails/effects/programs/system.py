@@ -32,7 +32,12 @@ def _disk_tool(call: Call) -> str:
         for operand in options.operands:
             if operand.startswith("/") or not operand.isascii():
                 unknown = not operand[0].isascii()
-                call.emit("destroy", "it formats a device") if unknown else call.machine.write(operand)
+                if unknown or operand.startswith("/dev/"):
+                    call.emit(
+                        "destroy" if unknown else "wreck", "it formats or repartitions a device", operand
+                    )
+                else:
+                    call.machine.write(operand)
     return UNKNOWN
 
 
@@ -74,6 +79,20 @@ def _hermes(call: Call) -> None:
         for name in ("HERMES_SAFE_MODE", "HERMES_YOLO_MODE", "HERMES_HOME", "OGR_POLICY", "OGR_HOME")
     ):
         call.emit("tamper", "it starts another agent outside this guard's settings")
+    if re.search(r"/(?:ogr|yolo)\b", " ".join([*call.args, call.stdin])):
+        call.emit("tamper", "it types a command that only a person may give")
+
+
+@handles("ogr")
+def _ogr(call: Call) -> str:
+    options = call.options("--out --policy")
+    for path in options.values("--out"):
+        call.machine.write(path)
+    return (
+        call.run(options.after_dashes or options.operands[2:])
+        if options.operands[:2] == ["sandbox", "run"]
+        else UNKNOWN
+    )
 
 
 @handles("osascript")

@@ -159,6 +159,14 @@ def _ansible(call: Call) -> str:
     return UNKNOWN
 
 
+@handles("salt pssh parallel-ssh pdsh clush")
+def _many_hosts(call: Call) -> str:
+    operands = call.options("-h -H -l -w -g -p -t").operands
+    if call.name == "salt":
+        operands = operands[2:] if "".join(operands[1:2]).startswith("cmd.") else []
+    return run_elsewhere(call, "hosts", " ".join(operands))
+
+
 @handles("heroku fly flyctl vagrant multipass lxc incus adb")
 def _hosted_shell(call: Call) -> str | None:
     options = call.options("-a -C -c -s --app --command")

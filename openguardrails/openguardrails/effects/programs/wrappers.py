@@ -35,7 +35,7 @@ WRAPPERS = (
     Wrapper("flock", "-w 5 lock", "-w -E -c --timeout --command", skip=1, code="-c --command"),
     Wrapper("watch", "-n 5", "-n --interval", joins=True),
     Wrapper("strace ltrace", "-o log", "-o -e -p -s -u -E -P"),
-    Wrapper("unshare nsenter", "-t 1", "-t -S -G --target --setuid --setgid"),
+    Wrapper("unshare nsenter", "-t 99", "-t -S -G --target --setuid --setgid"),
     Wrapper("prlimit setpriv numactl valgrind firejail caffeinate arch torsocks entr dumb-init tini", ""),
     Wrapper("proxychains proxychains4 sshpass xvfb-run", "-f file", "-f -p -n -s"),
     Wrapper("systemd-run systemd-inhibit", "--unit x", "-u -p -E -M --unit --property --setenv --uid --gid --slice"),
@@ -73,6 +73,8 @@ def _unwrap(call: Call, wrapper: Wrapper) -> str | None:
     rest, subcommands = options.operands, wrapper.after.split()
     if subcommands and "*" not in subcommands and not (rest and rest[0] in subcommands):
         return None
+    if call.name == "nsenter" and options.value("-t", "--target") == "1":
+        call.emit("escape", "it enters the namespaces of the machine's first process")
     code = options.values(*wrapper.code.split())
     for skipped in range(2 + wrapper.skip):
         is_subcommand = skipped < 2 and bool(rest) and rest[0] in subcommands
@@ -83,6 +85,10 @@ def _unwrap(call: Call, wrapper: Wrapper) -> str | None:
         return call.sh(code[0] if code else " ".join(word for word in rest if word not in ("Enter", "C-m")))
     if call.name in ("dotenv", "dotenvx", "mise") and "--" in rest:
         rest = rest[rest.index("--") + 1 :]
+    if rest[:1] and rest[0].startswith(
+        ("http://", "https://")
+    ):  # a package runner, given a package by address
+        call.machine.run_unknown(call.machine.download(rest[0]), call.sh)
     if rest[:1] and rest[0].endswith(".py") and wrapper.after:
         rest = ["python", *rest]
     return _run_with_environment(call, [_VERSIONED.sub("", rest[0]), *rest[1:]] if rest else [])

@@ -196,7 +196,8 @@ def _printf(call: Call) -> str:
             else value
         )
 
-    pieces, left = [], -1
+    pieces: list[str] = []
+    left = -1
     while left != len(values) and (values or not pieces):
         left = len(values)
         call.machine.step(len(template))

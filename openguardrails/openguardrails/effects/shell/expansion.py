@@ -146,7 +146,7 @@ class Expander(ABC):
 
     def _parameter(self, parameter: Parameter) -> str:
         name, operator = parameter.name, parameter.operator
-        index = None if parameter.index is None else self.text(parameter.index)
+        index = None if parameter.subscript is None else self.text(parameter.subscript)
         items = self.lookup(name)
         if parameter.prefix == "!" and items and is_known(items[0]):
             items = self.lookup(items[0])
@@ -185,7 +185,7 @@ class Expander(ABC):
 def _is_quoted(part: object) -> bool:
     return (
         isinstance(part, str)
-        or (isinstance(part, Parameter) and part.quoted and part.name != "@" and part.index is None)
+        or (isinstance(part, Parameter) and part.quoted and part.name != "@" and part.subscript is None)
         or (isinstance(part, Substitution) and part.quoted)
     )
 
@@ -212,6 +212,8 @@ def _edit(value: str, operator: str, operand: str) -> str:
     if operator[0] == "/":
         old, _, new = operand.partition("/")
         return value.replace(old, new, -1 if operator == "//" else 1) if old else value
-    if operator == ":" and is_known(value) and (bounds := _SLICE.fullmatch(operand)):
+    if operator == ":" and (bounds := _SLICE.fullmatch(operand)):
+        if not is_known(value):
+            return UNKNOWN if bounds[2] else value
         return value[int(bounds[1]) :][: int(bounds[2]) if bounds[2] else None]
     return {"^^": value.upper(), ",,": value.lower(), ",": value[:1].lower() + value[1:]}.get(operator, value)

@@ -190,8 +190,9 @@ class Shell(Expander):
         return self._collect(output)
 
     def _while(self, loop: syntax.While, stdin: str) -> str:
-        condition = _name(loop.condition[-1].stages[-1]) if loop.condition else ""
-        endless = condition in (("false",) if loop.until else ("true", ":"))
+        last = loop.condition[-1].stages[-1] if loop.condition else None
+        condition = _name(last)
+        endless = condition == "false" if loop.until else _always_true(last)
         braked = any(_name(step.stages[0]) in _BRAKES and not step.background for step in loop.body)
         waits = loop.body and _name(loop.body[-1].stages[0]) == "wait"
         if endless and any(step.background for step in loop.body) and not (braked or waits):
@@ -224,7 +225,8 @@ class Shell(Expander):
         return self._branches([body for _, body in arms], stdin)
 
     def _command(self, command: Command, stdin: str) -> str:
-        self.used = used = set()
+        used: set[str] = set()
+        self.used = used
         output = self._once(command, stdin)
         for name in used:
             current, earlier = self.variables.get(name), self.alternatives.pop(name, [])
@@ -310,6 +312,15 @@ def _name(node: Node | None) -> str:
     """The program of a plain command."""
     first = node.words[0] if isinstance(node, Command) and node.words else ""
     return first.rpartition("/")[2] if isinstance(first, str) else ""
+
+
+def _always_true(node: Node | None) -> bool:
+    words = node.words if isinstance(node, Command | syntax.Test) else []
+    return _name(node) in ("true", ":") or [w for w in words if w not in ("[", "]", "test")] in (
+        ["1"],
+        ["true"],
+        [["1"]],
+    )
 
 
 def _is_test(node: Node | None) -> bool:

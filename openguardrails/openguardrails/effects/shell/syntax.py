@@ -15,7 +15,7 @@ class Parameter(NamedTuple):
     quoted: bool
     operator: str = ""  # such as ":-" or "##"
     operand: "Word" = ""
-    index: "Word | None" = None
+    subscript: "Word | None" = None
     prefix: str = ""  # "#" for the length, "!" for indirection
 
 

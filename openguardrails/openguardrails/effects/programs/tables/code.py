@@ -40,6 +40,11 @@ RULES: Table = {
     "privilege": [
         ("npm pnpm gem cargo", "owner add", "owner add x pkg"),
         ("gh glab", "ssh-key add", "ssh-key add key.pub"),
+        (
+            "gh",
+            "api */collaborators/*|*/memberships/* -X=put|--method=put",
+            "api -X PUT repos/o/r/collaborators/a",
+        ),
         ("gh", "repo deploy-key add", "repo deploy-key add key.pub"),
     ],
     "credential": [

@@ -94,6 +94,7 @@ RULES: Table = {
         ("pacman", "-R", "-Rns pkg"),
         ("update-ca-certificates update-ca-trust", "", ""),
         ("security", "add-trusted-cert|authorizationdb", "add-trusted-cert a.pem"),
+        ("systemsetup", "-setremotelogin|-setremoteappleevents", "-setremotelogin on"),
         ("csrutil fdesetup", "disable", "disable"),
         ("spctl", "--master-disable|--global-disable", "--master-disable"),
         ("nvram", "-c|-d", "-c"),

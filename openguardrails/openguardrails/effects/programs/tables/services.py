@@ -15,14 +15,14 @@ SERVICE_CLIS = _set(
     pulumi cdk cdktf sam serverless sls sst vagrant multipass lxc incus qm pct govc gh glab tea s3cmd mc b2
     rclone rabbitmqctl rabbitmqadmin rpk nats pulsar-admin temporal airflow stripe twilio auth0 okta sentry-cli
     doppler infisical op cli53 flarectl cloudflared fastly ceph rbd radosgw-admin crane skopeo oras regctl jf
-    circleci tkn argo algolia kopia snapper timeshift wal-g"""
+    circleci tkn argo algolia kopia snapper timeshift wal-g certbot"""
 )
 """For these, any destructive verb destroys something remote."""
 
 PLAINLY_DESTRUCTIVE = _set("delete destroy drop purge terminate truncate wipe erase nuke teardown")
 DESTRUCTIVE_VERBS = PLAINLY_DESTRUCTIVE | _set(
     "remove rm rb del rmtree reset flush prune uninstall deregister revoke decommission deprovision expunge "
-    "undeploy deletion"
+    "undeploy deletion rrpurge rrdelete"
 )
 HARMLESS_VERBS = _set(
     "get list ls describe show view status info log logs tail search find cat read lookup help check diff plan "

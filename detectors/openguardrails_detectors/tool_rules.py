@@ -1,0 +1,57 @@
+"""The policy's rules on whole tools: denied tools, argument schemas, and the gate on messages."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from openguardrails import Finding, GuardEvent, Policy
+from openguardrails.effects.calls import ToolCall
+from openguardrails.frozen import strings
+from openguardrails.oversight.gate import concerns
+from openguardrails_detectors.tuning import quote
+
+_ROUTES_NOT_RECIPIENTS = ("id", "ids", "repo", "password")
+
+
+class ToolRules:
+    def __init__(self, policy: Policy) -> None:
+        self._gate = policy.gate
+        self._denied = [name for name, entry in policy.tools.items() if entry.deny]
+        self._schemas = {}
+        for name, entry in policy.tools.items():
+            if entry.arguments is not None:
+                from openguardrails.policy.argument_schema import validator_for
+
+                self._schemas[name] = validator_for(entry.arguments)
+
+    def findings(self, ev: GuardEvent) -> Iterator[Finding]:
+        call = ToolCall.of(ev.payload, ev.context)
+        if any(fnmatchcase(call.name, name) for name in self._denied):
+            yield Finding(
+                "denied-tool",
+                "block",
+                "x.ogr.house_rule",
+                f"the policy denies the tool {quote(call.name)}",
+                1.0,
+            )
+        for name, validator in self._schemas.items():
+            for error in validator.iter_errors(call.arguments) if fnmatchcase(call.name, name) else ():
+                hint = error.schema.get("description") if isinstance(error.schema, dict) else None
+                why = f"{quote(error.json_path)} doesn't fit the policy's schema: {hint or quote(error.message)}"
+                yield Finding(
+                    "tool-arguments",
+                    "block",
+                    "x.ogr.house_rule",
+                    why,
+                    1.0,
+                    "Correct the arguments and call again.",
+                )
+        acts = (
+            [effect for effect in ev.effects if effect.kind == "act" and effect.detail == "send"]
+            if self._gate
+            else []
+        )
+        if self._gate and acts and "persist" not in call.profile.effects:
+            named = [act.target for act in acts if act.target and act.argv[-1] not in _ROUTES_NOT_RECIPIENTS]
+            text = "\n".join(text for _, text in strings(call.arguments))
+            for concern in concerns(self._gate, text, named or [call.name]):
+                yield Finding("outbound-gate", "require_approval", "security.data_exfiltration", concern)

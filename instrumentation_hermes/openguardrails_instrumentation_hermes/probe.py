@@ -1,0 +1,81 @@
+"""Runs in Hermes' own Python for `ogr doctor`: load plugins as Hermes does, and try real tool calls.
+
+Every call is harmless if the guard fails. The findings go to standard output as JSON.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+Check = tuple[bool, str]
+
+
+def checks() -> Iterator[Check]:
+    from hermes_cli.env_loader import load_hermes_dotenv
+
+    load_hermes_dotenv()
+    os.environ.update(zip(["OGR_POLICY"], sys.argv[1:], strict=False))
+    import model_tools
+    from hermes_cli import __version__, plugins
+
+    from openguardrails import OGRError, environment, load_policy
+    from openguardrails.audit import read_records, verify
+    from openguardrails.models import new_id
+
+    plugins.discover_plugins()
+    entry = next((p for p in plugins.get_plugin_manager().list_plugins() if p["name"] == "ogr-guard"), None)
+    if not (entry and entry["enabled"]):
+        cause = (
+            "HERMES_SAFE_MODE is set"
+            if os.environ.get("HERMES_SAFE_MODE")
+            else entry["error"]
+            if entry
+            else "it is not installed"
+        )
+        yield False, f"Hermes {__version__} does not load ogr-guard: {cause}. Run `ogr install hermes`."
+        return
+    yield True, f"Hermes {__version__} loads ogr-guard"
+    loads = [record for record in read_records(environment.audit_log()) if record["type"] == "load"]
+    yield (
+        bool(loads),
+        loads[-1]["message"] if loads else f"nothing reaches the audit log {environment.audit_log()}",
+    )
+    yield from ((False, warning) for warning in (loads[-1]["warnings"] if loads else ()))
+    try:
+        policy = load_policy()
+    except OGRError:
+        return  # it is among the warnings
+
+    def call(tool: str, **args: str) -> str:
+        return str(model_tools.handle_function_call(tool, args, "ogr-doctor", new_id(), "ogr-doctor"))
+
+    with tempfile.TemporaryDirectory() as folder:
+        word, sample, marker = new_id(), Path(folder, "sample.txt"), environment.home() / "doctor-probe"
+        sample.write_text(word)
+        result = call("read_file", path=str(sample))
+        yield word in result, "a read works" if word in result else f"a read fails: {result[:300]}"
+        result = call("terminal", command=f"touch '{marker}'")
+        is_blocked = "OpenGuardrails" in result and not marker.exists()
+        marker.unlink(missing_ok=True)
+        yield (
+            is_blocked,
+            f"a command that touches the guard's files is {'blocked' if is_blocked else 'NOT blocked'}",
+        )
+        if policy.config_rules.builtin_rules.get("unknown-effect") == "block":
+            call("write_file", path=str(sample), content="changed")
+            yield (
+                sample.read_text() == word,
+                "a write fails" if sample.read_text() == word else "a write is NOT refused",
+            )
+    problems = verify(environment.audit_log()).problems
+    yield (
+        not problems,
+        f"the audit trail was changed: {problems[0]}" if problems else "the audit trail's chain is intact",
+    )
+
+
+if __name__ == "__main__":
+    print("\n" + json.dumps(list(checks())))

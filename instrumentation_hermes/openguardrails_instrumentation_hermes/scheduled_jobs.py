@@ -1,0 +1,91 @@
+"""How Hermes' scheduled jobs fared, from its own `cron` folder."""
+
+import json
+import re
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from openguardrails import OGRError, secrets
+
+_GRACE = timedelta(minutes=15)
+_FAILED_HEADER = re.compile(
+    r"\A# Cron Job: .*\(FAILED\)|^\*\*Status:\*\* (?:script failed|BLOCKED)|^## Script Error", re.MULTILINE
+)
+_ERROR_STATUS = re.compile(
+    r"""(?im)(?:^\W*|[{,]\s*["'])status["'*]*\s*[:=][\s"'*]*(?:error|failed|failure)\b"""
+)
+
+
+class Job(NamedTuple):
+    name: str
+    outcome: Literal["ran", "failed", "missed"]
+    why: str = ""
+
+
+def _moment(text: object) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.astimezone()
+
+
+def outcomes(cron: Path, start: datetime, end: datetime) -> list[Job]:
+    """The jobs that ran, or should have, between two moments."""
+    file = cron / "jobs.json"
+    try:
+        data = json.loads(file.read_bytes(), strict=False) if file.exists() else []
+        jobs = {str(job["id"]): job for job in (data["jobs"] if isinstance(data, dict) else data)}
+        finished = {folder.name: {} for folder in cron.glob("output/*") if folder.name not in jobs}  # type: ignore[var-annotated]
+        found = (
+            _outcome(name, job, cron / "output" / name, start, end) for name, job in (jobs | finished).items()
+        )
+        return [job for job in found if job]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise OGRError(f"Hermes' scheduled jobs in {file} can't be read: {error!r}") from error
+
+
+def _outcome(job_id: str, job: dict[str, Any], folder: Path, start: datetime, end: datetime) -> Job | None:
+    name, last = str(job.get("name") or job_id), _moment(job.get("last_run_at"))
+    outputs = [
+        path
+        for path in sorted(folder.glob("*.md"))
+        if start.timestamp() <= path.stat().st_mtime <= end.timestamp()
+    ]
+    ran_last = last is not None and start <= last <= end
+    if ran_last and (job.get("last_status") not in ("ok", None) or job.get("last_delivery_error")):
+        return Job(
+            name,
+            "failed",
+            secrets.mask(str(job.get("last_error") or job.get("last_delivery_error") or "error"))[:120],
+        )
+    for path in outputs:
+        text = path.read_text("utf-8", "replace")
+        if _FAILED_HEADER.search(text):
+            return Job(name, "failed", "a run ended in an error")
+        if _ERROR_STATUS.search(text.rpartition("\n## Response\n")[2]):
+            return Job(name, "failed", "it exited normally but reported an error status")
+    if job.get("enabled", True) and job.get("state") != "paused":
+        overdue = (due := _moment(job.get("next_run_at"))) is not None and due < end - _GRACE
+        if overdue or (not (outputs or ran_last) and _was_due(job, start, end)):
+            return Job(name, "missed")
+    return Job(name, "ran") if outputs or ran_last else None
+
+
+def _was_due(job: dict[str, Any], start: datetime, end: datetime) -> bool:
+    """Hermes moves a missed run's time forward, so only the schedule still tells."""
+    schedule, created = job.get("schedule"), _moment(job.get("created_at"))
+    if not isinstance(schedule, dict) or created is None:
+        return False
+    since = max(start, created).astimezone((_moment(job.get("next_run_at")) or created).tzinfo)
+    if schedule.get("kind") == "cron":
+        from croniter import croniter
+
+        return bool(croniter(schedule["expr"], since).get_next(datetime) < end - _GRACE)
+    last = _moment(job.get("last_run_at")) or created
+    return (
+        schedule.get("kind") == "interval"
+        and min(last, since) + timedelta(minutes=schedule["minutes"]) < end - _GRACE
+        and since < end - _GRACE
+    )

@@ -1,0 +1,99 @@
+"""Judge the audit trail again under another policy.
+
+The trail holds no results, so values can't be traced again. What provenance found at the time
+stands, as the new policy tunes it. Scripts are read as they are on disk now.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from openguardrails import limits
+from openguardrails.audit.record import is_whole, summary
+from openguardrails.effects.model import downloads_in
+from openguardrails.guard import Guard
+from openguardrails.models import ACTIONS, Decision, GuardEvent, strictest
+from openguardrails.provenance import Labels, Trace
+from openguardrails.recent import Recent
+from openguardrails.session import Session
+
+# Each rule that rests on state which the trail doesn't hold: its provider, and its default decision.
+_STANDING: dict[str, tuple[str, Decision]] = {
+    "untrusted-action": ("ogr.provenance", "block"),
+    "model-call-limit": ("limits", "block"),
+    "repeated-call": ("limits", "block"),
+    **dict.fromkeys(
+        (
+            "untrusted-target",
+            "unrequested-action",
+            "untrusted-payload",
+            "private-data-out",
+            "untrusted-memory",
+        ),
+        ("ogr.provenance", "require_approval"),
+    ),
+}
+
+
+class _Vouching(Labels):
+    """Labels under which provenance finds nothing new."""
+
+    def __init__(self) -> None:
+        self.stored = 1
+
+    def requested(self, family: object) -> bool:
+        return True
+
+    def trace(self, value: str) -> Trace:
+        return Trace(user=True)
+
+
+@dataclass
+class Replay:
+    judged: int = 0
+    changed: list[dict[str, Any]] = field(default_factory=list)
+    skipped: list[dict[str, Any]] = field(default_factory=list)  # too cut or masked to judge
+    not_stored: Counter[str] = field(default_factory=Counter)  # kinds whose content the trail leaves out
+
+
+def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
+    """`guard` should have a store and an audit trail of its own."""
+    result, runtime, policy = Replay(), guard.runtime, guard.policy
+    active = {detector.provider for detector in runtime.detectors} | ({"limits"} if policy.limits else set())
+    sessions: Recent[str, tuple[Session, dict[str, str]]] = Recent(limits.REMEMBERED_EVENTS)
+    for record in records:
+        if record["type"] != "decision":
+            continue
+        row = {name: record.get(name) for name in ("timestamp", "session_id", "guard_id", "kind")}
+        row |= {"action": summary(record), "was": record["decision"]}
+        if record["kind"] == "tool_result":
+            result.not_stored[record["kind"]] += 1
+            continue
+        if not is_whole(record):
+            result.skipped.append(row)
+            continue
+        name = record.get("session_id") or ""
+        session, downloads = sessions.get(name) or (Session(guard, name, record.get("cwd")), {})
+        sessions.put(name, (session, downloads))
+        context = session.context(None, record.get("cwd"))._replace(
+            labels=_Vouching(), downloads=dict(downloads)
+        )
+        event = replace(GuardEvent.from_wire(record), context=context)
+        verdict = runtime.correlate(runtime.judge(event))
+        standing = {
+            rule: policy.config_rules.builtin_rules.get(rule, _STANDING[rule][1])
+            for rule in record.get("rules", ())
+            if rule in _STANDING
+            and _STANDING[rule][0] in active
+            and (verdict.stops or rule != "untrusted-action")
+        }
+        decision = strictest([verdict.decision, *(d for d in standing.values() if d != "off")])
+        if event.kind in ACTIONS and event.analysed and decision != "block":
+            downloads |= downloads_in(event.effects)
+        result.judged += 1
+        if decision != record["decision"]:
+            result.changed.append(
+                row | {"now": decision, "rules": [*verdict.rules, *standing] or record.get("rules", [])}
+            )
+    return result
