@@ -1,0 +1,134 @@
+"""Turn verdicts into an OGR v1.0 reply, which can only allow, allow with spans, or block. Pure functions."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from openguardrails import edits
+from openguardrails.composition import PROVIDER
+from openguardrails.errors import OGRError
+from openguardrails.frozen import strings
+from openguardrails.models import Verdict, new_id
+from openguardrails.server.payloads import Part
+
+_FAULTS = frozenset({"guard-fault", "over-limit"})
+_KEYS = {"user": "text", "model": "text", "call": "arguments"}  # where an event holds a part's value
+_SEVERITIES = {"block": "high", "require_approval": "medium"}
+
+Edit = tuple[str, int, int, str]  # a path below the part's, a start, an end and the replacement
+
+
+class Outcome(NamedTuple):
+    """The reply about one part. It doesn't depend on where the part lies, so it can be stored."""
+
+    blocks: bool = False
+    findings: Sequence[dict[str, Any]] = ()
+    spans: Sequence[Edit] = ()
+    unjudged: bool = False
+    event_id: str = ""
+
+
+def outcome(verdict: Verdict, part: Part | None = None, refusal: str = "") -> Outcome:
+    """`refusal` opens the message of a stop. Without a part, nothing can be redacted."""
+    unjudged = any("error" in item or item.get("rule") in _FAULTS for item in verdict.evidence)
+    if verdict.decision == "allow":
+        return Outcome(
+            False, _findings(verdict) if verdict.categories else (), (), unjudged, verdict.event_id
+        )
+    if not verdict.stops:
+        try:
+            return Outcome(False, _findings(verdict), _edits(verdict, part), unjudged, verdict.event_id)
+        except OGRError as error:
+            refusal = f"Blocked by OpenGuardrails, since this must be edited and {error}."
+    findings = _findings(verdict) or [{"category": "x.ogr.unjudged" if unjudged else "x.ogr.policy"}]
+    findings[0]["subject"] = f"{refusal or 'Blocked by OpenGuardrails.'} {verdict.explain()}"
+    return Outcome(True, findings, (), unjudged, verdict.event_id)
+
+
+def joined(parts: Sequence[Part]) -> Part:
+    """Several texts as one, a line apart."""
+    return parts[0]._replace(value="\n".join(part.value for part in parts)) if parts[1:] else parts[0]
+
+
+def located(found: Outcome, parts: Sequence[Part]) -> list[tuple[str, Outcome]]:
+    """An outcome for the joined parts, at the paths where it applies."""
+    first = parts[0]
+    if found.blocks and first.role == "call" and first.is_verbatim and isinstance(first.value, dict):
+        return [(f"{first.path}.command" if "command" in first.value else first.path, found)]
+    if len(parts) == 1:
+        return [(first.path, found)]
+    outcomes, offset = [], 0
+    for part in parts:
+        size = len(part.value)
+        spans = [
+            ("", max(start - offset, 0), min(end - offset, size), replacement if start >= offset else "")
+            for _, start, end, replacement in found.spans
+            if start <= offset + size and end >= offset
+        ]
+        is_cited = bool(spans) if found.spans else part is parts[-1]
+        outcomes.append((part.path, found._replace(spans=spans, findings=found.findings if is_cited else ())))
+        offset += size + 1
+    return outcomes
+
+
+def reply(outcomes: Sequence[tuple[str, Outcome]]) -> dict[str, Any]:
+    """One verdict for the outcomes at these paths. Its id is that of the deciding record in the trail."""
+    ranked = sorted(outcomes, key=lambda pair: not pair[1].blocks)
+    first = ranked[0][1] if ranked else Outcome()
+    verdict: dict[str, Any] = {
+        "event_id": first.event_id or new_id(),
+        "provider": PROVIDER,
+        "decision": "block" if first.blocks else "allow",
+    }
+    spans = []
+    for path, found in ranked:
+        for finding in found.findings:
+            verdict.setdefault("findings", []).append(finding | {"path": path})
+        for below, start, end, replacement in found.spans:
+            spans.append({"path": path + below, "start": start, "end": end, "replacement": replacement})
+        if found.unjudged:
+            verdict.setdefault("unjudged", []).append(path)
+    if spans and not first.blocks:
+        verdict["modifications"] = {"spans": spans}
+    return verdict
+
+
+def _findings(verdict: Verdict) -> list[dict[str, Any]]:
+    severity = _SEVERITIES.get(verdict.decision, "low")
+    return [{"category": c.id, "severity": severity, "score": c.score} for c in verdict.categories]
+
+
+def _edits(verdict: Verdict, part: Part | None) -> list[Edit]:
+    """The verdict's changes as spans that don't overlap. Raises OGRError if spans can't say them."""
+    if part is None or not part.is_verbatim or verdict.modifications is None:
+        raise OGRError("its text can't be addressed")
+    key = _KEYS.get(part.role, "result")
+    root, changes = f"payload.{key}", verdict.modifications
+    edited = edits.apply(verdict, {key: part.value})
+    if changes.payload:
+        if list(edited) != [key] or not (isinstance(part.value, str) and isinstance(edited[key], str)):
+            raise OGRError("only a text can be rewritten")
+        return [("", 0, len(part.value), edited[key])]
+    texts = dict(strings(part.value, root))
+    wanted = []
+    for span in changes.spans:
+        path = f"payload.{span.path.removeprefix('payload.')}"
+        end = len(texts[path]) if span.end is None else span.end
+        wanted.append((path.removeprefix(root), span.start, end, span.replacement))
+    merged: list[Edit] = []
+    for edit in sorted(wanted, key=lambda edit: (edit[0], edit[1], -edit[2])):
+        if merged and (last := merged[-1])[0] == edit[0] and edit[1] < last[2]:
+            merged[-1] = last[0], last[1], max(last[2], edit[2]), last[3]
+        else:
+            merged.append(edit)
+    for below in {edit[0] for edit in merged}:
+        _follow(part.value, below)
+    return merged
+
+
+def _follow(value: Any, path: str) -> None:
+    """Walk a path as a client will. A key with a dot in it would lead the client astray."""
+    try:
+        for step in path.split(".")[1:]:
+            value = value[int(step) if isinstance(value, list) else step]
+    except (LookupError, TypeError, ValueError):
+        raise OGRError("a dotted path can't address it") from None
