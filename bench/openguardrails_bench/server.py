@@ -1,7 +1,7 @@
 """The decision server's throughput, beside an empty route on the same stack.
 
-Both get the same requests from the same client, in alternating rounds, with one worker each. The server
-is `ogr serve` with the default policy and its audit trail on, and every call that it judges is a new one.
+Both get the same requests from the same client, in alternating rounds, with one worker each, which
+for `ogr serve` is two processes. It has the default policy and its audit trail, and no call is sent twice.
 """
 
 import json

@@ -8,13 +8,14 @@ import uvicorn
 
 from openguardrails import environment
 from openguardrails.server.app import create_app
+from openguardrails.server.judging import Judging
 from openguardrails.server.settings import Settings, load_tenants
 from server.clients import KEY, Client
 
 
 @pytest.fixture
 def serve(monkeypatch, tmp_path):
-    """Start a server on a thread, and return its client. Those of one test share their store."""
+    """Start a server on threads, and return its client. Those of one test share their store."""
     running = []
 
     def start(policy=None, tenants=None, **limits):
@@ -23,13 +24,21 @@ def serve(monkeypatch, tmp_path):
             (tmp_path / "policy.json").write_text(json.dumps(policy))
             policy = str(tmp_path / "policy.json")
         limits = {"requests_per_minute": 10_000, "body_bytes": 1 << 20, "deadline_seconds": 60} | limits
-        app = create_app(Settings(tenants=load_tenants(tenants, policy), **limits))
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
+        settings = Settings(tenants=load_tenants(tenants, policy), **limits)
+
+        def launch(line):
+            judging = threading.Thread(target=Judging(settings, line).serve, daemon=True)
+            judging.start()
+            return judging.join
+
+        app = create_app(settings, launch)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None))
         listener = socket.create_server(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         http = httpx.Client(base_url=address, trust_env=False, verify=False, timeout=60)
         threading.Thread(target=server.run, args=([listener],), daemon=True).start()
         running.append((server, http))
+        http.get("/v1/health")
         return Client(http)
 
     yield start

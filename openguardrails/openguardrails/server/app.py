@@ -2,12 +2,9 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
-from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -15,18 +12,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from openguardrails import telemetry
-from openguardrails.composition import refusal
 from openguardrails.errors import LimitError, OGRError
 from openguardrails.models import new_id
 from openguardrails.server import replies, wire
+from openguardrails.server.admission import Admission
+from openguardrails.server.frames import Ask, Frame
+from openguardrails.server.judging import Tenant
+from openguardrails.server.link import Launch, Link, spawn
 from openguardrails.server.settings import Settings, key_digest
-from openguardrails.server.tenants import Tenant
-from openguardrails.server.threads import Threads
 
-log = logging.getLogger("openguardrails")
-
-_SETTINGS = "OGR_SERVER_SETTINGS"  # how the settings reach the workers
 _GRACE_SECONDS = 0.3  # for recording a refusal after the deadline
 _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual minute, so that the proxy closes first
 
@@ -34,8 +28,8 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual minute, so that the prox
 def run(settings: Settings, host: str, port: int, workers: int) -> None:
     """Serve until stopped. A broken policy or store address raises before anything listens."""
     for name, tenant in settings.tenants.items():
-        Tenant(name, tenant, settings.requests_per_minute).judge()
-    os.environ[_SETTINGS] = settings.model_dump_json()
+        Tenant(name, tenant).judge()
+    settings.hand_down()
     uvicorn.run(
         f"{__name__}:worker",
         factory=True,
@@ -51,11 +45,11 @@ def run(settings: Settings, host: str, port: int, workers: int) -> None:
 
 def worker() -> Starlette:
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    return create_app(Settings.model_validate_json(os.environ[_SETTINGS]))
+    return create_app(Settings.inherited(), spawn)
 
 
-def create_app(settings: Settings) -> Starlette:
-    api = _Api(settings)
+def create_app(settings: Settings, launch: Launch) -> Starlette:
+    api = _Api(settings, Link(launch))
     routes = [
         Route("/v1/evaluate", api.evaluate, methods=["POST"]),
         Route("/v1/heartbeat", api.heartbeat, methods=["POST"]),
@@ -65,81 +59,71 @@ def create_app(settings: Settings) -> Starlette:
 
 
 class _Api:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._tenants = [Tenant(*item, settings.requests_per_minute) for item in settings.tenants.items()]
-        self._keys = {key: tenant for tenant in self._tenants for key in settings.tenants[tenant.name].keys}
-        self._threads = Threads()
-        self._version = version("openguardrails")
+    def __init__(self, settings: Settings, link: Link) -> None:
+        self._seconds, self._body_bytes, self._link = settings.deadline_seconds, settings.body_bytes, link
+        self._keys: dict[str, Admission] = {}
+        for number, (name, tenant) in enumerate(settings.tenants.items()):
+            limit = tenant.requests_per_minute or settings.requests_per_minute
+            self._keys |= dict.fromkeys(tenant.keys, Admission(number, name, limit))
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        for tenant in self._tenants:
-            try:
-                tenant.judge()
-            except OGRError as error:
-                log.error("OpenGuardrails blocks a tenant's steps until this is fixed: %s", error)
+        await self._link.ask(Ask.HEALTH)  # so that the first request finds the policies loaded
         yield
-        telemetry.shutdown()  # uvicorn ends by a signal, which skips exit handlers
+        await self._link.close()
 
     async def evaluate(self, request: Request) -> Response:
-        start, seconds = time.monotonic(), self._settings.deadline_seconds
-        tenant = self._admit(request)
-        if isinstance(tenant, Response):
-            return tenant
+        start = time.monotonic()
+        caller = self._admit(request)
+        if isinstance(caller, Response):
+            return caller
         try:
-            async with asyncio.timeout(seconds):
-                body = await self._body(request)
-                verdict = await self._threads.run(lambda: _decide(tenant, body, start + seconds))
-        except wire.Invalid as error:
-            tenant.warn("sends invalid events", str(error))
-            return _json({"error": "invalid_event", "details": error.details}, 400)
+            async with asyncio.timeout(self._seconds):
+                answer = await self._link.ask(Ask.EVALUATE, caller.tenant, start, await self._body(request))
         except ClientDisconnect:
             return Response(status_code=400)
         except TimeoutError:
-            verdict = await _refuse(tenant, OGRError(f"no decision was reached within {seconds:g} s"))
+            late = OGRError(f"no decision was reached within {self._seconds:g} s")
+            return await self._refuse(caller, start, late)
         except Exception as error:
-            verdict = await _refuse(tenant, error)
-        verdict["latency_ms"] = round((time.monotonic() - start) * 1000, 3)
-        return _json(verdict)
+            return await self._refuse(caller, start, error)
+        if answer.code == 400:
+            caller.warn("sends invalid events", answer.body.decode())
+        return _relay(answer)
 
     async def heartbeat(self, request: Request) -> Response:
-        tenant = self._admit(request)
-        if isinstance(tenant, Response):
-            return tenant
+        caller = self._admit(request)
+        if isinstance(caller, Response):
+            return caller
         try:
-            beat = wire.parse(wire.Heartbeat, await self._body(request)).model_dump(exclude_unset=True)
-        except (OGRError, ValueError, ClientDisconnect) as error:
+            async with asyncio.timeout(self._seconds):
+                return _relay(
+                    await self._link.ask(Ask.HEARTBEAT, caller.tenant, body=await self._body(request))
+                )
+        except (LimitError, ClientDisconnect) as error:
             return _json({"error": "invalid_body", "details": [{"message": str(error)}]}, 400)
-        try:
-            await self._threads.run(lambda: tenant.judge().guard.note("heartbeat", "alive", **beat))
-        except OGRError:
+        except (OGRError, OSError):
             return _json({"ok": False})
-        return _json({"ok": True})
 
     async def health(self, _: Request) -> Response:
-        def check() -> None:
-            guards = [tenant.judge().guard for tenant in self._tenants]
-            guards[0].store.get("health")
-
         try:
-            await asyncio.wait_for(self._threads.run(check), self._settings.deadline_seconds)
-        except (OGRError, TimeoutError):  # the reason is not for strangers
+            async with asyncio.timeout(self._seconds):
+                return _relay(await self._link.ask(Ask.HEALTH))
+        except (OGRError, OSError):  # which includes a timeout
             return _json({"status": "error"}, 503)
-        return _json({"status": "ok", "version": self._version})
 
-    def _admit(self, request: Request) -> Tenant | Response:
+    def _admit(self, request: Request) -> Admission | Response:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        tenant = self._keys.get(key_digest(key.strip())) if scheme.lower() == "bearer" else None
-        if tenant is None:
+        caller = self._keys.get(key_digest(key.strip())) if scheme.lower() == "bearer" else None
+        if caller is None:
             return _json({"error": "unauthorized"}, 401, {"www-authenticate": "Bearer"})
-        if not tenant.admits():
-            wait = str(-(-60 // tenant.limit))
-            return _json({"error": "rate_limited", "limit": tenant.limit}, 429, {"retry-after": wait})
-        return tenant
+        if not caller.admits():
+            wait = str(-(-60 // caller.limit))
+            return _json({"error": "rate_limited", "limit": caller.limit}, 429, {"retry-after": wait})
+        return caller
 
     async def _body(self, request: Request) -> bytes:
-        chunks, room = [], self._settings.body_bytes
+        chunks, room = [], self._body_bytes
         while True:
             message = await request.receive()
             if message["type"] == "http.disconnect":
@@ -147,29 +131,25 @@ class _Api:
             chunks.append(message.get("body", b""))
             room -= len(chunks[-1])
             if room < 0:
-                raise LimitError(f"the event is larger than {self._settings.body_bytes:,} bytes")
+                raise LimitError(f"the event is larger than {self._body_bytes:,} bytes")
             if not message.get("more_body"):
                 return b"".join(chunks)
 
+    async def _refuse(self, caller: Admission, start: float, error: Exception) -> Response:
+        """The guard's refusal, or a bare block if that is late too. Its record has the same id either way."""
+        event_id = new_id()
+        try:
+            async with asyncio.timeout(start + self._seconds + _GRACE_SECONDS - time.monotonic()):
+                return _relay(
+                    await self._link.ask(Ask.REFUSE, caller.tenant, start, f"{event_id} {error}".encode())
+                )
+        except Exception:
+            latency = round((time.monotonic() - start) * 1000, 3)
+            return _json(replies.bare_block(error, event_id) | {"latency_ms": latency})
 
-def _decide(tenant: Tenant, body: bytes, deadline: float) -> dict[str, Any]:
-    judge = tenant.judge()
-    try:
-        return judge.step(wire.parse(wire.Step, body), deadline)
-    except wire.Invalid:
-        raise
-    except Exception as error:
-        return judge.fault(error)
 
-
-async def _refuse(tenant: Tenant, error: Exception) -> dict[str, Any]:
-    """The guard's recorded refusal, or a bare block if even that is not to be had in time."""
-    try:
-        return await asyncio.wait_for(asyncio.to_thread(lambda: tenant.judge().fault(error)), _GRACE_SECONDS)
-    except Exception:
-        why = str(error) if isinstance(error, OGRError) else f"{type(error).__name__}: {error}"
-        log.error("OpenGuardrails could not judge a step: %s", why)
-        return replies.reply([("payload", replies.outcome(refusal(new_id(), new_id(), "guard-fault", why)))])
+def _relay(answer: Frame) -> Response:
+    return Response(answer.body, answer.code, media_type="application/json")
 
 
 def _json(data: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -13,7 +13,7 @@ from openguardrails.display import printable
 from openguardrails.errors import LimitError
 from openguardrails.frozen import FrozenDict
 from openguardrails.guard import Guard
-from openguardrails.models import GuardEvent, Verdict
+from openguardrails.models import GuardEvent, Verdict, new_id
 from openguardrails.oversight.holds import Hold, fingerprint
 from openguardrails.policy import Policy
 from openguardrails.recent import Recent
@@ -93,9 +93,9 @@ class Judge:
             verdict["decision"] = "allow"
         return verdict
 
-    def fault(self, error: Exception) -> dict[str, Any]:
+    def fault(self, error: Exception, event_id: str = "") -> dict[str, Any]:
         """The recorded verdict on a step that couldn't be judged."""
-        event = GuardEvent("model_output", "gateway")
+        event = GuardEvent("model_output", "gateway", event_id=event_id or new_id())
         if isinstance(error, RecursionError):
             error = LimitError("the payload is nested too deeply")
         _ = self.guard.policy  # takes in an edit, which may have ended monitor mode

@@ -1,14 +1,18 @@
-"""Turn verdicts into an OGR v1.0 reply, which can only allow, allow with spans, or block. Pure functions."""
+"""Turn verdicts into an OGR v1.0 reply, which can only allow, allow with spans, or block."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from openguardrails import edits
 from openguardrails.composition import PROVIDER
+from openguardrails.composition import refusal as own_block
 from openguardrails.errors import OGRError
 from openguardrails.frozen import strings
 from openguardrails.models import Verdict, new_id
 from openguardrails.server.payloads import Part
+
+log = logging.getLogger("openguardrails")
 
 _FAULTS = frozenset({"guard-fault", "over-limit"})
 _KEYS = {"user": "text", "model": "text", "call": "arguments"}  # where an event holds a part's value
@@ -90,6 +94,13 @@ def reply(outcomes: Sequence[tuple[str, Outcome]]) -> dict[str, Any]:
     if spans and not first.blocks:
         verdict["modifications"] = {"spans": spans}
     return verdict
+
+
+def bare_block(error: Exception, event_id: str = "") -> dict[str, Any]:
+    """The reply when there is no guard to refuse a step."""
+    why = str(error) if isinstance(error, OGRError) else f"{type(error).__name__}: {error}"
+    log.error("OpenGuardrails could not judge a step: %s", why)
+    return reply([("payload", outcome(own_block(event_id or new_id(), new_id(), "guard-fault", why)))])
 
 
 def _findings(verdict: Verdict) -> list[dict[str, Any]]:

@@ -1,9 +1,10 @@
 """Who may ask, under which policy, and within which limits."""
 
+import os
 import re
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -13,6 +14,8 @@ from openguardrails.errors import PolicyError, suggest
 from openguardrails.policy import locate
 from openguardrails.policy.fields import COMMENT, Block, Text
 from openguardrails.policy.loader import read_json
+
+_INHERITED = "OGR_SERVER_SETTINGS"
 
 
 def key_digest(key: str) -> str:
@@ -80,6 +83,14 @@ class Settings(BaseModel):
     requests_per_minute: int
     body_bytes: int
     deadline_seconds: float
+
+    def hand_down(self) -> None:
+        """Pass these settings to every process that this one starts."""
+        os.environ[_INHERITED] = self.model_dump_json()
+
+    @classmethod
+    def inherited(cls) -> Self:
+        return cls.model_validate_json(os.environ[_INHERITED])
 
 
 def load_tenants(file: Path | None, policy: str | None) -> dict[str, TenantSettings]:
