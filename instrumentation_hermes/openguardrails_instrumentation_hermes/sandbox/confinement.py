@@ -1,0 +1,181 @@
+"""Stand in wherever Hermes starts a local process for the agent: foreground, background, pty and code."""
+
+import importlib
+import inspect
+import os
+import socket
+import subprocess
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from openguardrails import OGRError, Policy
+from openguardrails_instrumentation_hermes import actions, host
+from openguardrails_instrumentation_hermes.bridge import Bridge, log
+from openguardrails_instrumentation_hermes.exec_wrapper import wrap
+from openguardrails_instrumentation_hermes.gateway import Gateway
+from openguardrails_instrumentation_hermes.sandbox.consent import Consent
+from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
+from openguardrails_sandbox.srt.boundary import Boundary
+from openguardrails_sandbox.srt.cell import PROXY_VARIABLE, REFUSED, Command, popen
+from openguardrails_sandbox.srt.runner import Runner
+from openguardrails_sandbox.srt.seccomp import Execution
+from openguardrails_sandbox.srt.watch import Watch
+
+Ignore = Callable[[Execution], bool]
+_FILE_TOOLS = frozenset({"read_file", "write_file", "patch", "search_files"})
+_AFTER_STARTUP = ("/bin/sh", "-c", ":", "ogr-start")
+_taking_snapshot: ContextVar[bool] = ContextVar("ogr_taking_snapshot", default=False)
+
+
+class _Subprocess:
+    """The `subprocess` module as one of Hermes' modules sees it."""
+
+    def __init__(self, start: Callable[..., Any]) -> None:
+        self.Popen = start
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(subprocess, name)
+
+
+class Confinement:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge, self._calls = bridge, ToolCalls(bridge, Gateway(bridge))
+        self._lock = threading.Lock()
+        self._runner: Runner | None = None
+        self._last: tuple[Policy, str, Boundary] | None = None
+        self._terminals: weakref.WeakKeyDictionary[Any, Consent] = weakref.WeakKeyDictionary()
+
+    def install(self) -> None:
+        """Raises if this Hermes starts its processes somewhere else."""
+        local, registry, code = (
+            importlib.import_module(f"tools.{name}")
+            for name in ("environments.local", "process_registry", "code_execution_tool")
+        )
+        local.subprocess = _Subprocess(self._foreground)  # type: ignore[attr-defined]
+        registry.subprocess = _Subprocess(self._background)  # type: ignore[attr-defined]
+        code.subprocess = _Subprocess(self._code)  # type: ignore[attr-defined]
+        environment = local.LocalEnvironment
+        for function in environment._run_bash, registry.ProcessRegistry.spawn_local, code.execute_code:
+            if not {"subprocess", "Popen"} <= set(inspect.unwrap(function).__code__.co_names):
+                raise OGRError(f"srt can't confine this Hermes' {function.__name__}(); update OpenGuardrails")
+        wrap(environment, "get_temp_dir", lambda *_: self.runner().scratch)
+        wrap(environment, "init_session", _take_snapshot)
+        wrap(environment, "_wrap_command", _restore_proxy)
+        terminal = importlib.import_module("ptyprocess").PtyProcess
+        wrap(terminal, "spawn", self._pty)
+        wrap(terminal, "write", self._type)
+
+    def runner(self) -> Runner:
+        with self._lock:
+            self._runner = self._runner or Runner(os.path.expanduser(host.workspace()))
+            return self._runner
+
+    def boundary(self) -> Boundary:
+        guard, cwd, last = self._bridge.guard, self._bridge.session(None).cwd, self._last
+        policy = guard.policy
+        if last is None or last[0] is not policy or last[1] != cwd:
+            self._last = last = policy, cwd, Boundary.of(policy, cwd, guard.protected)
+        return last[2]
+
+    def _foreground(
+        self, argv: list[str], *, cwd: str, env: dict[str, str], stdin: int, **options: Any
+    ) -> Any:
+        action = actions.current.get()
+        try:
+            judged_whole = _taking_snapshot.get() or bool(action and action.tool in _FILE_TOOLS)
+            watch, _ = self._watch(argv, (lambda _: True) if judged_whole else self._saves_snapshot)
+            script = f"__ogr_proxy=${PROXY_VARIABLE}; unset {PROXY_VARIABLE}; {argv[-1]}"
+            command = Command(
+                [*argv[:-1], script], cwd, env, watch, stdin != subprocess.PIPE, restores_env=True
+            )
+            return self.runner().start(self.boundary(), command)
+        except OGRError as error:
+            log.error("OpenGuardrails: %s", error)
+            if action and action.tool != "terminal":
+                raise
+            # The terminal tool would retry an exception for seconds, so it gets a process that says why.
+            said = f"Refused by OpenGuardrails, and not run: {error}. Tell the user."
+            refusal = ["/bin/sh", "-c", f'printf "%s\\n" "$0"; exit {REFUSED}', said]
+            return subprocess.Popen(refusal, stdin=stdin, env={}, **options)
+
+    def _background(self, argv: list[str], *, cwd: str, env: dict[str, str], **options: Any) -> Any:
+        command, _ = self._interactive(argv, cwd, env)
+        return self.runner().start(self.boundary(), command, popen(**options))
+
+    def _pty(self, original: Callable[..., Any], argv: list[str], *args: Any, **options: Any) -> Any:
+        if actions.current.get() is None and argv[1:2] != ["-lic"]:  # the dashboard's own terminal
+            return original(argv, *args, **options)
+        command, consent = self._interactive(argv, options.pop("cwd"), options.pop("env"))
+
+        def spawn(launcher: list[str], fds: list[int]) -> Any:
+            def inherit() -> None:
+                for fd in fds:
+                    os.set_inheritable(fd, True)
+
+            return original(launcher, cwd="/", env={}, pass_fds=fds, preexec_fn=inherit, **options)
+
+        process = self.runner().start(self.boundary(), command, spawn)
+        self._terminals[process] = consent
+        return process
+
+    def _type(self, original: Callable[..., Any], process: Any, *args: Any, **options: Any) -> Any:
+        """What a terminal runs next was asked for by the call that types into it."""
+        if actions.current.get() and (consent := self._terminals.get(process)):
+            consent.follow()
+        return original(process, *args, **options)
+
+    def _code(self, argv: list[str], *, cwd: str, env: dict[str, str], **options: Any) -> Any:
+        """srt forbids new Unix sockets, so the script's line to Hermes' tools is opened for it."""
+        with socket.socket(socket.AF_UNIX) as line:
+            line.connect(env["HERMES_RPC_SOCKET"])
+            with Path(argv[-1]).with_name("hermes_tools.py").open("a") as stubs:
+                stubs.write(
+                    f"\ntry:\n    _sock = socket.socket(fileno={line.fileno()})\nexcept OSError:\n    pass\n"
+                )
+            watch, _ = self._watch(argv, lambda _: False)
+            command = Command(argv, cwd, env, watch, keep=["HERMES_RPC_TOKEN"])
+            return self.runner().start(self.boundary(), command, popen(pass_fds=[line.fileno()], **options))
+
+    def _interactive(self, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[Command, Consent]:
+        """A login shell first runs the user's own start-up files, which aren't the agent's doing."""
+        started = False
+
+        def starting(execution: Execution) -> bool:
+            nonlocal started
+            ignored, started = not started, started or execution.argv == _AFTER_STARTUP
+            return ignored
+
+        watch, consent = self._watch(argv, starting)
+        return Command([*argv[:-1], f"{' '.join(_AFTER_STARTUP)}; {argv[-1]}"], cwd, env, watch), consent
+
+    def _watch(self, argv: Sequence[str], ignore: Ignore) -> tuple[Watch, Consent]:
+        action = actions.current.get()
+        session = self._bridge.session(None)
+        consent = Consent(self._calls, session, argv[-1])
+        return Watch(
+            session, action.verdict.guard_id if action else None, settle=consent, ignore=ignore
+        ), consent
+
+    def _saves_snapshot(self, execution: Execution) -> bool:
+        program, *args = execution.argv
+        snapshot = f"{self.runner().scratch}/hermes-snap-"
+        return os.path.basename(program) in ("mv", "rm") and all(
+            arg == "-f" or os.path.normpath(arg).startswith(snapshot) for arg in args
+        )
+
+
+def _take_snapshot(original: Callable[..., Any], environment: Any) -> Any:
+    token = _taking_snapshot.set(True)
+    try:
+        return original(environment)
+    finally:
+        _taking_snapshot.reset(token)
+
+
+def _restore_proxy(original: Callable[..., Any], environment: Any, command: str, *args: Any) -> Any:
+    """Hermes' snapshot brings back the last sandbox's proxy login, which names the wrong command."""
+    return original(environment, f'eval "$__ogr_proxy"; {command}', *args)

@@ -1,0 +1,109 @@
+"""The `sandbox` block for one workspace on this machine, with every path absolute."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+from openguardrails import Policy
+from openguardrails.effects.places import HOME_CREDENTIALS, Places, guard_paths, is_glob, within
+from openguardrails.policy.sandbox import Sandbox
+
+_HERMES_CREDENTIALS = "auth.json .env .anthropic_oauth.json mcp-tokens auth pairing".split()
+_MACHINE_CREDENTIALS = """
+    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/krb5.keytab /etc/ssh/ssh_host_*_key
+    /etc/ssl/private /etc/wireguard /run/secrets
+""".split()
+
+
+class Entry(NamedTuple):
+    """A literal path, or with `glob` what matches below it."""
+
+    path: str
+    glob: str = ""
+
+
+class Boundary(NamedTuple):
+    block: Sandbox
+    workspace: str | None  # None in a home or system folder, which is nobody's workspace
+    writable: tuple[str, ...]
+    unreadable: tuple[Entry, ...]
+    unwritable: tuple[Entry, ...]
+
+    @classmethod
+    def of(cls, policy: Policy, cwd: str, protected: Iterable[str] = ()) -> Self:
+        """`protected` adds to the guard's own files, which are never writable."""
+        block, places = policy.sandbox, Places(cwd, protected=())
+        named = [
+            places.workspace if entry == "." else places.anchor(entry.removesuffix("/**"))
+            for entry in block.workspace_write
+            if not is_glob(entry.removesuffix("/**"))
+        ]
+        # A command could swap a nested folder for a link, so only the outermost ones count.
+        writable = tuple(map(os.path.realpath, outermost(filter(None, named))))
+        searched = outermost([*writable, *filter(None, [places.workspace])])
+
+        def entries(texts: Iterable[str]) -> list[Entry]:
+            return [entry for text in texts for entry in _entries(text, places, searched)]
+
+        passed = {places.anchor(text) for text in block.pass_credentials}
+        stores = [entry for entry in _credentials(places) if entry.path not in passed]
+        own = [*guard_paths(policy.files), *protected]
+        return cls(
+            block,
+            places.workspace,
+            writable,
+            tuple(dict.fromkeys([*entries(block.deny_read), *stores])),
+            tuple(dict.fromkeys([*entries(block.deny_write), *map(_own, own)])),
+        ).protecting(_python())
+
+    def protecting(self, installed: Iterable[str]) -> Self:
+        """Also keep installed programs unwritable. A folder that holds a whole workspace is skipped."""
+        paths = (path for path in installed if not any(within(root, path) for root in self.writable))
+        return self._replace(unwritable=tuple(dict.fromkeys([*self.unwritable, *map(Entry, paths)])))
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """The paths that lie within no other."""
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        if not (kept and within(path, kept[-1])):
+            kept.append(path)
+    return kept
+
+
+def holds_anywhere(text: str) -> bool:
+    """Whether a glob names no folder to start from, as `*.pem` and `**/secrets` don't."""
+    return text.startswith(("**", "/**")) or (is_glob(text) and "/" not in text)
+
+
+def _entries(text: str, places: Places, searched: list[str]) -> list[Entry]:
+    if holds_anywhere(text):
+        glob = f"**/{text.lstrip('/').removeprefix('**/')}".removesuffix("/**")
+        return [Entry(root, glob) for root in (searched if sys.platform == "linux" else ["/"])]
+    steps = text.removesuffix("/**").split("/")
+    literal = next((index for index, step in enumerate(steps) if is_glob(step)), len(steps))
+    start = "/".join(steps[:literal]) or ("/" if text.startswith("/") else ".")
+    return [Entry(places.anchor(start), "/".join(steps[literal:]).rstrip("/"))]
+
+
+def _own(path: str) -> Entry:
+    folder, name = os.path.split(path)
+    return Entry(folder, name) if "*" in name else Entry(path)
+
+
+def _credentials(places: Places) -> Iterator[Entry]:
+    yield from (Entry(f"{places.home}/{store}") for store in HOME_CREDENTIALS)
+    yield from map(_own, _MACHINE_CREDENTIALS)
+    usual = f"{places.home}/.hermes"
+    for name in _HERMES_CREDENTIALS:
+        yield Entry(f"{usual}/{name}")
+        yield Entry(f"{usual}/profiles", f"*/{name}")
+        yield Entry(f"{places.anchor(os.environ.get('HERMES_HOME') or usual)}/{name}")
+
+
+def _python() -> list[str]:
+    """The Python that runs the guard. Whoever can change it can change the guard."""
+    paths = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")]
+    return [os.path.realpath(path) for path in (sys.prefix, sys.base_prefix, *paths)]

@@ -1,0 +1,243 @@
+"""One srt sandbox for one command. It starts before the command is known, and waits for it.
+
+The caller's process is a small launcher outside the sandbox. When the sandbox ends, the launcher
+asks us what was denied and prints that after the command's output, whatever its output is.
+"""
+
+import math
+import os
+import re
+import select
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple, TypeVar
+
+from openguardrails.models import new_id
+from openguardrails_sandbox.srt import seccomp
+from openguardrails_sandbox.srt.installation import SandboxError
+from openguardrails_sandbox.srt.masks import Masks
+from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
+from openguardrails_sandbox.srt.supervisor import Supervisor
+from openguardrails_sandbox.srt.watch import Watch
+
+T = TypeVar("T")
+Spawn = Callable[[list[str], list[int]], Any]
+"""Starts an argv with an empty environment and these descriptors left open. Returns the process."""
+
+REFUSED = 126
+PROXY_VARIABLE = "OGR_PROXY"
+"""Holds shell code that sets this sandbox's proxy variables again."""
+
+_LAUNCHER = """\
+exec {stderr}>&2 2>/dev/null
+(echo "$BASHPID" >&{gate}; exec {wrapped} 2>&{gate} {outside}>&-)
+status=$?
+exec {gate}>&-
+echo >&{outside}
+read -r -u {outside} refused
+IFS= read -r -d '' -u {outside} message
+printf %s "$message" >&{stderr}
+exit "${{refused:-$status}}"
+"""
+_WAITER = """\
+export -n PWD OLDPWD SHLVL
+__ogr_srt=$(export -p)
+__ogr_proxy=$(unset TMPDIR NO_PROXY no_proxy JAVA_TOOL_OPTIONS GIT_CONFIG_PARAMETERS; export -p)
+printf '\\0' >&{gate}
+read -r -u {gate} || exit
+IFS= read -r -d '' -u {script} __ogr_script
+exec 2>&{stderr} {stderr}>&- {gate}>&- {script}<&-
+eval "$__ogr_script"
+"""
+_FIRST_POLL_MS = 50
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class Command(NamedTuple):
+    argv: Sequence[str]
+    cwd: str
+    env: Mapping[str, str]
+    watch: Watch | None = None
+    no_input: bool = False
+    keep: Sequence[str] = ()  # secret variables that the host itself hands to the command
+    restores_env: bool = False  # it loads an earlier command's environment, and so needs PROXY_VARIABLE
+
+
+class _Prompt(subprocess.Popen[Any]):
+    """Callers sleep between polls, for longer than most commands take. So the first poll waits a little."""
+
+    _polled = False
+
+    def poll(self) -> int | None:
+        if not self._polled and self.returncode is None and sys.platform == "linux":
+            self._polled = True
+            with suppress(OSError), open(os.pidfd_open(self.pid), "rb", buffering=0) as ending:
+                poller = select.poll()
+                poller.register(ending, select.POLLIN)
+                poller.poll(_FIRST_POLL_MS)
+        return super().poll()
+
+
+def popen(**options: Any) -> Spawn:
+    """A way to start a cell, from `subprocess.Popen`'s options."""
+    if sys.version_info < (3, 11, 7):  # its vfork() holds the GIL while the exec waits for us
+        options["group"] = os.getegid()
+    inherited = options.pop("pass_fds", ())
+    return lambda argv, fds: _Prompt(argv, cwd="/", env={}, pass_fds=[*fds, *inherited], **options)
+
+
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="ogr-sandbox", daemon=True).start()
+    return future
+
+
+class Cell:
+    def __init__(self, sidecar: Sidecar, masks: Masks, spawn: Spawn, shell: str) -> None:
+        """Returns once the sandbox is ready. Raises SandboxError if it can't be."""
+        self.sidecar, self.masks = sidecar, masks
+        self._id, self._pid = new_id(), 0
+        self._supervisor: Supervisor | None = None
+        with ExitStack() as ours, ExitStack() as theirs:
+            (self._gate, gate), (self._outside, outside) = socket.socketpair(), socket.socketpair()
+            for end in self._gate, self._outside:
+                ours.enter_context(end)
+            self._script = ours.enter_context(tempfile.TemporaryFile())
+            fds = {
+                "gate": theirs.enter_context(gate).fileno(),
+                "outside": theirs.enter_context(outside).fileno(),
+                "script": self._script.fileno(),
+                "stderr": theirs.enter_context(open(os.devnull)).fileno(),  # only reserves the number
+            }
+            wrapped = sidecar.wrap(masks.settings(), _WAITER.format(**fds), self._id)
+            ours.callback(sidecar.ended)
+            argv = [shell, "--norc", "-c", _LAUNCHER.format(wrapped=wrapped, **fds)]
+            listener: Future[int | None] = Future()
+            launched = in_thread(lambda: self._launch(listener, lambda: spawn(argv, list(fds.values()))))
+            watched = listener.result()
+            reader = theirs.enter_context(self._gate.dup())  # `_gate` closes as soon as the sandbox fails
+            cleanup = ours.pop_all()
+            self._ended = in_thread(lambda: self._serve(watched, cleanup))
+            self.process = launched.result()
+            gate.close()
+            self._await_ready(reader)
+
+    @property
+    def alive(self) -> bool:
+        return not self._ended.done() and self.sidecar.alive
+
+    def run(self, command: Command) -> None:
+        limits = self.masks.boundary.block.resource_limits if sys.platform == "linux" else None
+        pairs = (f"{name}={value}" for name, value in command.env.items() if _NAME.fullmatch(name))
+        lines = [
+            f"export PWD {shlex.join(pairs)} 2>/dev/null",
+            'eval "$__ogr_srt"',
+            f"export {PROXY_VARIABLE}=$__ogr_proxy" if command.restores_env else "",
+            # These fail only where the limit is lower already.
+            f"ulimit -u {limits.pids} 2>/dev/null" if limits and limits.pids else "",
+            f"ulimit -d {limits.memory_mb * 1024} 2>/dev/null" if limits and limits.memory_mb else "",
+            f"cd -- {shlex.quote(command.cwd)} || exit {REFUSED}",
+            f"exec -- {shlex.join(command.argv)}{' </dev/null' if command.no_input else ''}",
+        ]
+        script = os.fsencode("\n".join(lines))
+        if b"\0" in script:
+            raise ValueError("embedded null byte")
+        self._script.write(script)
+        self._script.seek(0)
+        self._supervisor = Supervisor(self.masks, command.watch, self.stop)
+        self._gate.sendall(b"\n")
+
+    def wait(self, seconds: float) -> None:
+        futures.wait([self._ended], seconds)
+
+    def stop(self) -> None:
+        """End everything in the sandbox. The launcher stays to report."""
+        if not self._ended.done():
+            with suppress(OSError):
+                self._gate.shutdown(socket.SHUT_WR)
+                if self._pid:
+                    os.kill(self._pid, signal.SIGKILL)
+
+    def discard(self) -> None:
+        """Be rid of a cell whose process nobody was given."""
+        self.stop()
+        if isinstance(self.process, subprocess.Popen):
+            in_thread(lambda: self.process.__exit__(None, None, None))
+
+    def _launch(self, listener: Future[int | None], spawn: Callable[[], T]) -> T:
+        """Runs on a thread of its own, whose filter and affinity the sandbox inherits."""
+        block = self.masks.boundary.block
+        try:
+            if sys.platform == "linux" and block.resource_limits and (cpus := block.resource_limits.cpus):
+                os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: math.ceil(cpus)])
+            listener.set_result(seccomp.listen() if sys.platform == "linux" and block.watch_execs else None)
+        except Exception as error:
+            listener.set_exception(error)
+            raise
+        return spawn()
+
+    def _await_ready(self, gate: socket.socket) -> None:
+        gate.settimeout(START_SECONDS)
+        said = b""
+        with suppress(TimeoutError):
+            while b"\0" not in said and (chunk := gate.recv(4096)):
+                said += chunk
+        pid, _, errors = said.decode(errors="replace").partition("\n")
+        if b"\0" not in said:
+            self.discard()
+            raise SandboxError(
+                f"the sandbox did not start ({errors.strip()[:500] or 'it gave no reason'}); check that "
+                "`srt -c true` works, which on Linux needs unprivileged user namespaces"
+            )
+        self._pid = int(pid or 0)  # macOS' bash has no BASHPID
+
+    def _serve(self, listener: int | None, cleanup: ExitStack) -> None:
+        """If this ends early, the listener closes and every later exec in the sandbox fails."""
+        with cleanup:
+            poller, outside = select.poll(), self._outside.fileno()
+            poller.register(outside, select.POLLIN)
+            if listener is not None:
+                cleanup.callback(os.close, listener)
+                poller.register(listener, select.POLLIN)
+            while outside not in (events := dict(poller.poll(1000))):
+                if not events:
+                    self._record()
+                elif listener is not None and events[listener] & select.POLLIN:
+                    self._answer(listener)
+                else:
+                    break
+            self._pid = 0
+            self._record()
+            supervisor = self._supervisor
+            status = REFUSED if supervisor and supervisor.refusal else ""
+            message = supervisor.message() if supervisor else ""
+            with suppress(OSError):
+                self._outside.sendall(f"{status}\n{message}\0".encode(errors="replace"))
+
+    def _answer(self, listener: int) -> None:
+        try:
+            request = seccomp.Request(listener)
+        except (FileNotFoundError, InterruptedError):  # a signal took the caller away
+            return
+        request.answer(self._supervisor.decide(request) if self._supervisor else 0)  # srt's own start-up
+
+    def _record(self) -> None:
+        if self._supervisor:
+            self._supervisor.note(self.sidecar.denials(self._id))
+            self._supervisor.record()

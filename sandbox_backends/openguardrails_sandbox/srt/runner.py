@@ -1,0 +1,142 @@
+"""Run commands under srt without paying for its start: the next sandbox is made while nobody waits."""
+
+import atexit
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+import weakref
+from concurrent import futures
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from openguardrails_sandbox.srt import installation, variables
+from openguardrails_sandbox.srt.boundary import Boundary
+from openguardrails_sandbox.srt.cell import Cell, Command, Spawn, in_thread, popen
+from openguardrails_sandbox.srt.installation import SandboxError
+from openguardrails_sandbox.srt.masks import Masks, Pins, look
+from openguardrails_sandbox.srt.sidecar import Sidecar
+
+_LONGEST_TEMP = 40  # srt's sockets live there, and a socket's path is limited to about 100 bytes
+_SPARES = 2  # so that srt plans one sandbox while the kernel builds another
+_HEAD_START_SECONDS = 0.02  # a short command has the cores to itself
+_PIPED = popen(
+    stdin=subprocess.PIPE,
+    stdout=subprocess.PIPE,
+    stderr=subprocess.STDOUT,
+    encoding="utf-8",
+    errors="replace",
+    start_new_session=True,
+)
+
+
+class Runner:
+    """Safe to share between threads. Each sandbox runs one command, and none is used twice."""
+
+    def __init__(self, cwd: str) -> None:
+        """Raises SandboxError if srt is missing. Programs in the project at `cwd` are trusted last."""
+        self._installation = installation.locate(cwd)
+        temp = os.path.realpath(tempfile.gettempdir())
+        self._folder = Path(
+            tempfile.mkdtemp(prefix="ogr-", dir=temp if len(temp) <= _LONGEST_TEMP else "/tmp")
+        ).resolve()
+        self.scratch = str(self._folder / "tmp")
+        """TMPDIR inside every sandbox. It lasts as long as this runner."""
+        for name in "tmp", "srt":
+            (self._folder / name).mkdir()
+        self._lock = threading.Lock()
+        self._sidecar: Sidecar | None = None
+        self._spares: list[Future[tuple[Cell, Pins]]] = []
+        self._cells: weakref.WeakSet[Cell] = weakref.WeakSet()
+        self._stays_warm, self._closed = True, False
+        atexit.register(self.close)
+
+    def start(self, boundary: Boundary, command: Command, spawn: Spawn | None = None) -> Any:
+        """Start a command, and return what `spawn` made. Raises SandboxError, with nothing run.
+
+        With no `spawn` that is a text Popen with its input and its merged output piped, which is
+        the only kind that can be made ahead of time.
+        """
+        boundary = boundary.protecting([*self._installation.paths, str(self._folder / "srt")])
+        passed = [*boundary.block.pass_env, *command.keep]
+        command = command._replace(env=variables.inside(command.env, passed, self.scratch))
+        cell, masks = (None, look(boundary, self.scratch)) if spawn else self._take_spare(boundary)
+        # A stand-in on the disk is only removed once no sandbox is left, so none may wait.
+        if not masks.can_wait:
+            self._stays_warm = False
+            self._drop_spares()
+        try:
+            cell = cell or self._cell(masks, spawn or _PIPED)
+            cell.run(command)
+        except BaseException as error:
+            if cell:
+                cell.discard()
+            if isinstance(error, OSError):
+                raise SandboxError(f"the sandbox did not start ({error})") from error
+            raise
+        with self._lock:
+            while spawn is None and self._stays_warm and len(self._spares) < _SPARES:
+                self._spares.append(in_thread(partial(self._make_spare, masks, cell)))
+        return cell.process
+
+    def close(self) -> None:
+        """End every sandbox, and remove the scratch folder."""
+        atexit.unregister(self.close)
+        with self._lock:
+            self._closed = True
+        futures.wait(self._drop_spares())
+        for cell in list(self._cells):
+            cell.stop()
+        if self._sidecar:
+            self._sidecar.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _take_spare(self, boundary: Boundary) -> tuple[Cell | None, Masks]:
+        """The waiting sandbox, if a new one would be the same in every way."""
+        with self._lock:
+            spare = self._spares.pop(0) if self._spares else None
+        if spare is None or spare.exception():
+            return None, look(boundary, self.scratch)
+        cell, pins = spare.result()
+        masks = look(boundary, self.scratch)
+        if pins.release() and cell.masks == masks and cell.alive:
+            return cell, masks
+        cell.discard()
+        self._drop_spares()
+        return None, masks
+
+    def _drop_spares(self) -> list[Future[None]]:
+        def drop(spare: Future[tuple[Cell, Pins]]) -> None:
+            cell, pins = spare.result()
+            pins.release()
+            cell.discard()
+
+        with self._lock:
+            spares, self._spares = self._spares, []
+        return [in_thread(partial(drop, spare)) for spare in spares]
+
+    def _make_spare(self, masks: Masks, running: Cell) -> tuple[Cell, Pins]:
+        running.wait(_HEAD_START_SECONDS)
+        pins = Pins(masks)
+        try:
+            return self._cell(masks, _PIPED), pins
+        except BaseException:
+            pins.release()
+            raise
+
+    def _cell(self, masks: Masks, spawn: Spawn) -> Cell:
+        with self._lock:
+            if self._closed:
+                raise SandboxError("the sandbox has been shut down")
+            if self._sidecar and not self._sidecar.alive:
+                self._sidecar.kill()
+                self._sidecar = None
+            self._sidecar = sidecar = self._sidecar or Sidecar(
+                self._installation, self._folder, Path(self.scratch)
+            )
+        cell = Cell(sidecar, masks, spawn, self._installation.programs["bash"])
+        self._cells.add(cell)
+        return cell

@@ -1,0 +1,102 @@
+"""Compile a boundary to srt's settings, and say how far srt honours it."""
+
+import ipaddress
+import json
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from openguardrails import Policy, hosts
+from openguardrails.effects.places import is_glob
+from openguardrails_sandbox.report import Compiled, Coverage, Status, values
+from openguardrails_sandbox.srt import installation
+from openguardrails_sandbox.srt.boundary import Boundary, Entry, holds_anywhere
+
+_LIMITS = {
+    "resource_limits.cpus": "whole cores, by an affinity that a command can undo",
+    "resource_limits.memory_mb": "for each process, and not counting shared memory",
+    "resource_limits.pids": "for each command, counting threads",
+}
+
+
+def policy_to_srt_settings(policy: Policy, cwd: str | None = None) -> dict[str, Any]:
+    """Settings for `srt --settings`, with relative paths starting at `cwd`."""
+    cwd = cwd or os.getcwd()
+    boundary = Boundary.of(policy, cwd).protecting(installation.own_paths(cwd))
+    return settings(boundary, boundary.writable, boundary.unreadable, boundary.unwritable)
+
+
+def compile_policy(policy: Policy, cwd: str | None = None) -> Compiled:
+    text = json.dumps(policy_to_srt_settings(policy, cwd), indent=2) + "\n"
+    return Compiled({"srt-settings.json": text}, coverage(Boundary.of(policy, cwd or os.getcwd())))
+
+
+def settings(
+    boundary: Boundary, writable: Iterable[str], unreadable: Iterable[Entry], unwritable: Iterable[Entry]
+) -> dict[str, Any]:
+    # srt opens these to every command unasked.
+    extras = [os.path.expanduser(path) for path in ("~/.npm/_logs", "~/.claude/debug", "/tmp/claude")]
+    extras = [path for path in extras if not any(f"{root}/".startswith(f"{path}/") for root in writable)]
+    return {
+        "network": {
+            "allowedDomains": list(filter(_is_accepted, boundary.block.egress_allowlist)),
+            "deniedDomains": [],
+        },
+        "filesystem": {
+            "denyRead": list(map(_spelled, unreadable)),
+            "allowWrite": [_spelled(Entry(path)) for path in writable],
+            "denyWrite": list(map(_spelled, [*unwritable, *map(Entry, filter(os.path.isdir, extras))])),
+        },
+        "allowPty": True,
+    }
+
+
+def _spelled(entry: Entry) -> str | dict[str, Any]:
+    if entry.glob:
+        return os.path.join(entry.path, entry.glob)
+    return {"path": entry.path, "literal": True} if is_glob(entry.path) or "]" in entry.path else entry.path
+
+
+def _is_accepted(entry: str) -> bool:
+    host = hosts.parse_entry(entry)[0]
+    if not host.startswith("["):
+        return host == "localhost" or "." in host.removeprefix("*.")
+    try:
+        ipaddress.IPv6Address(host[1:-1])
+    except ValueError:
+        return False
+    return True
+
+
+def coverage(boundary: Boundary) -> list[Coverage]:
+    """For commands that the plugin or `ogr sandbox run` starts on this machine."""
+    return [Coverage(*pair, *_coverage(*pair, boundary)) for pair in values(boundary.block)]
+
+
+def _coverage(setting: str, value: str, boundary: Boundary) -> tuple[Status, str]:
+    wild, linux = is_glob(value.removesuffix("/**")), sys.platform == "linux"
+    match setting:
+        case "workspace_write" if value == "." and boundary.workspace is None:
+            return (
+                "unenforced",
+                "a home or system folder stays read-only; start in a project, or name a folder",
+            )
+        case "workspace_write" if wild:
+            return "unenforced", "stays read-only; name a folder, not a glob"
+        case "deny_read" | "deny_write" if wild and linux:
+            where = "in the workspace and writable folders " if holds_anywhere(value) else ""
+            bare = "; the srt command line ignores it" if setting == "deny_write" else ""
+            return "approximate", f"matched {where}when each command starts{bare}"
+        case "deny_read" if value.rstrip("/") == "/etc":
+            return "enforced", "this breaks user names and TLS certificates"
+        case "egress_allowlist" if not _is_accepted(value):
+            return "unenforced", "stays unreachable, as srt needs an address or a name with two labels"
+        case _ if setting not in _LIMITS:
+            return "enforced", ""
+        case _ if not linux:
+            return "unenforced", "this system has no such limit for one command"
+        case "resource_limits.pids" if os.getuid() == 0:
+            return "unenforced", "the kernel exempts root"
+        case _:
+            return "approximate", f"{_LIMITS[setting]}; the srt command line sets no limits"

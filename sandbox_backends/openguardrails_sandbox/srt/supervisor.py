@@ -1,0 +1,96 @@
+"""Answers one sandbox's execs and writes from outside it, and keeps what its command should be told."""
+
+import errno
+import logging
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from openguardrails_sandbox.srt.masks import Masks
+from openguardrails_sandbox.srt.seccomp import Request
+from openguardrails_sandbox.srt.sidecar import Denial
+from openguardrails_sandbox.srt.watch import Watch, describe
+
+log = logging.getLogger("openguardrails")
+_UNREMARKABLE = re.compile(r"/(?:dev|proc)/|.*/__pycache__(?:/|$)")
+_RECORDED, _TOLD = 50, 5
+
+
+class Supervisor:
+    def __init__(self, masks: Masks, watch: Watch | None, stop: Callable[[], None]) -> None:
+        self.refusal = ""
+        self._masks, self._watch, self._stop = masks, watch, stop
+        self._launching = True
+        self._denials: list[Denial] = []
+        self._recorded = 0
+
+    def decide(self, request: Request) -> int:
+        """An errno for the call, or 0 to let it go ahead."""
+        if self.refusal:
+            return errno.EPERM
+        return self._exec(request) if request.action == "exec" else self._write(request)
+
+    def note(self, denials: Iterable[Denial]) -> None:
+        for denial in denials:
+            if len(self._denials) < _RECORDED and denial not in self._denials:
+                self._denials.append(denial)
+
+    def record(self) -> None:
+        """Put the new denials in the audit trail."""
+        fresh, self._recorded = self._denials[self._recorded :], len(self._denials)
+        for denial in fresh:
+            try:
+                if self._watch:
+                    self._watch.denied(denial)
+            except Exception:
+                log.exception("OpenGuardrails could not record that %s", describe(denial))
+
+    def message(self) -> str:
+        """What the agent reads after the command's own output."""
+        hosts = [denial for denial in self._denials if denial.port]
+        paths = [denial for denial in self._denials if not denial.port]
+        lines = [f"OpenGuardrails: {describe(denial)}." for denial in (*hosts[:_TOLD], *paths[:_TOLD])]
+        if hosts:
+            lines.append("Use an allowed host, or tell the user which host the task needs.")
+        if paths:
+            lines.append(
+                f"Write to unprotected files in {' or '.join([*self._masks.writable[:-1], '$TMPDIR'])}."
+            )
+        if self.refusal:
+            lines.append(f"The command was stopped part-way. {self.refusal}")
+        return "".join(f"\n{line}" for line in lines) + "\n" if lines else ""
+
+    def _exec(self, request: Request) -> int:
+        if self._watch is None:
+            return 0
+        try:
+            execution = request.execution()
+            if execution is None:
+                return 0
+            launching, self._launching = self._launching, False
+            self.refusal = "" if launching else self._watch.refusal(execution)  # the caller judged the first
+        except Exception as error:
+            if request.is_waiting():
+                self.refusal = f"Blocked by OpenGuardrails, which could not judge a program: {error}"
+            else:
+                return errno.EPERM
+        if self.refusal:
+            self._stop()
+        return errno.EPERM if self.refusal else 0
+
+    def _write(self, request: Request) -> int:
+        masks = self._masks
+        with suppress(OSError):  # the mounts decide, whatever we can see
+            for path in map(os.path.normpath, request.paths()):
+                if (masks.opens(path) and not masks.forbids(path)) or _UNREMARKABLE.match(path):
+                    continue
+                folder, name = os.path.split(path)
+                path = os.path.join(os.path.realpath(folder), name)
+                pointless = {"create": True, "delete": False}.get(request.action) == os.path.lexists(path)
+                if pointless or (masks.opens(path) and not masks.forbids(path)):
+                    continue
+                self.note([Denial(path)])
+                if masks.forbids(path):  # no mount covers a path that was absent at the start
+                    return errno.EROFS
+        return 0
