@@ -21,18 +21,18 @@ from openguardrails_sandbox.srt import installation
 from openguardrails_sandbox.srt.settings import policy_to_srt_settings
 
 _WORKLOADS = {
-    "execs": "for i in {1..1000}; do /bin/true $i; done",
-    "writes": 'for i in {1..5000}; do : > "$TMPDIR/$i"; done',
+    "execs": "for i in {1..LOOPS}; do /bin/true $i; done",
+    "writes": 'for i in {1..LOOPS}; do : > "$TMPDIR/$i"; done',
 }
 
 
-def measure(runs: int = 25, pause: float = 1.0) -> dict[str, float]:
+def measure(runs: int = 25, pause: float = 1.0, loops: int = 1000) -> dict[str, float]:
     """Median milliseconds for each way to run a command, and the speed-ups over the srt command line."""
     installation.locate(os.getcwd())
     with tempfile.TemporaryDirectory() as home:
         workspace = Path(home, "project")
         (workspace / ".git" / "hooks").mkdir(parents=True)
-        code = f"from {__spec__.name} import _measure_here; _measure_here({runs}, {pause})"
+        code = f"from {__spec__.name} import _measure_here; _measure_here({runs}, {pause}, {loops})"
         env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "OGR_SANDBOX": "srt"}
         child = subprocess.run(
             [sys.executable, "-c", code], cwd=workspace, env=env, capture_output=True, text=True
@@ -57,7 +57,7 @@ def _median_ms(work: Callable[[], object], runs: int, pause: float = 0) -> float
     return round(statistics.median(times) * 1000, 1)
 
 
-def _measure_here(runs: int, pause: float) -> None:
+def _measure_here(runs: int, pause: float, loops: int) -> None:
     from openguardrails_instrumentation_hermes import register
 
     local: Any = importlib.import_module("tools.environments.local")
@@ -73,7 +73,7 @@ def _measure_here(runs: int, pause: float) -> None:
 
     def workloads(label: str) -> dict[str, float]:
         return {
-            f"{name}_{label}_ms": through_hermes(text, min(runs, 5), pause / 10)
+            f"{name}_{label}_ms": through_hermes(text.replace("LOOPS", str(loops)), min(runs, 5), pause / 10)
             for name, text in _WORKLOADS.items()
         }
 
@@ -90,6 +90,7 @@ def _measure_here(runs: int, pause: float) -> None:
         **vars(subprocess) | {"Popen": lambda argv, **options: subprocess.Popen([*srt, *argv], **options)}
     )
     figures["srt_cli_in_hermes_ms"] = through_hermes()
+    local.subprocess = subprocess
 
     register(SimpleNamespace(register_hook=lambda *_: None, register_middleware=lambda *_: None))
     if local.LocalEnvironment(os.getcwd()).execute("echo $SANDBOX_RUNTIME")["output"].strip() != "1":

@@ -150,7 +150,7 @@ class Confinement:
             return ignored
 
         watch, consent = self._watch(argv, starting)
-        return Command([*argv[:-1], f"{' '.join(_AFTER_STARTUP)}; {argv[-1]}"], cwd, env, watch), consent
+        return Command([*argv[:-1], f"{' '.join(_AFTER_STARTUP)}\n{argv[-1]}"], cwd, env, watch), consent
 
     def _watch(self, argv: Sequence[str], ignore: Ignore) -> tuple[Watch, Consent]:
         action = actions.current.get()

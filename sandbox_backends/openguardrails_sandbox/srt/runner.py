@@ -1,6 +1,7 @@
 """Run commands under srt without paying for its start: the next sandbox is made while nobody waits."""
 
 import atexit
+import fcntl
 import os
 import shutil
 import subprocess
@@ -47,6 +48,8 @@ class Runner:
         """TMPDIR inside every sandbox. It lasts as long as this runner."""
         for name in "tmp", "srt":
             (self._folder / name).mkdir()
+        self._in_use = os.open(self._folder, os.O_RDONLY)
+        fcntl.flock(self._in_use, fcntl.LOCK_SH)  # systemd's cleaner of old temp files then leaves it alone
         self._lock = threading.Lock()
         self._sidecar: Sidecar | None = None
         self._spares: list[Future[tuple[Cell, Pins]]] = []
@@ -86,7 +89,10 @@ class Runner:
         """End every sandbox, and remove the scratch folder."""
         atexit.unregister(self.close)
         with self._lock:
+            if self._closed:
+                return
             self._closed = True
+        os.close(self._in_use)
         futures.wait(self._drop_spares())
         for cell in list(self._cells):
             cell.stop()

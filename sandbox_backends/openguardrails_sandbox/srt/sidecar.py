@@ -85,8 +85,8 @@ class Sidecar:
                 reply = json.loads(self._replies.readline())
             except (OSError, ValueError):
                 reply = {"error": self._last_words()}
+                self.kill()
         if "error" in reply:
-            self.kill()
             raise SandboxError(
                 f"srt failed ({reply['error']}); check that `srt -c true` works, or reinstall it"
             )
