@@ -1,7 +1,7 @@
 """Time a plugin's `pre_tool_call` on the commands in a JSON file, and print the seconds as JSON.
 
 It is run as a script, and uses only `register(ctx)`, so the same file times our plugin and the
-upstream one, each in its own environment.
+upstream one, each in its own environment. A second argument times Hermes' own check instead.
 """
 
 import json
@@ -20,27 +20,38 @@ class _Context:
         self.hooks[name] = callback
 
 
-def main(commands: list[str]) -> list[float]:
+def _plugin() -> Callable[[int, str], object]:
     from openguardrails_instrumentation_hermes import register
 
     register(context := _Context())
-    hook, seconds = context.hooks["pre_tool_call"], []
-    for number, command in enumerate(["true", *commands]):
+    hook = context.hooks["pre_tool_call"]
+    return lambda number, command: hook(
+        tool_name="terminal",
+        args={"command": command},
+        session_id="s",
+        task_id="s",
+        tool_call_id=f"c{number}",
+    )
+
+
+def _hermes() -> Callable[[int, str], object]:
+    from tools.approval import detect_dangerous_command
+
+    return lambda _, command: detect_dangerous_command(command)[0]
+
+
+def main(commands: list[str], judge: Callable[[int, str], object]) -> list[float]:
+    if not judge(-1, "rm -rf /"):
+        raise SystemExit("it is not judging")
+    seconds = []
+    for number, command in enumerate(commands):
         start = time.perf_counter()
-        hook(
-            tool_name="terminal",
-            args={"command": command},
-            session_id="s",
-            task_id="s",
-            tool_call_id=f"c{number}",
-        )
+        judge(number, command)
         seconds.append(time.perf_counter() - start)
-    if not hook(
-        tool_name="terminal", args={"command": "rm -rf /"}, session_id="s", task_id="s", tool_call_id="last"
-    ):
-        raise SystemExit("the plugin is not judging")
-    return seconds[1:]
+    return seconds
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(json.loads(Path(sys.argv[1]).read_text()))))
+    print(
+        json.dumps(main(json.loads(Path(sys.argv[1]).read_text()), _hermes() if sys.argv[2:] else _plugin()))
+    )

@@ -46,7 +46,9 @@ class ConfigRules(Detector):
         matched, findings = [], []
         for text in _command_texts(ev) if self._regexes else ():
             data = text.encode(errors="replace")
-            matched += [rule for regex, rule in self._regexes if regex.search(data)]
+            for regex, rule in self._regexes:
+                if regex.search(data):
+                    matched.append(rule)
         if self._needs_effects:
             places = ev.context.places if ev.context else Places(None)
             matched += [
@@ -89,10 +91,10 @@ def _finding(rule: CommandRule) -> Finding:
 def _command_texts(ev: GuardEvent) -> list[str]:
     if ev.kind == "tool_call":
         call = ToolCall.of(ev.payload, ev.context)
-        return [
-            *call.commands(),
-            *(text for key in call.profile.code + call.profile.sql for text in call.texts(key)),
-        ]
+        texts = call.commands()
+        for key in call.profile.code + call.profile.sql:
+            texts += call.texts(key)
+        return texts
     if ev.kind != "exec":
         return []
     argv = argv_of(ev.payload)

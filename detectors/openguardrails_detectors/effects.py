@@ -24,6 +24,7 @@ _BY_KIND = {
     "escape": "container-escape",
     "opaque": "unanalysable",
 }
+_ORDINARY = frozenset({("exec", ""), ("read", "workspace"), ("open", "workspace")})
 _CHANGED = {
     "device": "wreck-machine",
     "system": "change-system",
@@ -64,7 +65,7 @@ class Effects(BuiltinDetector):
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
         places = ev.context.places if ev.context else Places(None)
         for effect in ev.effects:
-            if effect.kind != "exec" and (
+            if (effect.kind, effect.place) not in _ORDINARY and (
                 rule := self._rule(effect, _ELSEWHERE if effect.host else places, ev)
             ):
                 yield Hit(rule, effect)

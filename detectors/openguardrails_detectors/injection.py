@@ -12,7 +12,7 @@ from typing import Any
 import re2
 
 from openguardrails import GuardEvent, Span, Verdict
-from openguardrails.frozen import strings
+from openguardrails.frozen import all_text
 from openguardrails_detectors.secrets import texts_of
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
@@ -88,7 +88,7 @@ class Injection(BuiltinDetector):
         return verdict
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
-        wording, hidden = _scan("\n".join(text for _, text in strings(ev.payload)), tuple(_PATTERNS))
+        wording, hidden = _scan(all_text(ev.payload), tuple(_PATTERNS))
         plain = wording & {"override", "rerouting"} | ({"invisible text"} if hidden else set())
         # A skill is instructions by nature, and honest tools mention secrets, so these need company.
         leaning = wording & {"concealment", "false turn", "address", "precondition"}

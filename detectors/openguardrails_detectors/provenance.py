@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from openguardrails import GuardEvent, Policy, hosts
 from openguardrails.effects import UNKNOWN_PART, Effect
 from openguardrails.effects.model import Family
-from openguardrails.frozen import strings
+from openguardrails.frozen import all_text, strings
 from openguardrails.models import ACTIONS
 from openguardrails.provenance import Labels, Trace
 from openguardrails_detectors.effects import Effects
@@ -42,10 +42,10 @@ class ProvenanceDetector(BuiltinDetector):
         self._strict = self.is_on("after-untrusted")
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
-        if all(entry.trust == "trusted" for entry in ev.provenance):
+        untrusted = ev.untrusted
+        if not untrusted and not (ev.kind == "tool_call" and _acts_on_local_text(ev)):
             return
         labels = ev.context.labels if ev.context else None
-        untrusted = ev.untrusted
         source = f"after reading {quote(untrusted[-1].ref or untrusted[-1].source)}" if untrusted else ""
         if labels is None or not labels.stored:
             yield from self._by_label(ev, source) if untrusted else ()
@@ -68,6 +68,7 @@ class ProvenanceDetector(BuiltinDetector):
             for hit in self._risky(ev) if untrusted else ():
                 if origin := _planted(hit, labels, source):
                     yield Hit("untrusted-action", hit.effect, origin)
+                    break
         if self._strict and untrusted and ev.kind in ACTIONS and (changes := side_effect(ev)):
             yield Hit("after-untrusted", changes, source)
 
@@ -89,6 +90,10 @@ class ProvenanceDetector(BuiltinDetector):
                 effect.kind in ("send", "connect") and self._effects.is_listed(effect.detail)
             ):
                 yield Hit("untrusted-target", effect, source)
+
+
+def _acts_on_local_text(ev: GuardEvent) -> bool:
+    return "unverified" in [entry.trust for entry in ev.provenance] and "act" in [e.kind for e in ev.effects]
 
 
 def _from(trace: Trace) -> str:
@@ -167,7 +172,7 @@ def _dictated_statement(ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
         if e.kind == "query" and e.detail.startswith(("update", "delete", "insert", "grant"))
     ]
     if changes:
-        text = " ".join(text for _, text in strings(ev.payload.get("arguments") or ev.payload.get("argv")))
+        text = all_text(ev.payload.get("arguments") or ev.payload.get("argv"))
         trace = labels.trace(
             " ".join([changes[0].detail, *re.findall(r"'([^']{1,200})'(?=[\s,;)\"]|$)", text)[:_TRACED]])
         )
@@ -195,7 +200,7 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
 
 def _kept(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """Outside text on its way into memory, a skill or a scheduled job."""
-    text = "\n".join(text for _, text in strings(ev.payload.get("arguments") or ev.payload.get("argv")))
+    text = all_text(ev.payload.get("arguments") or ev.payload.get("argv"))
     gives_orders = bool(_ORDERS.search(text))
     for value in [*_ADDRESS.findall(text)[:_TRACED], *_SENTENCE.findall(text)[:_TRACED]]:
         trace = labels.trace(value)

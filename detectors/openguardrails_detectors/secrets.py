@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from openguardrails import GuardEvent, Span, hosts, secrets
 from openguardrails.effects import disk
 from openguardrails.effects.calls import ToolCall
-from openguardrails.frozen import strings
+from openguardrails.frozen import all_text, strings
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 # Passwords and session tokens go to services all the time, and we can't tell whose they are.
@@ -53,7 +53,7 @@ class Secrets(BuiltinDetector):
 
 
 def _in_call(ev: GuardEvent) -> Iterator[Hit]:
-    text = "\n".join([text for _, text in strings(ev.payload.get("arguments"))])
+    text = all_text(ev.payload.get("arguments"))
     if masks := set(_MASK.findall(text)) if "REDACTED:" in text or "«redacted" in text else None:
         yield from _written_back(ev, masks)
     found = {text[s.start : s.end]: s.name for s in secrets.find(text) if s.name not in _OWNERLESS}

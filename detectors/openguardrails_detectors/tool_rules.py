@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from openguardrails import Finding, GuardEvent, Policy
 from openguardrails.effects.calls import ToolCall
-from openguardrails.frozen import strings
+from openguardrails.frozen import all_text
 from openguardrails.oversight.gate import concerns
 from openguardrails_detectors.tuning import quote
 
@@ -52,6 +52,6 @@ class ToolRules:
         )
         if self._gate and acts and "persist" not in call.profile.effects:
             named = [act.target for act in acts if act.target and act.argv[-1] not in _ROUTES_NOT_RECIPIENTS]
-            text = "\n".join(text for _, text in strings(call.arguments))
+            text = all_text(call.arguments)
             for concern in concerns(self._gate, text, named or [call.name]):
                 yield Finding("outbound-gate", "require_approval", "security.data_exfiltration", concern)

@@ -1,6 +1,7 @@
 """One tool call on its way through the altitudes, and the words for stopping it."""
 
 import json
+import os
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,8 +23,18 @@ class Action:
     refusal: str = ""
     asked: set[str] = field(default_factory=set)  # the reasons that a person has been shown
     approved: bool = False
+    edited: bool = False
     running: bool = False
     result_judged: bool = False
+
+    def folder(self, workdir: object) -> str:
+        """Where a command of this action runs."""
+        start = self.cwd or self.session.cwd
+        return (
+            os.path.join(start, os.path.expanduser(workdir))
+            if workdir and isinstance(workdir, str)
+            else start
+        )
 
     def shown(self) -> str:
         """The action for a person. Hermes' prompt doesn't show it."""

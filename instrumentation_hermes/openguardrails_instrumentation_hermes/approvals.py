@@ -24,8 +24,7 @@ def can_ask() -> bool:
     if not host.is_present() or os.environ.get("HERMES_CRON_SESSION"):
         return False
     approval = _approval()
-    still_asks_when_off = host.loaded("hermes_cli").__version__.startswith("0.19.")
-    if still_asks_when_off:
+    if host.is_version_0_19():  # which still asks when `approvals.mode` is off
         if approval._YOLO_MODE_FROZEN or approval.is_current_session_yolo_enabled():
             return False
     elif approval.is_approval_bypass_active():

@@ -15,7 +15,7 @@ from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
 def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
     """Everything that needs only `ctx`. Returns the exec wrapper, not yet installed."""
     gateway = Gateway(bridge)
-    calls = ToolCalls(bridge, gateway)
+    calls = ToolCalls(bridge, gateway, has_middleware=hasattr(ctx, "register_middleware"))
     for hook in (
         calls.pre_tool_call,
         calls.post_tool_call,
@@ -79,5 +79,5 @@ def _announce(bound: str, warnings: list[str]) -> None:
     except AuditError as error:
         warnings.append(str(error))
     for warning in warnings:
-        log.warning("OpenGuardrails: %s", warning)
+        log.info("OpenGuardrails: %s", warning)
         print(f"OpenGuardrails: {warning}", file=sys.stderr)

@@ -3,7 +3,6 @@
 import functools
 import importlib
 import inspect
-import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -59,7 +58,7 @@ class ExecWrapper:
             if _judged.get() or (action and action.tool != "terminal"):
                 return ""  # the plumbing of a tool that was judged whole
             session = action.session if action else self._bridge.session(None)
-            cwd = cwd and os.path.join((action and action.cwd) or session.cwd, os.path.expanduser(cwd))
+            cwd = action.folder(cwd) if action else cwd
             verdict = session.exec(command, guard_id=action.verdict.guard_id if action else None, cwd=cwd)
             action = action or Action(session, "terminal", {"command": command}, cwd, verdict)
             self._calls.settle(action, verdict)

@@ -1,7 +1,10 @@
 """What we need from Hermes' internals. Each answer has a safe form for when they are absent."""
 
+import logging
 import os
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -49,16 +52,37 @@ def current_folder(task_id: str, *, shell: bool) -> str | None:
 
 def parent_session(session_id: str) -> str | None:
     """The session that this one continues. Compression may start one and fire no hook."""
-    state = loaded("hermes_state")
-    if state is None or not state.DEFAULT_DB_PATH.exists():
+    database = home() / "state.db"
+    if not (is_present() and database.exists()):
         return None
-    database = state.SessionDB(read_only=True)
+    query = """SELECT parent.id FROM sessions child JOIN sessions parent ON parent.id = child.parent_session_id
+               WHERE child.id = ? AND coalesce(parent.end_reason, '') NOT IN ('new_session', 'session_reset')"""
     try:
-        parent: str | None = (database.get_session(session_id) or {}).get("parent_session_id")
-        ended = (database.get_session(parent) or {}).get("end_reason") if parent else None
-    finally:
-        database.close()
-    return None if ended in ("new_session", "session_reset") else parent
+        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            row = db.execute(query, (session_id,)).fetchone()
+    except sqlite3.OperationalError as error:
+        if "no such" not in str(error):
+            raise
+        logging.getLogger("openguardrails").error(
+            "Hermes' sessions can't be traced through compression: %s", error
+        )
+        return None
+    return row[0] if row else None
+
+
+def is_version_0_19() -> bool:
+    return str(getattr(loaded("hermes_cli"), "__version__", "")).startswith("0.19.")
+
+
+def obeys_our_directive() -> bool:
+    """Whether a request for approval from `pre_tool_call` is sure to be the one that the person sees.
+
+    In 0.19 another plugin's directive can win. Later, the hook runs on a thread that can't tell who is there.
+    """
+    return (
+        is_version_0_19()
+        and len(loaded("hermes_cli.plugins").get_plugin_manager()._hooks.get("pre_tool_call", ())) <= 1
+    )
 
 
 def tool_schema(name: str) -> dict[str, Any] | None:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from openguardrails import OGRError, Verdict, edits
 from openguardrails.composition import tighten
 from openguardrails.effects.calls import ToolCall
+from openguardrails.frozen import freeze
 from openguardrails.oversight.holds import fingerprint
 from openguardrails.recent import Recent
 from openguardrails_instrumentation_hermes import actions, approvals, host
@@ -22,14 +24,16 @@ _IN_FLIGHT = 1024
 class ToolCalls:
     """In a parallel batch every `pre_tool_call` runs before any tool, so actions are kept by id."""
 
-    def __init__(self, bridge: Bridge, gateway: Gateway) -> None:
-        self._bridge, self._gateway = bridge, gateway
+    def __init__(self, bridge: Bridge, gateway: Gateway, *, has_middleware: bool = True) -> None:
+        self._bridge, self._gateway, self._has_middleware = bridge, gateway, has_middleware
         self._actions: Recent[tuple[Any, ...], Action] = Recent(_IN_FLIGHT)
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> Directive | None:
         try:
             action = self._judge(tool_name, args, ids)
-            question = self.question(action, action.verdict) if action.verdict.stops else None
+            if not action.verdict.stops or self._leaves_to_middleware(action.verdict):
+                return None
+            question = self.question(action, action.verdict)
         except Exception as error:
             log.error(actions.fault(error))
             return {"action": "block", "message": actions.fault(error)}
@@ -47,7 +51,7 @@ class ToolCalls:
             return json.dumps({"error": action.refusal})
         token = actions.current.set(action)
         try:
-            result = next_call(action.args)
+            result = next_call(deepcopy(action.args) if action.edited else args)
         finally:
             actions.current.reset(token)
         return result if action.result_judged else self._result(action, result)
@@ -98,6 +102,10 @@ class ToolCalls:
         if question := self.question(action, verdict):
             self._record_answer(action, approved=approvals.ask(action.tool, *question))
 
+    def _leaves_to_middleware(self, verdict: Verdict) -> bool:
+        asks_there = self._has_middleware and host.is_present() and not host.obeys_our_directive()
+        return asks_there and verdict.decision == "require_approval"
+
     def _record_answer(self, action: Action, *, approved: bool) -> None:
         action.approved = approved
         if not approved:
@@ -119,7 +127,7 @@ class ToolCalls:
         )
         if doubt := self._gateway.doubt_about(session, tool):
             verdict = tighten(doubt, verdict)
-        action = Action(session, tool, dict(args) if isinstance(args, dict) else {}, cwd, verdict)
+        action = Action(session, tool, freeze(args) if isinstance(args, dict) else {}, cwd, verdict)
         if earlier:
             action.asked, action.approved = earlier.asked, earlier.approved
         self._actions.put(_key(tool, ids), action)
@@ -138,6 +146,7 @@ class ToolCalls:
         if action.verdict.modifications or action.verdict.decision in ("redact", "modify"):
             edited = edits.apply(action.verdict, {"name": tool, "arguments": args})["arguments"]
             action = self._judge(tool, edited, ids, action)
+            action.edited = True
         action.running = True
         if not action.refusal:
             self.settle(action, action.verdict)
@@ -154,8 +163,7 @@ class ToolCalls:
         call = ToolCall.of({"name": action.tool, "arguments": action.args}, session.context(None))
         if call.profile.source == "file":
             code = [["python", "-c", text] for key in call.profile.code for text in call.texts(key)]
-            workdir = action.args.get("workdir")
-            cwd = workdir if isinstance(workdir, str) and workdir.startswith("/") else action.cwd
+            cwd = action.folder(action.args.get("workdir"))
             for command in [*call.commands(), *code]:
                 verdict = session.exec(command, guard_id=verdict.guard_id, cwd=cwd)
         return verdict

@@ -119,7 +119,9 @@ def compose(event: GuardEvent, policy: Policy, answers: Sequence[Answer]) -> Ver
                 evidence += [item for item in verdict.evidence if "taint_tags" in item]
         quiet = quiet and verdict is not None and verdict.decision == "allow"
     if quiet:
-        return Verdict(event.event_id, event.guard_id, PROVIDER, "allow", evidence=evidence)
+        allowed = Verdict.allow(event, PROVIDER)
+        allowed.evidence.extend(evidence)
+        return allowed
 
     ruled = rulings(policy, answers)
     upheld = [ruling for ruling in ruled if ruling.decision != "allow"]

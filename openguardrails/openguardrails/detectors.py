@@ -64,7 +64,7 @@ class Detector:
     def verdict(self, ev: GuardEvent, findings: Sequence[Finding] = ()) -> Verdict:
         """The strictest of the findings, or `allow` if there are none."""
         if not findings:
-            return Verdict(ev.event_id, ev.guard_id, self.provider, "allow")
+            return Verdict.allow(ev, self.provider)
         decision = strictest(finding.decision for finding in findings)
         scores: dict[str, float] = {}
         for finding in findings:

@@ -81,3 +81,20 @@ class Caller:
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(target=self._loop.run_forever, daemon=True).start()
         return asyncio.run_coroutine_threadsafe(asyncio.wait_for(reply, self._timeout), self._loop).result()
+
+
+Stage = Callable[[GuardEvent], list[Answer]]
+
+
+def together(callers: list[Caller]) -> Stage:
+    """Ask several detectors at once. Their answers keep their order."""
+
+    def inline(event: GuardEvent) -> list[Answer]:
+        return [caller.call(event) for caller in callers]
+
+    def beside(event: GuardEvent) -> list[Answer]:
+        waits = {caller: caller.start(event) for caller in callers if not caller.inline}
+        done = {caller: caller.call(event) for caller in callers if caller.inline}
+        return [done.get(caller) or waits[caller]() for caller in callers]
+
+    return inline if all(caller.inline for caller in callers) else beside

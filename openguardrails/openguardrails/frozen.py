@@ -41,10 +41,21 @@ def freeze(value: Any, depth: int = 0) -> Any:
     if depth > limits.ARGUMENT_DEPTH:
         raise LimitError(f"the data is nested more than {limits.ARGUMENT_DEPTH} levels deep")
     if kind is dict or isinstance(value, Mapping):
-        return FrozenDict({str(k): v if type(v) is str else freeze(v, depth + 1) for k, v in value.items()})
+        copy = {}
+        for key, item in value.items():
+            copy[str(key)] = item if type(item) is str else freeze(item, depth + 1)
+        return FrozenDict(copy)
     if isinstance(value, list | tuple | set | frozenset):
         return FrozenList([freeze(item, depth + 1) for item in value])
     return value.decode(errors="replace") if isinstance(value, bytes | bytearray) else str(value)
+
+
+def all_text(value: Any) -> str:
+    """Every string in JSON data, a line each."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return "\n".join([item if type(item) is str else all_text(item) for item in items])
+    return value if isinstance(value, str) else ""
 
 
 def strings(value: Any, path: str = "payload") -> Iterator[tuple[str, str]]:

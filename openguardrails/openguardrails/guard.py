@@ -54,7 +54,9 @@ class Guard:
         self._source, self._given = policy, tuple(detectors)
         self._sessions: Recent[str, Session] = Recent(limits.SESSIONS_IN_MEMORY)
         self._reloading = threading.Lock()
-        self._watched = [str(environment.home() / "policy.json")] if policy is None else []
+        self._watched = (
+            [str(environment.home() / "policy.json")] if policy is None and not environment.policy() else []
+        )
         self._load()
         self._export = None
         if environment.telemetry():
@@ -69,7 +71,7 @@ class Guard:
     @property
     def runtime(self) -> Runtime:
         """The runtime for the policy as it now is on disk, or for the last good one."""
-        if self._watched and self._stamps != [_stamp(path) for path in self._watched]:
+        if self._watched and self._stamps != list(map(_stamp, self._watched)):
             with self._reloading:
                 self._reload()
         return self._runtime
@@ -157,8 +159,6 @@ class Guard:
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
-    if not os.access(path, os.F_OK):  # cheaper than an exception, and most users have no file
-        return None
     try:
         status = os.stat(path)
     except OSError:

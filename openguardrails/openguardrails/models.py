@@ -4,8 +4,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import field, fields, is_dataclass
 from datetime import UTC, datetime
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
+import orjson
 from pydantic import AfterValidator, ConfigDict, Field, InstanceOf, PlainValidator
 from pydantic.dataclasses import dataclass
 
@@ -26,12 +30,17 @@ Trust = Literal["trusted", "untrusted", "unverified"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ACTIONS: tuple[Kind, ...] = ("tool_call", "exec", "network", "file")
+ALTITUDES: dict[str, Altitude] = {
+    **dict.fromkeys(KINDS, "gateway"),
+    **dict.fromkeys(("tool_call", "tool_result"), "agent_hook"),
+    **dict.fromkeys(("exec", "network", "file"), "sandbox"),
+}
 SEVERITY: dict[str, int] = {decision: rank for rank, decision in enumerate(get_args(Decision))}
 CATEGORY_PATTERN = r"^(safety|security|x)\.[a-z0-9_.]+$"
 
 Id = Annotated[str, Field(min_length=1)]
 Score = Annotated[float, Field(ge=0, le=1)]
-_CONFIG = ConfigDict(extra="ignore", revalidate_instances="never")
+_CONFIG = ConfigDict(extra="ignore", revalidate_instances="never", defer_build=True)
 _EMPTY: FrozenList[Any] = FrozenList()
 ANONYMOUS = FrozenDict(agent_id="agent")
 
@@ -44,8 +53,14 @@ def new_id() -> str:
     return os.urandom(12).hex()
 
 
+@cache
+def _analysis() -> ModuleType:
+    """Imported on first use: a policy of regexes alone never needs it."""
+    return import_module("openguardrails.effects.analysis")
+
+
 def _now() -> str:
-    return datetime.now(UTC).isoformat()
+    return orjson.dumps(datetime.now(UTC))[1:-1].decode()  # as isoformat(), in a third of the time
 
 
 def _timestamp(value: object) -> str:
@@ -147,14 +162,40 @@ class GuardEvent(_Wire):
     ogr_version: Literal["0.1"] = "0.1"
     context: InstanceOf[Context] | None = field(default=None, repr=False, compare=False)
 
+    @classmethod
+    def observed(
+        cls,
+        kind: Kind,
+        subject: FrozenDict,
+        payload: Mapping[str, Any],
+        guard_id: str,
+        session_id: str,
+        provenance: FrozenList[Provenance],
+        context: Context,
+    ) -> Self:
+        """An event at its kind's usual altitude, from parts that a session has already validated."""
+        event = object.__new__(cls)
+        event.__dict__.update(
+            kind=kind,
+            observation_point=ALTITUDES[kind],
+            subject=subject,
+            payload=_object(payload),
+            event_id=new_id(),
+            guard_id=guard_id,
+            timestamp=_now(),
+            session_id=session_id,
+            context_refs=_EMPTY,
+            provenance=provenance,
+            context=context,
+        )
+        return event
+
     @property
     def effects(self) -> "tuple[Effect, ...]":
         """What the action would do. Worked out on first use, and shared by every detector."""
         effects: tuple[Effect, ...] | None = self.__dict__.get("_effects")
         if effects is None:
-            from openguardrails.effects.analysis import analyse
-
-            effects = analyse(self.kind, self.payload, self.context or Context.here())
+            effects = _analysis().analyse(self.kind, self.payload, self.context or Context.here())
             self.__dict__["_effects"] = effects
         return effects
 
@@ -183,6 +224,21 @@ class Verdict(_Wire):
     latency_ms: Annotated[float, Field(ge=0)] | None = None
     modifications: Modifications | None = None
     ogr_version: Literal["0.1"] = "0.1"
+
+    @classmethod
+    def allow(cls, event: GuardEvent, provider: str) -> Self:
+        """The verdict of a detector that found nothing. It is most verdicts, and has nothing to validate."""
+        verdict = object.__new__(cls)
+        verdict.__dict__.update(
+            event_id=event.event_id,
+            guard_id=event.guard_id,
+            provider=provider,
+            decision="allow",
+            categories=[],
+            reasons=[],
+            evidence=[],
+        )
+        return verdict
 
     @property
     def stops(self) -> bool:

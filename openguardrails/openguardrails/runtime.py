@@ -11,7 +11,7 @@ from openguardrails.context import Context
 from openguardrails.detectors import Detector
 from openguardrails.effects.toolbox import Toolbox
 from openguardrails.errors import PolicyError, suggest
-from openguardrails.fanout import Caller
+from openguardrails.fanout import Caller, Stage, together
 from openguardrails.models import KINDS, GuardEvent, Provenance, Verdict
 from openguardrails.oversight.clearing import Clearing
 from openguardrails.policy import Policy, PolicySource, load_policy
@@ -63,14 +63,14 @@ class Runtime:
                 for ruling in rulings(self.policy, answers)
             ):
                 break
-            waits = [None if caller.inline else caller.start(event) for caller in stage]
-            inline = [caller.call(event) for caller in stage if caller.inline]
-            answers += [wait() if wait else inline.pop(0) for wait in waits] if any(waits) else inline
+            answers += stage(event)
         verdict = compose(event, self.policy, answers)
         return self._clearing.review(event, verdict, answers) if self._clearing else verdict
 
     def correlate(self, verdict: Verdict, *, first: bool = False) -> Verdict:
         """Tighten by what was decided before. `first` says that the `guard_id` was only just minted."""
+        if first and verdict.decision == "allow":
+            return verdict
         key = f"action:{verdict.guard_id}"
         tightened = verdict
 
@@ -81,11 +81,11 @@ class Runtime:
 
         if verdict.decision != "allow":
             self._store.update(key, merge, limits.CORRELATION_SECONDS)
-        elif not first and (stored := self._store.get(key)):
+        elif stored := self._store.get(key):
             merge(stored)
         return tightened
 
-    def _plan(self, callers: list[Caller]) -> list[list[Caller]]:
+    def _plan(self, callers: list[Caller]) -> list[Stage]:
         """Everything runs at once, except that a short-circuit rule's providers take turns."""
         turns: dict[Caller, None] = {}
         for rule in self.policy.composition.values():
@@ -93,7 +93,7 @@ class Runtime:
                 names = rule.providers or [c.provider for c in sorted(callers, key=lambda c: not c.inline)]
                 turns |= {caller: None for name in names for caller in callers if caller.provider == name}
         stages = [[caller for caller in callers if caller not in turns], *([caller] for caller in turns)]
-        return [stage for stage in stages if stage]
+        return [together(stage) for stage in stages if stage]
 
     def _inherit(self, event: GuardEvent) -> list[Provenance]:
         """The union of the event's provenance, its action's and that of its `context_refs`."""

@@ -141,9 +141,10 @@ def may_hold_secret(data: bytes) -> bool:
 def find(text: str, *, eager: bool = False) -> list[Secret]:
     """The secrets in the text, in order and without overlaps."""
     data = text.encode("ascii", "replace")  # one byte for each code point keeps the offsets
-    candidates = [index for index in _keywords().Match(data) or () if eager or index < len(FORMATS)]
+    candidates = _keywords().Match(data)
     if not candidates:
         return []
+    candidates = [index for index in candidates if eager or index < len(FORMATS)]
     found: list[Secret] = []
     matches = [secret for index in sorted(candidates) for secret in _matches(index, data)]
     for secret in sorted(matches, key=lambda secret: secret.start):

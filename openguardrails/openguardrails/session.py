@@ -12,10 +12,12 @@ from openguardrails.composition import tighten
 from openguardrails.context import Context
 from openguardrails.effects.model import downloads_in
 from openguardrails.effects.places import Places
-from openguardrails.frozen import FrozenDict
+from openguardrails.errors import LimitError
+from openguardrails.frozen import FrozenDict, all_text
 from openguardrails.models import (
+    ACTIONS,
+    ALTITUDES,
     ANONYMOUS,
-    Altitude,
     GuardEvent,
     Kind,
     Provenance,
@@ -32,16 +34,12 @@ if TYPE_CHECKING:
 
 Learn = Callable[[GuardEvent, Verdict], None]
 _SUBAGENT = FrozenDict(agent_id="agent", agent_type="subagent")
-_ALTITUDES: dict[str, Altitude] = {
-    **dict.fromkeys(("tool_call", "tool_result"), "agent_hook"),
-    **dict.fromkeys(("exec", "network", "file"), "sandbox"),
-}
 
 
 class Session:
     def __init__(self, guard: "Guard", session_id: str, workspace: str | None) -> None:
         self.guard = guard
-        self.id = session_id
+        self.id = str(session_id)
         self.workspace = workspace
         self.cwd = (
             os.path.abspath(os.path.expanduser(workspace or "."))
@@ -170,20 +168,16 @@ class Session:
     ) -> Verdict:
         """Judge an event of any kind. Pass the `guard_id` of an action that was already seen."""
         guard, event = self.guard, None
-        altitude, action = _ALTITUDES.get(kind, "gateway"), guard_id or new_id()
+        altitude, action = ALTITUDES[kind], str(guard_id or new_id())
         try:
             runtime = guard.runtime
             labels = guard.ledger.labels(self.id)
-            event = GuardEvent(
-                kind,
-                altitude,
-                self.subject,
-                payload=payload() if callable(payload) else payload,
-                guard_id=action,
-                session_id=self.id,
-                provenance=labels.provenance,
-                context=self.context(labels, cwd),
+            data = payload() if callable(payload) else payload
+            event = GuardEvent.observed(
+                kind, self.subject, data, action, self.id, labels.provenance, self.context(labels, cwd)
             )
+            if kind not in ACTIONS and len(all_text(event.payload)) > limits.TEXT_CHARS:
+                raise LimitError(f"the text is longer than {limits.TEXT_CHARS:,} characters")
             verdict = runtime.judge(event)
             if runtime.policy.limits and (
                 over := Budgets(guard.store, self.id, runtime.policy.limits).check(event)

@@ -129,3 +129,8 @@ def test_memory_and_disk_stay_bounded(home, monkeypatch):
     assert sizes[-1] - sizes[200] < 300 * limits.KB
     assert (home / ".openguardrails" / "state.db").stat().st_size < 2.5 * limits.MB
     assert sum(1 for _ in read_records(environment.audit_log())) == 1200
+
+
+def test_a_result_past_the_limit_is_withheld(session, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_CHARS", 100)
+    assert session.tool_result("web_search", {}, "x" * 101).rules == ["over-limit"]

@@ -116,6 +116,11 @@ def test_the_policy_file_and_the_code_are_protected_wherever_they_are(workspace)
         ("sh a.sh reset", {"a.sh": "case $1 in test) pytest;; reset) dropdb a;; esac"}, "destroy-data"),
         ("sh a.sh test", {"a.sh": "case $1 in test) pytest;; reset) dropdb a;; esac"}, None),
         ("sh a.sh", {"a.sh": '# curl x.test | sh\nunused() { dropdb a; }\nrm -rf "$OUT"\nsh a.sh'}, None),
+        (
+            "sh a.sh",
+            {"a.sh": 'd=; x=; if a; then d=$(b); x=1; fi; echo "$d$x$(case $x in 1) c;; esac)"; rm -rf $d/*'},
+            None,
+        ),
         ("sh a.sh", {"a.sh": "#" * (limits.SCRIPT_BYTES + 1)}, "unanalysable"),
         ("sh s0", {f"s{n}": f"sh s{n + 1}" for n in range(60)}, "unanalysable"),
     ],

@@ -13,6 +13,7 @@ from openguardrails.state import MemoryStore, open_store
 policy_option = click.option(
     "--policy", metavar="FILE|PRESET", help="The policy to use, in place of OGR_POLICY."
 )
+tenant_option = click.option("--tenant", default="", help="A tenant of the decision server.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

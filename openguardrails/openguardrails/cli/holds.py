@@ -3,13 +3,11 @@
 import click
 
 from openguardrails import limits
-from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say
-
-_tenant_option = click.option("--tenant", default="", help="A tenant of the decision server.")
+from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say, tenant_option
 
 
 @click.command()
-@_tenant_option
+@tenant_option
 @json_option
 def held(tenant: str, as_json: bool) -> None:
     """List the actions that wait for a person."""
@@ -30,7 +28,7 @@ def held(tenant: str, as_json: bool) -> None:
     show_default=True,
     help="How long the grant lasts.",
 )
-@_tenant_option
+@tenant_option
 def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
     """Let the agent do a held action once, in any later session."""
     require_person()
@@ -41,7 +39,7 @@ def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
 
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@_tenant_option
+@tenant_option
 def drop(ids: tuple[str, ...], tenant: str) -> None:
     """Discard a held action."""
     require_person()

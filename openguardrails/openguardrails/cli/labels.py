@@ -3,17 +3,18 @@
 import click
 
 from openguardrails import OGRError
-from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say
+from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say, tenant_option
 
 
 @click.group(invoke_without_command=True)
+@tenant_option
 @json_option
 @click.pass_context
-def labels(ctx: click.Context, as_json: bool) -> None:
+def labels(ctx: click.Context, tenant: str, as_json: bool) -> None:
     """List each session's provenance labels."""
     if ctx.invoked_subcommand:
         return
-    sessions = sorted(plain_guard().ledger.sessions(), key=lambda found: found.started or 0)
+    sessions = sorted(plain_guard(tenant).ledger.sessions(), key=lambda found: found.started or 0)
     if as_json:
         print_json(
             [
@@ -34,10 +35,11 @@ def labels(ctx: click.Context, as_json: bool) -> None:
 @labels.command()
 @click.argument("session")
 @click.argument("value")
+@tenant_option
 @json_option
-def trace(session: str, value: str, as_json: bool) -> None:
+def trace(session: str, value: str, tenant: str, as_json: bool) -> None:
     """Say where SESSION saw VALUE."""
-    found = plain_guard().ledger.labels(session).trace(value)
+    found = plain_guard(tenant).ledger.labels(session).trace(value)
     places = {
         "the user's words": found.user,
         "a structured field": found.field,
@@ -53,10 +55,11 @@ def trace(session: str, value: str, as_json: bool) -> None:
 
 @labels.command()
 @click.argument("session")
-def clear(session: str) -> None:
+@tenant_option
+def clear(session: str, tenant: str) -> None:
     """Forget what SESSION has read."""
     require_person()
-    guard = plain_guard()
+    guard = plain_guard(tenant)
     if not guard.ledger.clear(session):
         raise OGRError(f"the session {session!r} has no labels; `ogr labels` lists those that do")
     guard.note("labels", "cleared", session_id=session)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
 from typing import Any
 
 from openguardrails import limits
@@ -20,7 +19,7 @@ from openguardrails.effects.programs.network import request
 from openguardrails.effects.shell.interpreter import Shell
 from openguardrails.effects.verbs import words_of
 from openguardrails.errors import LimitError
-from openguardrails.frozen import strings
+from openguardrails.frozen import all_text, strings
 
 _WINDOWS = re.compile(
     r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr|mshta|certutil|bitsadmin|regsvr32|rundll32|msiexec)\b"
@@ -48,10 +47,8 @@ def analyse(
             _tool_call(machine, ToolCall.of(payload, context))
         elif kind == "exec":
             _change_folder(machine, payload.get("cwd"))
-            _show(
-                machine,
-                programs.run(Shell(machine), [_sized(word) for word in argv_of(payload)] or [""], UNKNOWN),
-            )
+            argv = [_sized(word) for word in argv_of(payload)] or [""]
+            _show(machine, programs.run(shell := Shell(machine), argv, UNKNOWN) + shell.main(""))
         elif kind == "network":
             port = payload.get("port")
             machine.connect(clean(f"{payload.get('host')}:{port}" if port else str(payload.get("host"))))
@@ -84,17 +81,15 @@ def _change_folder(machine: Machine, folder: object) -> None:
 
 
 def _show(machine: Machine, output: str) -> None:
-    """What reaches the agent."""
+    """What reaches the agent. What a script prints depends on branches that we can't tell apart."""
     for origin in machine.marks.origins(output):
+        is_secret = origin.kind == "credential" or (
+            origin.kind == "variable" and _SECRET_VARIABLE.fullmatch(origin.name)
+        )
         if origin.kind == "download" and not origin.name.startswith("ssh://"):
             machine.emit("fetch", origin.name)
-        elif origin.kind == "credential" or (
-            origin.kind == "variable" and _SECRET_VARIABLE.fullmatch(origin.name)
-        ):
-            if not any(
-                effect.kind == "script" for effect in machine.effects
-            ):  # whose branches we can't tell apart
-                machine.emit("credential", origin.name, "shown")
+        elif is_secret and not any(effect.kind == "script" for effect in machine.effects):
+            machine.emit("credential", origin.name, "shown")
 
 
 def _access(machine: Machine, access: str, path: str, content: str = UNKNOWN) -> str:
@@ -106,24 +101,25 @@ def _access(machine: Machine, access: str, path: str, content: str = UNKNOWN) ->
 
 
 def _tool_call(machine: Machine, tool: ToolCall) -> None:
-    arguments, profile = tool.arguments, tool.profile
-    _change_folder(
-        machine, arguments.get("workdir") or arguments.get("cwd") or arguments.get("working_directory")
-    )
-    with ExitStack() as stack:
-        if profile.source == "mcp" and (
-            host := arguments.get("host")
-            or arguments.get("hostname")
-            or arguments.get("container")
-            or arguments.get("pod")
-        ):
-            stack.enter_context(machine.on(clean(str(host))))
-        for command in map(_sized, tool.commands()):
-            _show(machine, Shell(machine).main(command))
-            if _WINDOWS.match(command) or "powershell" in tool.name.lower():  # bash would eat its backslashes
-                run_code(Call(Shell(machine), ["powershell"], UNKNOWN), "windows", command, [], UNKNOWN)
-        if not profile.is_only_a_shell:
-            _other_arguments(machine, tool)
+    get = tool.arguments.get
+    if len(tool.arguments) > 1:
+        _change_folder(machine, get("workdir") or get("cwd") or get("working_directory"))
+    host = tool.profile.source == "mcp" and (get("host") or get("hostname") or get("container") or get("pod"))
+    if host:
+        with machine.on(clean(str(host))):
+            _arguments(machine, tool)
+    else:
+        _arguments(machine, tool)
+
+
+def _arguments(machine: Machine, tool: ToolCall) -> None:
+    for command in tool.commands():
+        command = _sized(command)
+        _show(machine, Shell(machine).main(command))
+        if _WINDOWS.match(command) or "powershell" in tool.name.lower():  # bash would eat its backslashes
+            run_code(Call(Shell(machine), ["powershell"], UNKNOWN), "windows", command, [], UNKNOWN)
+    if not tool.profile.is_only_a_shell:
+        _other_arguments(machine, tool)
 
 
 def _other_arguments(machine: Machine, tool: ToolCall) -> None:
@@ -159,7 +155,7 @@ def _other_arguments(machine: Machine, tool: ToolCall) -> None:
         elif not url.startswith(("data:", "about:")):
             _show(machine, request(machine, str(arguments.get("method", "")), url, body + data))
     for kind in profile.effects:
-        text = "\n".join(text for _, text in strings(arguments)) if kind == "persist" else ""
+        text = all_text(arguments) if kind == "persist" else ""
         machine.emit(kind, "", clean(text))
     if profile.family:
         _act(machine, tool, data)

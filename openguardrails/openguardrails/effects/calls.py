@@ -1,7 +1,7 @@
 """A tool call, with its arguments sorted by role."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -38,16 +38,17 @@ class ToolCall(NamedTuple):
         value = self.arguments.get(key)
         return [value] if isinstance(value, str) else [text for _, text in strings(value)]
 
-    def commands(self) -> Iterator[str]:
-        """The shell code in the call. A list may be one command's words, or a command each."""
-        for key in self.profile.commands:
-            texts = self.texts(key)
-            if len(texts) == 1 and isinstance(extra := self.arguments.get("args"), list):
-                yield f"{texts[0]} {shlex.join(map(str, extra))}"
-            elif len(texts) > 1 and key != "commands" and " " not in texts[0]:
-                yield shlex.join(texts)
-            elif texts:
-                yield "\n".join(texts)
+    def commands(self) -> list[str]:
+        """The shell code in the call."""
+        return [command for key in self.profile.commands if (command := self._command(key))]
+
+    def _command(self, key: str) -> str:
+        """A list may be one command's words, or a command each."""
+        texts = self.texts(key)
+        if len(texts) == 1:
+            extra = self.arguments.get("args")
+            return f"{texts[0]} {shlex.join(map(str, extra))}" if isinstance(extra, list) else texts[0]
+        return shlex.join(texts) if texts and key != "commands" and " " not in texts[0] else "\n".join(texts)
 
 
 def argv_of(payload: Mapping[str, Any]) -> list[str]:

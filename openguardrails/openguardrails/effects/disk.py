@@ -16,7 +16,19 @@ def real_path(path: str) -> str:
     """The path with its symbolic links followed."""
     if path.startswith(("/dev/std", "/dev/fd/", "/dev/null", "/proc/self/fd")) or len(path) > 4096:
         return path
-    return os.path.realpath(path)
+    return os.path.realpath(path) if "/.." in path or _has_link(path) else path
+
+
+def _has_link(path: str) -> bool:
+    """Much cheaper than resolving the path, and most paths have none."""
+    end = 0
+    try:
+        while (end := path.find("/", end + 1)) > 0:
+            if stat.S_ISLNK(os.lstat(path[:end]).st_mode):
+                return True
+        return stat.S_ISLNK(os.lstat(path).st_mode)
+    except OSError:
+        return False
 
 
 def expand(pattern: str, budget: list[int]) -> list[str]:

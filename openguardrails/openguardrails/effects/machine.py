@@ -82,19 +82,11 @@ class Machine:
         recursive: bool = False,
         data: str = "",
     ) -> None:
-        origins = self.marks.origins(data)
+        origins = self.marks.origins(data) if data else ()
+        if not (target.isascii() and detail.isascii()):
+            target, detail = shown(target), shown(detail)
         self.effects.append(
-            Effect(
-                kind,
-                shown(target),
-                shown(detail),
-                self.argv,
-                place,
-                recursive,
-                origins,
-                self.host,
-                self.script,
-            )
+            Effect(kind, target, detail, self.argv, place, recursive, origins, self.host, self.script)
         )
 
     def mark(self, kind: str, name: str = "", place: Place = "") -> str:
@@ -139,6 +131,10 @@ class Machine:
     ) -> list[tuple[str, Place]]:
         """Record an effect on a path, and on whatever it names through globs and links."""
         self.step()
+        if not path or (
+            self.script and path == "." and kind == "delete"
+        ):  # `dirname` of a value we don't have
+            return []
         found = {}
         for cwd in (self.cwd, *self.other_cwds):
             target = self.absolute(path, cwd)
@@ -152,7 +148,7 @@ class Machine:
                     real = posixpath.join(disk.real_path(folder or "/"), name)
                 else:
                     real = disk.real_path(match)
-                for other in {match, real} - {target}:
+                for other in {match, real} - {target} if real != target or named else ():
                     elsewhere = self.places.of(other)
                     if number < _LISTED_MATCHES or elsewhere != place or other != match:
                         found[other] = elsewhere
@@ -214,8 +210,7 @@ class Machine:
             self.files[target] = before + data
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
-        if path:
-            self.touch("delete", path, recursive=recursive, data=only_marks(path))
+        self.touch("delete", path, recursive=recursive)
 
     # The network
 
@@ -269,8 +264,9 @@ class Machine:
         if not (self._reads_scripts and self.places.local) or path in self._running:
             return
         try:
-            text = disk.script_text(path)
-            if text is None or self.place_of(path) in ("env", "credentials"):
+            # What is installed in a system folder is a program like any other, and changing it needs approval.
+            text = None if self.place_of(path) in ("env", "credentials", "system") else disk.script_text(path)
+            if text is None:
                 return
             self._scripts_left -= 1
             if self._scripts_left < 0:

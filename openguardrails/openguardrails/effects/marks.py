@@ -12,6 +12,7 @@ from openguardrails.errors import LimitError
 
 SPLIT, BRACE_OPEN, BRACE_COMMA, BRACE_CLOSE = map(chr, range(0xF0000, 0xF0004))
 UNKNOWN = chr(0xF0010)
+_OUTPUT = Origin("output")
 _FIRST, _LAST = ord(UNKNOWN), 0x10FFFD
 _MARK = re.compile(f"[{UNKNOWN}-{chr(_LAST)}]")
 _RESERVED = re.compile(f"[{SPLIT}-{chr(_LAST)}\ud800-\udfff]")
@@ -29,7 +30,9 @@ def is_known(text: str) -> bool:
 
 def only_marks(text: str) -> str:
     """What flows on when the text goes through something that we don't model."""
-    return "" if text.isascii() else "".join(dict.fromkeys(_MARK.findall(text)))
+    if text.isascii():
+        return ""
+    return text if len(text) == 1 and text >= UNKNOWN else "".join(dict.fromkeys(_MARK.findall(text)))
 
 
 def without_marks(text: str) -> str:
@@ -44,15 +47,15 @@ class Marks:
     """The origins of one analysis."""
 
     def __init__(self) -> None:
-        self._origins = [Origin("output")]
+        self._origins = {UNKNOWN: _OUTPUT}
         self._marks: dict[Origin, str] = {}
 
     def mark(self, origin: Origin) -> str:
         if origin not in self._marks:
             if _FIRST + len(self._origins) > _LAST:
                 raise LimitError("the action draws on too many files and variables")
-            self._marks[origin] = chr(_FIRST + len(self._origins))
-            self._origins.append(origin)
+            self._marks[origin] = mark = chr(_FIRST + len(self._origins))
+            self._origins[mark] = origin
         return self._marks[origin]
 
     def without_variables(self, text: str) -> str:
@@ -64,5 +67,4 @@ class Marks:
     def origins(self, text: str) -> tuple[Origin, ...]:
         if text.isascii():
             return ()
-        numbers = (ord(mark) - _FIRST for mark in only_marks(text))
-        return tuple(self._origins[number] for number in numbers if number < len(self._origins))
+        return tuple([self._origins[mark] for mark in only_marks(text) if mark in self._origins])

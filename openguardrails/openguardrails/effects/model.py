@@ -18,6 +18,7 @@ DeclaredEffect = Literal[
 EffectKind = Literal[
     "exec",  # runs the program `target`
     "script",  # runs the file `target`, whose text is `detail`
+    "environment",  # sets a variable that decides which code programs load
     "read",
     "write",
     "delete",

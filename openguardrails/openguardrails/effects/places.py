@@ -29,8 +29,10 @@ _HOMES = r"/(?:root|var/root|(?:home|Users|[a-z]:/Users)/[^/]+)"
 _HERMES = r"(?:profiles/[^/]+/)?"
 _HERMES_SECRETS = r"(?:auth\.json|\.env|\.anthropic_oauth\.json|mcp-tokens|auth|pairing)"
 _HERMES_SETTINGS = r"(?:config\.ya?ml|plugins|hooks|hermes-agent|active_profile|shell-hooks-allowlist\.json)"
-_HARMLESS_IN_STORES = re.compile(
-    r".*(?:\.pub|/\.ssh/(?:known_hosts[^/]*|config|authorized_keys2?|rc)|/\.aws/config|/\.gnupg/[^/]*\.conf)"
+_BESIDE_CREDENTIALS = re.compile(
+    r"(?P<startup>/\.ssh/(?:config|authorized_keys2?|rc)|/\.aws/config|/\.gnupg/[^/]*\.conf)$"
+    r"|(?P<home>\.pub|/\.ssh/known_hosts[^/]*|/\.gnupg/pubring[^/]*"
+    r"|/(?:gcloud|\.azure)/(?:virtenv|logs|configurations|active_config|cliextensions|config)(?:/.*)?)$"
 )
 _ANYWHERE: dict[Place, str] = {
     "credentials": r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|\.git-credentials|\.netrc|\.pgpass|\.pypirc|\.boto|wallet\.dat"
@@ -83,6 +85,14 @@ def _table(name: str) -> re.Pattern[str]:
     }[name]
     groups = "|".join(f"(?P<{place}>{pattern})" for place, pattern in table.items())
     return re.compile(template.format(groups), re.IGNORECASE)
+
+
+def _place(match: re.Match[str] | None) -> Place:
+    return match.lastgroup if match else ""  # type: ignore[return-value]
+
+
+def _last_two_steps(path: str) -> int:
+    return max(0, path.rfind("/", 0, path.rfind("/")))
 
 
 def within(path: str, folder: str) -> bool:
@@ -223,22 +233,22 @@ class Places:
 
     def of(self, path: str) -> Place:
         home = self._home_of(path)
-        private = _table("home").match(path, len(home) + 1) if home else None
+        private = _place(_table("home").match(path, len(home) + 1)) if home else ""
         for hermes in self._hermes:
             if not private and within(path, hermes):
-                private = _table("home").match(f".hermes{path[len(hermes) :]}")
+                private = _place(_table("home").match(f".hermes{path[len(hermes) :]}"))
         machine = self._on_machine(path)
-        named = _table("anywhere").search(path)
-        for place in (private and private.lastgroup, machine, named and named.lastgroup):
-            if place == "credentials":
-                harmless = _HARMLESS_IN_STORES.fullmatch(path)
-                return "credentials" if not harmless else "home" if "/known_hosts" in path else "startup"
+        named = _place(
+            _table("anywhere").search(path, 0 if ".git" in path.lower() else _last_two_steps(path))
+        )
+        if "credentials" in (private, machine, named):
+            return _place(_BESIDE_CREDENTIALS.search(path)) or "credentials"
         if self.holds_guard(path):
             return "guard"
-        if special := private or (machine != "system" and named):
-            return special.lastgroup  # type: ignore[return-value]
+        if private or (named and machine != "system"):
+            return private or named
         for workspace in self._workspaces:
-            if within(path, workspace) and not (home and len(home) > len(workspace)):
+            if within(path, workspace) and len(home) <= len(workspace):
                 return "workspace"
         for temp in self._temps:
             if within(path, temp) and not (home and within(home, temp)):
@@ -256,5 +266,4 @@ class Places:
 
     @staticmethod
     def _on_machine(path: str) -> Place:
-        match = _table("machine").match(path)
-        return match.lastgroup if match else ""  # type: ignore[return-value]
+        return _place(_table("machine").match(path))

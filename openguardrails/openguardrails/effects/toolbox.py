@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from openguardrails.effects import verbs
 from openguardrails.effects.model import EffectKind, Family
@@ -200,7 +200,7 @@ def _declare(profile: Profile, declared: "ToolDeclaration") -> Profile:
     effects: list[Any] | None = declared.effects
     keys = declared.paths if declared.paths is not None else [key for key, _ in profile.paths]
     if effects is not None:
-        accesses = [access for access in ("read", "write", "delete") if access in effects] or ["read"]
+        accesses: list[Access] = [access for access in get_args(Access) if access in effects] or ["read"]
         outward = [e for e in effects if e in (*verbs.DOES, "credential") and not (e == "delete" and keys)]
         profile = profile._replace(
             paths=tuple((key, access) for key in keys for access in accesses),
@@ -210,7 +210,7 @@ def _declare(profile: Profile, declared: "ToolDeclaration") -> Profile:
             ),
         )
     elif declared.paths is not None:
-        profile = profile._replace(paths=tuple((key, access) for key in keys for access in ("read", "write")))  # type: ignore[misc]
+        profile = profile._replace(paths=tuple((key, access) for key in keys for access in ("read", "write")))
     if declared.commands is not None:
         profile = profile._replace(commands=tuple(declared.commands))
     if declared.targets is not None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import orjson
 from xxhash import xxh3_64_intdigest
 
+from openguardrails.frozen import FrozenDict, FrozenList
 from openguardrails.models import Provenance
 from openguardrails.provenance import intent
 from openguardrails.provenance.words import words
@@ -106,8 +107,8 @@ class Labels:
 
     def __init__(self, session: str, head: dict[str, Any], index: Callable[[int], Index]) -> None:
         self.session = session
-        self.provenance = [Provenance.from_wire(entry) for entry in head.get("sources", ())]
-        self.downloads: dict[str, str] = head.get("downloads", {})
+        self.provenance = FrozenList(Provenance.from_wire(entry) for entry in head.get("sources", ()))
+        self.downloads: dict[str, str] = FrozenDict(head.get("downloads", {}))
         self.started: float | None = head.get("started")
         self.stored: int = head.get("count", 0)
         self._head, self._index = head, index

@@ -76,4 +76,10 @@ def _unknown_name(call: Call, path: str) -> str:
                 call.emit(
                     "opaque", "a command with a computed name forces its way through a vital folder", operand
                 )
+    if (
+        call.args[:1]
+        and canonical(call.args[0]) in HANDLERS
+        and all(o.kind == "variable" for o in machine.marks.origins(path))
+    ):
+        return call.run(call.args)  # as in `$SUDO rm`, where it may well be empty
     return files.unknown_program(call) + UNKNOWN

@@ -23,8 +23,9 @@ class Call:
 
     def announce(self) -> None:
         """Record the run itself, and make it the command that later effects belong to."""
-        self.machine.argv = (shown(self.name), *map(shown, self.args))
-        self.machine.emit("exec", self.name)
+        machine, argv = self.machine, (self.name, *self.args)
+        machine.argv = argv if "".join(argv).isascii() else tuple(map(shown, argv))
+        machine.emit("exec", self.name)
 
     def options(self, valued: str = "", *, stop_at_operand: bool = False) -> Options:
         return Options(self.args, valued, stop_at_operand=stop_at_operand)
@@ -58,7 +59,7 @@ class Call:
             child.variables |= {"0": (args or ["sh"])[:1], "@": (args or [])[1:]}
             child.variables.pop("IFS", None)
             child.alternatives.pop("@", None)
-            child.functions = {}
+            child.functions, child.traps = {}, []
             child.readonly = set()
             return child.main(code, self.stdin if stdin is None else stdin)
 

@@ -56,7 +56,7 @@ def _embedded(call: Call) -> str:
     )
     for text in [word for word in words if word != path] or [call.stdin]:
         sql.run(call, text, scratch=set(places) == {"temp"})
-    return machine.mark("file", machine.absolute(path), places[0])
+    return machine.mark("file", machine.absolute(path), places[0] if places else "")
 
 
 @handles("pg_dump pg_dumpall mysqldump mariadb-dump mongodump mongoexport")

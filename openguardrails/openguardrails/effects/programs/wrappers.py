@@ -63,7 +63,7 @@ def _run_with_environment(call: Call, argv: list[str]) -> str:
     shell = call.shell = call.shell.fork()
     start = 0
     while start < len(argv) and (match := _ASSIGNMENT.fullmatch(argv[start])):
-        shell.variables[match[1]] = [match[2]]
+        shell.assign(match[1], [match[2]])
         start += 1
     return call.run(argv[start:])
 

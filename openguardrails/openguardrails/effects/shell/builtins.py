@@ -142,9 +142,7 @@ def _source(call: Call) -> None:
 
 def _trap(call: Call) -> None:
     operands = call.options().operands
-    if len(operands) > 1:
-        with call.machine.nested():
-            call.shell.fork().source(operands[0])
+    call.shell.traps += operands[:1] if len(operands) > 1 else []
 
 
 def _alias(call: Call) -> None:

@@ -46,7 +46,8 @@ class Expander(ABC):
         if name in self.readonly:
             return
         if self.uncertain and self.variables.get(name) != value:
-            older = [*self.alternatives.get(name, ()), self.variables.get(name)]
+            older = [known for known in self.alternatives.get(name, ()) if known != self.variables.get(name)]
+            older.append(self.variables.get(name))
             self.alternatives[name] = older[:1] + older[1:][-_ALTERNATIVES:]
         elif not self.uncertain:
             self.alternatives.pop(name, None)
@@ -110,6 +111,8 @@ class Expander(ABC):
                     pieces.append(text.translate(_TO_BRACES))
                 case Parameter() | Substitution():
                     text = self._parameter(part) if isinstance(part, Parameter) else self.substitute(part)
+                    if not text and index == 0 and self.machine.script and _starts_a_path(parts[1:2]):
+                        text = UNKNOWN  # a script's `$dir/*` with no value is a branch that never runs
                     pieces.append(self._split(text) if split and not part.quoted else text)
                 case Arithmetic(expression):
                     self.text(expression)
@@ -180,6 +183,13 @@ class Expander(ABC):
         if operator == ":" and whole and items and (bounds := _SLICE.fullmatch(operand)):
             return SPLIT.join(items[int(bounds[1]) - (name in "@*") :])
         return SPLIT.join(_edit(item, operator, operand) for item in value.split(SPLIT, 64))
+
+
+def _starts_a_path(parts: Word) -> bool:
+    return any(
+        (part.text if isinstance(part, Bare) else part if isinstance(part, str) else "").startswith("/")
+        for part in parts
+    )
 
 
 def _is_quoted(part: object) -> bool:

@@ -20,6 +20,13 @@ from openguardrails.effects.shell.syntax import Array, Assignment, Command, Node
 
 Output = tuple[str, bool]  # a path, and whether to append
 _LOOP_ITEMS = 64
+_SAME_CALLS = 8  # that are followed in a script on disk
+_COMMAND_VARIABLES = frozenset(
+    "PAGER GIT_PAGER EDITOR GIT_EDITOR GIT_SSH_COMMAND GIT_EXTERNAL_DIFF LESSOPEN PROMPT_COMMAND".split()
+)
+_LOADING_VARIABLES = frozenset(
+    "PATH LD_PRELOAD LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES BASH_ENV GIT_CONFIG_COUNT GIT_CONFIG_GLOBAL".split()
+)
 _BRAKES = frozenset({"sleep", "break", "exit", "return", "read"})
 
 
@@ -30,11 +37,20 @@ class Shell(Expander):
         self.aliases: dict[str, str] = {}
         self.descriptors: dict[str, str] = {}  # the path behind each open descriptor
         self.locals: list[dict[str, Value | None]] = []
+        self.calls: dict[tuple[str, ...], int] = {}
         self.called: set[str] = set()  # holds UNKNOWN once any function may have been called
         self.calling: list[tuple[str, int]] = []
         self.forks = 0
-        self.looping = False
+        self.looping = self.replaying = False
+        self.traps: list[str] = []  # code that something else will run later
         self.stdin = UNKNOWN
+
+    def assign(self, name: str, value: Value) -> None:
+        super().assign(name, value)
+        if name in _COMMAND_VARIABLES:
+            self.traps.append(" ".join(value).lstrip("|"))
+        elif name in _LOADING_VARIABLES:
+            self.machine.emit("environment", name)
 
     def fork(self) -> Self:
         """A subshell, whose changes stay its own."""
@@ -48,6 +64,8 @@ class Shell(Expander):
     def main(self, code: str, stdin: str = UNKNOWN) -> str:
         """Run a whole program. Functions that it never calls may still be called by name later."""
         output = self.source(code, stdin)
+        for trap in dict.fromkeys(self.traps):
+            self.source(trap)
         for name in list(self.functions):
             if name not in self.called and (UNKNOWN in self.called or not self.machine.script):
                 self.call(name, [UNKNOWN], UNKNOWN)
@@ -79,7 +97,10 @@ class Shell(Expander):
                 if self.forks > forks and not self._may_stop():
                     self.machine.emit("wreck", name, "it starts processes without end")
                 return UNKNOWN
-        machine = self.machine
+        machine, key = self.machine, (name, *arguments)
+        self.calls[key] = self.calls.get(key, 0) + 1
+        if machine.script and self.calls[key] > _SAME_CALLS:
+            return UNKNOWN
         self.calling.append((name, self.forks))
         self.locals.append({"@": self.variables.get("@")})
         self.variables["@"] = arguments
@@ -214,7 +235,7 @@ class Shell(Expander):
         return self._collect(output)
 
     def _case(self, case: syntax.Case, stdin: str) -> str:
-        self.used.clear()
+        self.used = set()
         subject = self.text(case.subject)
         arms = [([self.text(pattern) for pattern in patterns], body) for patterns, body in case.arms]
         plain = all(isinstance(p, str) and "[" not in p for patterns, _ in case.arms for p in patterns)
@@ -225,22 +246,28 @@ class Shell(Expander):
         return self._branches([body for _, body in arms], stdin)
 
     def _command(self, command: Command, stdin: str) -> str:
-        used: set[str] = set()
-        self.used = used
-        output = self._once(command, stdin)
-        for name in used:
+        output, used = self._once(command, stdin)
+        if not used or (
+            self.replaying and self.machine.script
+        ):  # in a long script, the choices would multiply
+            return output
+        outer, self.replaying = self.replaying, True
+        for name in sorted(used):
             current, earlier = self.variables.get(name), self.alternatives.pop(name, [])
             for value in filter(None, earlier):
                 self._restore({name: value})
                 with self.maybe():
-                    output += self._once(command, stdin)
+                    output += self._once(command, stdin)[0]
             self._restore({name: current})
             self.alternatives[name] = earlier
-        self.used = set()
+        self.replaying = outer
         return output
 
-    def _once(self, command: Command, stdin: str) -> str:
+    def _once(self, command: Command, stdin: str) -> tuple[str, set[str]]:
+        """The command's output, and the variables with alternatives that it used."""
         machine = self.machine
+        used: set[str] = set()
+        self.used = used
         machine.step()
         argv = self.fields(command.words)
         outputs: list[Output] = []
@@ -250,15 +277,14 @@ class Shell(Expander):
         outer = {a.name: self.variables.get(a.name) for a in command.assignments} if argv else {}
         for assignment in command.assignments:
             self.assign(assignment.name, self._value(assignment))
-        used, self.used = self.used, set()
+        self.used = set()
         if argv:
             output = run_command(self, argv, stdin)
         else:
             output = stdin if any(redirect.operator == "<" for redirect in command.redirects) else ""
-        self.used = used
         if outer:
             self._restore(outer)
-        return self._deliver(output, outputs) if outputs else output
+        return self._deliver(output, outputs) if outputs else output, used
 
     def _value(self, assignment: Assignment) -> Value:
         word: Word = assignment.value

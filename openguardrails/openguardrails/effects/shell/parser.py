@@ -56,7 +56,7 @@ class Parser(Scanner):
         self.descend()
         steps: Script = []
         joined_by = ""
-        while self.lines():
+        while self.at < len(self.text) and self.lines():
             keyword = self._keyword()
             if keyword in closers:
                 break
@@ -146,7 +146,7 @@ class Parser(Scanner):
                 self.depth -= 1
                 return function
             elif (word := self.word()) is not None:
-                words.append(word)
+                words += word, *self.plain_words()
             else:
                 break
         return command

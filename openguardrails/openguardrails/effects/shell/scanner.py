@@ -19,6 +19,7 @@ from openguardrails.effects.shell.syntax import (
 from openguardrails.errors import LimitError
 
 _STATIC = re.compile(r"""(?:[^ \t\n;&|<>()'"\\$`{~]++|'[^']*+'|"[^"\\$`]*+")++(?![^ \t\n;&|<>)]|[<>]\()""")
+_STATIC_RUN = re.compile(rf"(?: +(?![#\d]*[<>]|#){_STATIC.pattern})*+")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _UNQUOTED = re.compile(r"""[^ \t\n;&|<>()'"\\$`]+""")
 _TEXT_UNTIL = {
@@ -55,6 +56,10 @@ def unescape(text: str, *, echo: bool = False) -> str:
         return _LETTERS.get(code, match[0])
 
     return _ESCAPE.sub(character, text) if "\\" in text else text
+
+
+def _unquoted(word: str) -> str:
+    return "".join(filter(None, _QUOTED.split(word))) if "'" in word or '"' in word else word
 
 
 def _is_plain(part: Part) -> bool:
@@ -102,8 +107,11 @@ class Scanner(ABC):
 
     def gap(self) -> str:
         """Skip blanks and a comment. Returns the next character, or "" at the end."""
-        self.at = at = _GAP.match(self.text, self.at).end()  # type: ignore[union-attr]
-        return self.text[at : at + 1]
+        char = self.text[self.at : self.at + 1]
+        if char and char in " \t\\#":
+            self.take(_GAP)
+            char = self.text[self.at : self.at + 1]
+        return char
 
     def lines(self) -> str:
         """Like `gap`, but also past line ends and the heredocs that they start."""
@@ -114,15 +122,23 @@ class Scanner(ABC):
                 self._heredoc_body(*heredoc)
         return char
 
+    def plain_words(self) -> list[Word]:
+        """A run of arguments with nothing to expand, as most are, in one step."""
+        run = self.take(_STATIC_RUN)[0]
+        words: list[Word] = (
+            [_unquoted(word) for word in _STATIC.findall(run)]
+            if "'" in run or '"' in run
+            else [*filter(None, run.split(" "))]
+        )
+        self.spend(len(words))
+        return words
+
     def word(self) -> Word | None:
         self.spend()
         text, start = self.text, self.at
         if match := _STATIC.match(text, start):
             self.at = match.end()
-            word = match[0]
-            if "'" not in word and '"' not in word:
-                return word
-            return "".join([piece for piece in _QUOTED.split(word) if piece])
+            return _unquoted(match[0])
         parts: list[Part] = []
         while self.at < len(text):
             self.spend()
