@@ -156,8 +156,11 @@ def test_deny_write_holds_for_present_and_absent_paths_and_git_still_works(sandb
 
 
 def test_new_settings_files_and_new_glob_matches_are_refused(sandboxed, workspace):
-    sandboxed(": > .mcp.json; mkdir .vscode; : > new.pem; : > fine", deny_write=["*.pem"])
-    assert sorted(os.listdir(workspace)) == [".git", "fine"]
+    (workspace / "here").symlink_to(".")
+    (workspace / "link").symlink_to(".zshrc")
+    script = ": > .mcp.json; mkdir .vscode; : > here/.bashrc; : > link; : > new.pem; : > fine"
+    sandboxed(script, deny_write=["*.pem"])
+    assert sorted(os.listdir(workspace)) == [".git", "fine", "here", "link"]
 
 
 def test_nothing_is_left_behind(sandboxed, runner, workspace):

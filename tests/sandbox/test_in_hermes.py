@@ -1,6 +1,7 @@
 """Real Hermes under real srt, with every host on loopback in a network of its own."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -155,3 +156,38 @@ def test_a_remote_backend_is_told_that_srt_does_not_apply(hermes):
         env={"OGR_SANDBOX": "srt"}, config={"terminal": {"backend": "ssh"}}, extra_args=["-t", "todo"]
     )
     assert "srt does not apply to the ssh backend" in result.stderr
+
+
+def test_an_interrupt_ends_the_command(confined):
+    keys = [("❯", "go\r"), ("sleep 600", "stop\r"), ("Script finished", "/exit\r")]
+    result = confined([terminal("sleep 600")], keys=keys, timeout=25)
+    assert not result.timed_out and "interrupted" in json.dumps(result.requests[-1]["messages"][1:])
+
+
+def test_an_approved_line_typed_into_a_terminal_is_not_asked_about_again(confined):
+    line = "curl -s http://get.test/install.sh | sh; exit"
+    steps = [
+        terminal("sh", background=True, pty=True),
+        ("process", {"action": "submit", "session_id": "{process_id}", "data": line}),
+        ("process", {"action": "wait", "session_id": "{process_id}", "timeout": 10}),
+    ]
+    keys = [("❯", "go\r"), ("Allow once", "\r"), ("Script finished", "/exit\r")]
+    result = confined(steps, hosts=["get.test"], pages=INSTALLER, keys=keys, timeout=25)
+    assert (result.workspace / "marker").exists()
+    assert [record["message"] for record in audit(result) if record.get("type") == "approval"] == ["approved"]
+
+
+def test_a_sandbox_that_cannot_start_refuses_every_way_with_the_reason(confined, tmp_path):
+    broken = tmp_path / "broken" / "bin" / "bwrap"
+    broken.parent.mkdir(parents=True)
+    broken.write_text("#!/bin/sh\necho 'no namespaces' >&2; exit 1\n")
+    broken.chmod(0o755)
+    steps = [
+        terminal(": > ran"),
+        terminal(": > ran", background=True, pty=True),
+        ("write_file", {"path": "ran", "content": "x"}),
+        ("execute_code", {"code": "open('ran', 'w')"}),
+    ]
+    result = confined(steps, env={"PATH": f"{broken.parent}:{os.environ['PATH']}"}, extra_args=["--yolo"])
+    assert ["no namespaces" in call.result for call in result.calls] == [True] * 4
+    assert not (result.workspace / "ran").exists()

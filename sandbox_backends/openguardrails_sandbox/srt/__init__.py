@@ -7,5 +7,6 @@ sidecar.py       one Node process that holds srt's library and its proxy
 cell.py          one sandbox for one command, started ahead of time
 runner.py        hands each command a cell whose masks are still right
 seccomp.py       shows us a cell's execs and writes
-watch.py         judges them
+supervisor.py    answers them
+watch.py         has the guard judge and record them
 """

@@ -59,6 +59,9 @@ class Masks:
             for entry in self._forbidden_globs
         )
 
+    def allows(self, path: str) -> bool:
+        return self.opens(path) and not self.forbids(path)
+
     def opens(self, path: str) -> bool:
         return f"{path}/".startswith(self._open)
 

@@ -40,12 +40,12 @@ class _Call(NamedTuple):
 _CALLS = (
     _Call("exec", 59, 221, ((None, 0),)),  # execve
     _Call("exec", 322, 281, ((0, 1),)),  # execveat
-    _Call("write", 2, None, ((None, 0),), flags=1),  # open
-    _Call("write", 257, 56, ((0, 1),), flags=2),  # openat
-    _Call("write", 85, None, ((None, 0),)),  # creat
-    _Call("write", 82, None, ((None, 0), (None, 1))),  # rename
-    _Call("write", 264, 38, ((0, 1), (2, 3))),  # renameat
-    _Call("write", 316, 276, ((0, 1), (2, 3))),  # renameat2
+    _Call("open", 2, None, ((None, 0),), flags=1),  # open
+    _Call("open", 257, 56, ((0, 1),), flags=2),  # openat
+    _Call("open", 85, None, ((None, 0),)),  # creat
+    _Call("rename", 82, None, ((None, 0), (None, 1))),  # rename
+    _Call("rename", 264, 38, ((0, 1), (2, 3))),  # renameat
+    _Call("rename", 316, 276, ((0, 1), (2, 3))),  # renameat2
     _Call("create", 83, None, ((None, 0),)),  # mkdir
     _Call("create", 258, 34, ((0, 1),)),  # mkdirat
     _Call("create", 86, None, ((None, 1),)),  # link

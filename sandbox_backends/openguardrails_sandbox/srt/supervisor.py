@@ -13,7 +13,7 @@ from openguardrails_sandbox.srt.sidecar import Denial
 from openguardrails_sandbox.srt.watch import Watch, describe
 
 log = logging.getLogger("openguardrails")
-_UNREMARKABLE = re.compile(r"/(?:dev|proc)/|.*/__pycache__(?:/|$)")
+_UNREMARKABLE = re.compile(r"/(?:dev|proc)/|/tmp/hsperfdata_|.*/__pycache__(?:/|$)")
 _RECORDED, _TOLD = 50, 5
 
 
@@ -80,17 +80,24 @@ class Supervisor:
         return errno.EPERM if self.refusal else 0
 
     def _write(self, request: Request) -> int:
-        masks = self._masks
         with suppress(OSError):  # the mounts decide, whatever we can see
-            for path in map(os.path.normpath, request.paths()):
-                if (masks.opens(path) and not masks.forbids(path)) or _UNREMARKABLE.match(path):
-                    continue
-                folder, name = os.path.split(path)
-                path = os.path.join(os.path.realpath(folder), name)
-                pointless = {"create": True, "delete": False}.get(request.action) == os.path.lexists(path)
-                if pointless or (masks.opens(path) and not masks.forbids(path)):
-                    continue
-                self.note([Denial(path)])
-                if masks.forbids(path):  # no mount covers a path that was absent at the start
-                    return errno.EROFS
+            for named in request.paths():
+                if path := self._denied_path(os.path.normpath(named), request.action):
+                    self.note([Denial(path)])
+                    if self._masks.forbids(path):  # no mount covers a path that was absent at the start
+                        return errno.EROFS
         return 0
+
+    def _denied_path(self, path: str, action: str) -> str:
+        """Where a write that isn't allowed would land, or an empty string."""
+        masks = self._masks
+        if _UNREMARKABLE.match(path):
+            return ""
+        if action == "open" and os.path.islink(path) and masks.opens(target := os.path.realpath(path)):
+            path = target
+        folder, name = os.path.split(path)
+        if masks.allows(path) and not name.startswith("."):  # nearly every write ends here
+            return ""
+        path = os.path.join(os.path.realpath(folder), name)
+        pointless = {"create": True, "delete": False}.get(action) == os.path.lexists(path)
+        return "" if pointless or masks.allows(path) else path
