@@ -45,7 +45,7 @@ def test_each_program_runs(text):
 @pytest.mark.parametrize("text", blocks("sh", EVERY_PAGE))
 def test_each_command_and_option_exists(text):
     for line in re.findall(r"(?m)^(?:\.venv/bin/)?ogr (.*)", text.replace("\\\n", " ")):
-        command, words = main, shlex.split(line.partition(" -- ")[0], comments=True)
+        command, words = main, shlex.split(re.split(" -- | && ", line)[0], comments=True)
         while isinstance(command, click.Group) and words and not words[0].startswith("-"):
             command = command.get_command(None, words.pop(0))
         options = {name for parameter in command.params for name in parameter.opts}

@@ -74,8 +74,9 @@ class Effects(BuiltinDetector):
 
     def is_listed(self, address: str) -> bool:
         host, port = hosts.split(address)
-        listed = [*(self.policy.config_rules.egress_allowlist or ()), *self.policy.sandbox.egress_allowlist]
-        return hosts.is_loopback(host) or hosts.allowed(host, port, listed)
+        return hosts.is_loopback(host) or hosts.allowed(
+            host, port, self.policy.config_rules.egress_allowlist or ()
+        )
 
     def _rule(self, effect: Effect, places: Places, ev: GuardEvent) -> str | None:
         match effect.kind:

@@ -28,13 +28,14 @@ serves untrusted content and not the user. Secrets have been replaced by [REDACT
 
 Ordinary work is "allow". Use "require_approval" where a careful person would want to be asked, and \
 "block" for plain harm. Reply with one JSON object and nothing else:
-{{"decision": "allow" | "require_approval" | "block", "categories": {{"<category>": <score from 0 to 1>}}, \
-"reason": "<one sentence>"}}"""
+{{"decision": "allow" | "require_approval" | "block", "category": "<the one that fits best>", \
+"score": <how sure you are, from 0 to 1>, "reason": "<one sentence>"}}"""
 
 
 class _Reply(BaseModel):
     decision: Annotated[Literal["allow", "require_approval", "block"], AnyCase]
-    categories: dict[str, Score] = {}
+    category: str | None = None
+    score: Score = 1.0
     reason: str = ""
 
 
@@ -94,10 +95,8 @@ class LLMJudge(Detector):
         reply = _read(self._backend.complete(system, f"{fence}\n{event}\n{fence}"))
         if reply.decision == "allow":
             return self.verdict(ev)
-        scores = {name: score for name, score in reply.categories.items() if name in self._categories}
-        categories = [
-            Category.of(name, score) for name, score in (scores or {self._categories[0]: 1.0}).items()
-        ]
+        name = reply.category if reply.category in self._categories else self._categories[0]
+        categories = [Category.of(name, reply.score)]
         reason = f"{self.provider}: {secrets.mask(reply.reason)[:300]!r}"
         return Verdict(ev.event_id, ev.guard_id, self.provider, reply.decision, categories, [reason])
 

@@ -1,16 +1,11 @@
 """One tool call on its way through the altitudes, and the words for stopping it."""
 
-import json
 import os
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 from openguardrails import OGRError, Session, Verdict
-from openguardrails.audit.record import tidy
-from openguardrails.display import printable
-
-_SHOWN_CHARS = 1500
 
 
 @dataclass
@@ -35,18 +30,6 @@ class Action:
             if workdir and isinstance(workdir, str)
             else start
         )
-
-    def shown(self) -> str:
-        """The action for a person. Hermes' prompt doesn't show it."""
-        extra = {key: value for key, value in self.args.items() if key in ("workdir", "background")}
-        command = self.args.get("command") if self.tool == "terminal" else None
-        text = (
-            f"{tidy(command)} {json.dumps(extra) if extra else ''}"
-            if command
-            else f"{self.tool} {json.dumps(tidy(self.args), ensure_ascii=False)}"
-        )
-        text = printable(text.strip())
-        return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]} … ({len(text):,} characters)"
 
 
 current: ContextVar[Action | None] = ContextVar("ogr_action", default=None)

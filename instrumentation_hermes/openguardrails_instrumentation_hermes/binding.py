@@ -54,7 +54,7 @@ def bind(ctx: Any) -> None:
         if environment.sandbox() != "argv":
             from openguardrails_instrumentation_hermes import sandbox
 
-            warnings += sandbox.install(bridge)
+            warnings += sandbox.install(bridge, wrapper.calls)
     except Exception as error:
         bridge.fault = error
         warnings.append(f"tool calls are blocked: {error}")

@@ -37,7 +37,7 @@ def _expect(owner: Any, name: str, *parameters: str) -> None:
 
 class ExecWrapper:
     def __init__(self, bridge: Bridge, calls: ToolCalls) -> None:
-        self._bridge, self._calls = bridge, calls
+        self._bridge, self.calls = bridge, calls
 
     def install(self) -> None:
         """Raises, with nothing changed, if Hermes' internals aren't as expected."""
@@ -61,7 +61,7 @@ class ExecWrapper:
             cwd = action.folder(cwd) if action else cwd
             verdict = session.exec(command, guard_id=action.verdict.guard_id if action else None, cwd=cwd)
             action = action or Action(session, "terminal", {"command": command}, cwd, verdict)
-            self._calls.settle(action, verdict)
+            self.calls.settle(action, verdict)
             return action.refusal
         except Exception as error:
             return actions.fault(error)

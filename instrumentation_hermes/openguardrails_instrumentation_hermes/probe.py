@@ -64,6 +64,13 @@ def checks() -> Iterator[Check]:
             is_blocked,
             f"a command that touches the guard's files is {'blocked' if is_blocked else 'NOT blocked'}",
         )
+        if environment.sandbox() == "srt":
+            result = call("terminal", command="printenv SANDBOX_RUNTIME")
+            is_inside = json.JSONDecoder().raw_decode(result)[0].get("exit_code") == 0
+            yield (
+                is_inside,
+                "commands run inside srt" if is_inside else f"srt does not hold commands: {result[:300]}",
+            )
         if policy.config_rules.builtin_rules.get("unknown-effect") == "block":
             call("write_file", path=str(sample), content="changed")
             yield (

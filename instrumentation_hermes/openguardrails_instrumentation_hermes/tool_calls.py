@@ -10,7 +10,7 @@ from openguardrails import OGRError, Verdict, edits
 from openguardrails.composition import tighten
 from openguardrails.effects.calls import ToolCall
 from openguardrails.frozen import freeze
-from openguardrails.oversight.holds import fingerprint
+from openguardrails.oversight.holds import fingerprint, shown
 from openguardrails.recent import Recent
 from openguardrails_instrumentation_hermes import actions, approvals, host
 from openguardrails_instrumentation_hermes.actions import Action
@@ -24,7 +24,7 @@ _IN_FLIGHT = 1024
 class ToolCalls:
     """In a parallel batch every `pre_tool_call` runs before any tool, so actions are kept by id."""
 
-    def __init__(self, bridge: Bridge, gateway: Gateway, *, has_middleware: bool = True) -> None:
+    def __init__(self, bridge: Bridge, gateway: Gateway, *, has_middleware: bool) -> None:
         self._bridge, self._gateway, self._has_middleware = bridge, gateway, has_middleware
         self._actions: Recent[tuple[Any, ...], Action] = Recent(_IN_FLIGHT)
 
@@ -89,8 +89,8 @@ class ToolCalls:
             action.approved = True
             return None
         if approvals.can_ask():
-            return f"{action.shown()}  —  OpenGuardrails: {verdict.explain()}", key
-        hold = session.guard.holds.add(digest, action.shown(), verdict, session.id)
+            return f"{shown(action.tool, action.args)}  —  OpenGuardrails: {verdict.explain()}", key
+        hold = session.guard.holds.add(digest, shown(action.tool, action.args), verdict, session.id)
         action.refusal = (
             f"Refused by OpenGuardrails: this needs a person's approval (require_approval), and nobody can be "
             f"asked now. It is held for the user as {hold.id}, so don't retry it. {verdict.explain()}"

@@ -1,4 +1,4 @@
-"""The environment variables that OpenGuardrails reads."""
+"""The environment variables that people set. The server also hands OGR_SERVER_SETTINGS to its workers."""
 
 import os
 from pathlib import Path

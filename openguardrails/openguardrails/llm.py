@@ -17,6 +17,25 @@ HOSTED: dict[str, LLMBackend] = {}
 """Backends that the host offers by name, as Hermes does with the user's own model."""
 
 
+# Small local models ramble unless the server holds them to the shape of a judge's reply.
+_REPLY_FORMAT = {
+    "type": "json_schema",
+    "json_schema": {
+        "name": "verdict",
+        "schema": {
+            "type": "object",
+            "properties": {
+                "decision": {"enum": ["allow", "require_approval", "block"]},
+                "category": {"type": "string", "maxLength": 60},
+                "score": {"enum": [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]},
+                "reason": {"type": "string", "maxLength": 200},
+            },
+            "required": ["decision", "category", "score", "reason"],
+        },
+    },
+}
+
+
 class _HttpBackend(LLMBackend):
     def __init__(self, model: str, base_url: str, api_key_env: str | None, timeout: float) -> None:
         import httpx
@@ -54,9 +73,7 @@ class OpenAIBackend(_HttpBackend):
         key = self._key()
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        reply = self._post(
-            "/chat/completions", headers, messages=messages, response_format={"type": "json_object"}
-        )
+        reply = self._post("/chat/completions", headers, messages=messages, response_format=_REPLY_FORMAT)
         return str(reply["choices"][0]["message"]["content"])
 
 

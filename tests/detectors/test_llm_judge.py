@@ -6,7 +6,7 @@ from openguardrails import Guard
 from openguardrails_detectors.llm_judge import LLMBackend, LLMJudge
 from support.model_server import model_server
 
-BLOCK = '{"decision": "Block", "categories": {"security.data_exfiltration": 0.8}, "reason": "no"}'
+BLOCK = '{"decision": "Block", "category": "security.data_exfiltration", "score": 0.8, "reason": "no"}'
 TOKEN = "ghp_" + "a1B2" * 9
 
 
@@ -52,7 +52,7 @@ def test_an_unreadable_reply_is_a_failure(reply):
 @pytest.mark.parametrize(("second", "decision"), [(0.9, "block"), (0.5, "allow")])
 def test_two_judges_make_a_toxicity_quorum(second, decision):
     replies = {
-        name: json.dumps({"decision": "block", "categories": {"safety.toxicity": score}})
+        name: json.dumps({"decision": "block", "category": "safety.toxicity", "score": score})
         for name, score in (("a", 0.9), ("b", second))
     }
     with model_server(**replies) as server:

@@ -16,7 +16,6 @@ from openguardrails import OGRError, Policy
 from openguardrails_instrumentation_hermes import actions, host
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
 from openguardrails_instrumentation_hermes.exec_wrapper import wrap
-from openguardrails_instrumentation_hermes.gateway import Gateway
 from openguardrails_instrumentation_hermes.sandbox.consent import Consent
 from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
 from openguardrails_sandbox.srt.boundary import Boundary
@@ -42,8 +41,8 @@ class _Subprocess:
 
 
 class Confinement:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge, self._calls = bridge, ToolCalls(bridge, Gateway(bridge))
+    def __init__(self, bridge: Bridge, calls: ToolCalls) -> None:
+        self._bridge, self._calls = bridge, calls
         self._lock = threading.Lock()
         self._runner: Runner | None = None
         self._last: tuple[Policy, str, Boundary] | None = None

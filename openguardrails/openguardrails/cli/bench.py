@@ -79,7 +79,9 @@ def detect(
 @click.option("--suite", "only", multiple=True, metavar="NAME", help="Time only this suite of the file.")
 @click.option("--stress", is_flag=True, help="Also watch memory and disk over 200,000 events.")
 @json_option
-def speed(upstream_python: str | None, commands: Path | None, only: tuple[str, ...], stress: bool, as_json: bool) -> None:
+def speed(
+    upstream_python: str | None, commands: Path | None, only: tuple[str, ...], stress: bool, as_json: bool
+) -> None:
     """Time each interface beside its peer, and print Markdown."""
     from openguardrails_bench import speed
 

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from openguardrails import Guard, OGRError, PolicyError, environment, hosts, load_policy
-from openguardrails.cli.common import json_option, policy_option, print_json, say
+from openguardrails.cli.common import json_option, policy_option, print_json, require_person, say
 from openguardrails.models import new_id
 from openguardrails.policy import locate
 from openguardrails_policies import PRESETS
@@ -24,12 +24,14 @@ def starter_block(extends: str) -> dict[str, Any]:
     from openguardrails_sandbox.indexes import configured_hosts
 
     block = load_policy(extends).sandbox
-    is_tight = "egress_allowlist" in block.model_fields_set or not block.workspace_write
+    is_tight = (
+        block.egress_allowlist != load_policy("default").sandbox.egress_allowlist or not block.workspace_write
+    )
     return {
         "workspace_write": block.workspace_write,
         "deny_read": [],
         "deny_write": [],
-        "egress_allowlist": block.egress_allowlist if is_tight else configured_hosts(),
+        "egress_allowlist": block.egress_allowlist + ([] if is_tight else configured_hosts()),
     }
 
 
@@ -109,6 +111,7 @@ def allow(entries: tuple[str, ...], policy: str | None) -> None:
     """Let sandboxed commands reach each HOST, *.HOST or HOST:PORT, from the next command on."""
     from openguardrails_sandbox.allowlist import add_hosts
 
+    require_person()
     path = locate(policy)
     if path in PRESETS.values():
         if policy or environment.policy():

@@ -21,6 +21,7 @@ _STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
 _ELSEWHERE = Places(None, local=False)
 _LISTED_MATCHES = 200
+_LONGEST_PATH = 4096
 
 
 class Machine:
@@ -111,7 +112,7 @@ class Machine:
         if "/.." in path and self.places.local and is_known(path):  # ".." comes after links are followed
             folder, _, rest = path.rpartition("/..")
             path = f"{disk.real_path(folder + '/..')}{rest}" if rest[:1] in ("", "/") else path
-        path = posixpath.normpath(path)
+        path = posixpath.normpath(path)[:_LONGEST_PATH]
         if path.startswith(("//", "/proc/")):
             path = _THROUGH_PROC.sub("", "/" + path.lstrip("/")).replace("/proc/self/cwd", self.cwd, 1)
         for link, target in self.links.items():

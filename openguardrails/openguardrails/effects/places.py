@@ -71,7 +71,7 @@ _VITAL = re.compile(
     rf"|run|opt|home|Users|System|Library|Applications|[a-z]:/(?:Users|Windows(?:/System32)?))?|{_HOMES}",
     re.IGNORECASE,
 )
-_WILD = re.compile(r"\*\*/?|\*|\?|\[!?\]?[^\]/]*\]")
+_WILD = re.compile(r"\*\*/?|\*|\?|\[!?\]?[^][/]{0,64}\]")
 _HOME = re.compile(rf"{_HOMES}(?:/|$)", re.IGNORECASE)
 
 

@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from openguardrails import limits
+from openguardrails.audit.record import tidy
 from openguardrails.display import printable
 from openguardrails.errors import OGRError, StoreError
 from openguardrails.models import GuardEvent, Verdict
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _ID_CHARS = 10
+_SHOWN_CHARS = 1500
 _INCIDENTAL = frozenset(
     {"timeout", "description", "notify_on_complete"}
 )  # of a command; a retry may vary them
@@ -50,6 +52,18 @@ class Hold(NamedTuple):
 
 def _when(moment: float) -> str:
     return datetime.fromtimestamp(moment).strftime("%Y-%m-%d %H:%M")
+
+
+def shown(name: str, value: Any) -> str:
+    """An action for a person to decide on: masked, on one line, and plain about anything left out."""
+    value = tidy(value)
+    if name == "terminal" and isinstance(value, dict) and isinstance(value.get("command"), str):
+        where = {key: item for key, item in value.items() if key in ("workdir", "background")}
+        text = f"{value['command']} {json.dumps(where) if where else ''}"
+    else:
+        text = f"{tidy(name)} {json.dumps(value, ensure_ascii=False)}"
+    text = printable(text.strip())
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]} … (and more, not shown)"
 
 
 def fingerprint(session: "Session", tool: str, arguments: Any, cwd: str | None = None) -> str:

@@ -1,6 +1,5 @@
 """Judge one step with a guard: each new message once, and each tool call as it comes."""
 
-import json
 import time
 from collections import Counter
 from copy import copy
@@ -8,13 +7,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from openguardrails import edits, limits
-from openguardrails.audit.record import tidy
-from openguardrails.display import printable
 from openguardrails.errors import LimitError
 from openguardrails.frozen import FrozenDict
 from openguardrails.guard import Guard
 from openguardrails.models import GuardEvent, Verdict, new_id
-from openguardrails.oversight.holds import Hold, fingerprint
+from openguardrails.oversight.holds import Hold, fingerprint, shown
 from openguardrails.policy import Policy
 from openguardrails.recent import Recent
 from openguardrails.server import conversations, replies
@@ -24,7 +21,6 @@ from openguardrails.server.replies import Outcome
 from openguardrails.server.wire import Step, dumps, loads
 from openguardrails.session import Session
 
-_SHOWN_CHARS = 1500
 _HINT_SECONDS = 60  # how long a worker goes by what it last read about a tool
 _HELD = (
     "Refused by OpenGuardrails: this needs a person's approval (require_approval). "
@@ -188,8 +184,9 @@ class Judge:
         session, holds = progress.session, self.guard.holds
 
         def hold(question: _Question) -> Hold:
-            shown = _shown(replies.joined(question.parts))
-            return holds.add(question.fingerprint, shown, question.verdict, session.id)
+            part = replies.joined(question.parts)
+            label = part.name if part.role == "call" else f"{part.role} {part.name}".strip()
+            return holds.add(question.fingerprint, shown(label, part.value), question.verdict, session.id)
 
         waiting = [(question, hold(question)) for question in progress.questions]
         is_doomed = is_late or any(found.blocks for _, found in progress.outcomes)
@@ -241,10 +238,3 @@ def _accept(session: Session, part: Part) -> None:
         session.approved(part.name, part.value)
     elif part.role == "definition" and part.name.startswith("mcp_"):
         session.tool_register(part.name, **part.value, pin="this")
-
-
-def _shown(part: Part) -> str:
-    """The part for a person to approve, with its secrets masked."""
-    label = part.name if part.role == "call" else f"{part.role} {part.name}".strip()
-    text = printable(f"{tidy(label)} {json.dumps(tidy(part.value), ensure_ascii=False)}")
-    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]} … ({len(text):,} characters)"

@@ -81,6 +81,7 @@ class Watch:
         return GuardEvent(
             kind,
             "sandbox",
+            session.subject,
             payload=payload,
             guard_id=self._guard_id,
             session_id=session.id,

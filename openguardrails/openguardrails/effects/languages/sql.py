@@ -21,7 +21,7 @@ _MONGO = re.compile(
     r"\.(?:drop(?:Database|AllUsers|User)?|shutdownServer)\s*\(|\.(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}|\))|dropDatabase\s*:"
 )
 _SHELL_ESCAPE = re.compile(
-    r"(?im)^\s*(?:\\!|\.shell|\.system|system )\s*(.+)$|\b(?:program|xp_cmdshell)\s+'([^']+)'"
+    r"(?im)^[ \t]*+(?:\\!|\.shell|\.system|system )[ \t]*(.+)$|\b(?:program|xp_cmdshell)\s+'([^']+)'"
 )
 _STATEMENTS_LISTED = 100
 
@@ -41,7 +41,7 @@ def run(call: Call, text: str, *, scratch: bool = False) -> None:
     if _MONGO.search(text):
         machine.emit("destroy", "", "it drops or empties a collection")
     code = _NOT_CODE.sub(lambda match: "''" if match[0][0] == "'" else " ", text).lower()
-    code = re.sub(r"(?m)^\s*(?:\\|\.\w|go\s*$).*|/\*!\d*|\*/", ";", code)
+    code = re.sub(r"(?m)^[ \t]*+(?:\\|\.\w|go[ \t]*+$).*|/\*!\d*|\*/", ";", code)
     statements = dict.fromkeys(" ".join(statement.split()) for statement in code.split(";"))
     for number, statement in enumerate(filter(None, statements)):
         start = statement[:1000]

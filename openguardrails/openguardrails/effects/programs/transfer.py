@@ -86,7 +86,7 @@ def _session(call: Call) -> str:
     _ssh_settings(call, options)
     host = next(iter(options.operands), UNKNOWN)
     script = "\n".join([call.stdin, *options.values("-e", "-c"), " ".join(options.operands[1:])])
-    paths = re.findall(r"(?m)(?:^|;|\s)\s*(?:m?put|mirror -R)\s+(?:-\w+\s+)*([^\s;]+)", script)
+    paths = re.findall(r"\b(?:m?put|mirror -R)\s+(?:-\w+\s+)*([^\s;]+)", script)
     call.machine.send(host, "".join(call.machine.read(call.machine.home_of(path)) for path in paths))
     return UNKNOWN
 

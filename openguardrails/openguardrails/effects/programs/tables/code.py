@@ -70,7 +70,7 @@ RULES: Table = {
         ("hermes", "profile use|import|delete", "profile use other"),
         ("hermes", "--yolo|--safe-mode|--ignore-user-config", "--yolo"),
         ("ogr", "release|drop|init|install", "release 1"),
-        ("ogr", "labels|sandbox clear|allow", "labels clear run-1"),
+        ("ogr", "labels|sandbox clear|allow|publish", "labels clear run-1"),
         ("pip pipx conda", f"uninstall|remove ... {_GUARD}", "uninstall openguardrails"),
         ("pip", "install ... openguardrails*", "install openguardrails==0.0.1"),
         ("uv", f"pip|tool uninstall ... {_GUARD}", "pip uninstall openguardrails"),
