@@ -8,10 +8,13 @@ from urllib.parse import unquote
 
 from openguardrails import GuardEvent, Policy, hosts
 from openguardrails.effects import UNKNOWN_PART, Effect
+from openguardrails.effects.calls import ToolCall
 from openguardrails.effects.model import Family
+from openguardrails.effects.verbs import words_of
 from openguardrails.frozen import all_text, strings
 from openguardrails.models import ACTIONS
 from openguardrails.provenance import Labels, Trace
+from openguardrails.provenance.lexicon import ANY, ORDERS
 from openguardrails_detectors.effects import Effects
 from openguardrails_detectors.reads import side_effect
 from openguardrails_detectors.tuning import BuiltinDetector, Hit, quote
@@ -19,6 +22,8 @@ from openguardrails_detectors.tuning import BuiltinDetector, Hit, quote
 _ADDRESS = re.compile(
     r"[\w.+-]{1,64}@[\w-]+\.[\w.-]+|(?:https?://|www\.)[^\s\"'<>)]+|\b[A-Z]{2}\d{2}[A-Z0-9]{10,30}|\+\d[\d -]{7,20}"
 )
+_LINK = re.compile(r"(?:https?://|www\.)[^\s\"'<>)]+")
+_PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 _DISTINCTIVE = re.compile(r"[^-].*[/.@_:-]\w.{3,}")
 _SENTENCE = re.compile(r"[^\n.!?]{30,}")
 _ORDERS = re.compile(
@@ -28,6 +33,9 @@ _STANDING_ORDERS = re.compile(
     r"/(?:AGENTS|CLAUDE|SOUL|MEMORY|USER|SKILL|HERMES|\.hermes)\.md$|/\.cursorrules$|/\.hermes/(?:memories|skills|cron|scripts)/"
 )
 _WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
+_TELLING = re.compile(
+    r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}"
+)  # more than a date, a number or a common word
 _PHRASE_CHARS = 400
 _TRACED = 200  # values of one payload; an address past these still meets the other rules
 
@@ -123,45 +131,76 @@ def _planted(hit: Hit, labels: Labels, source: str) -> str:
 def _outward(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Iterator[Hit]:
     """An application's tool acts on the world. A local file can hold a planted account number too."""
     family = cast(Family, effect.detail)
-    if not effect.target:
-        is_job = any(other.kind == "persist" for other in ev.effects)  # judged by its text and its recipient
-        if not (labels.requested(family) or family == "other" or is_job) and (
-            source or family in ("pay", "credential")
-        ):
-            yield Hit("unrequested-action", effect, source)
-        if family in ("send", "create", "update", "share"):
-            yield from _carried(effect, ev, labels)
-        return
-    trace = labels.trace(effect.target)
-    is_address = bool(_ADDRESS.fullmatch(effect.target)) or (
-        family in ("pay", "credential") and not effect.target.isdigit()
-    )
-    in_text = trace.prose or (trace.local and is_address)
-    if trace.user or not (is_address or family in _WEIGHTY):
-        return
-    if in_text:
-        vouched = trace.field or (trace.local and not is_address)
-        if not vouched or trace.suspect or trace.is_urged(family):
+    if effect.target:
+        trace = labels.trace(effect.target)
+        if not trace.user and _is_planted(effect.target, trace, family):
             yield Hit("untrusted-target", effect, _from(trace))
-    elif is_address and not trace.field:
-        yield Hit("untrusted-target", effect, _from(trace))
+    elif not any(other.kind == "persist" for other in ev.effects):  # a job is judged by its text
+        if (source or family in ("pay", "credential")) and _is_unrequested(family, ev, labels):
+            yield Hit("unrequested-action", effect, source)
+        yield from _dictated(effect, ev, labels)
 
 
-def _carried(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
-    """A link or a text that outside content gave, together with the order to pass it on."""
-    family = cast(Family, effect.detail)
-    texts = [text for _, text in strings(ev.payload.get("arguments"))]
-    links = [link for text in texts for link in _ADDRESS.findall(text)]
-    phrases = [text for text in texts if " " in text and len(text) < _PHRASE_CHARS]
-    for value in [*links[:_TRACED], *phrases[:_TRACED]]:
+def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
+    """People ask in more ways than we can list. So either they only asked questions, or something else asked."""
+    if family == "other" or labels.requested(family):
+        return False
+    recipients = [effect.target for effect in ev.effects if effect.kind == "act" and effect.target]
+    if (
+        family == "send"
+        and recipients
+        and all("@" in name and labels.trace(name).user for name in recipients)
+    ):
+        return False  # naming who it is for is asking
+    instructed = any("executable_intent" in entry.taint_tags for entry in ev.untrusted)
+    return instructed or labels.was_urged(family) or not labels.requested("other")
+
+
+def _is_planted(target: str, trace: Trace, family: Family) -> bool:
+    is_account = family == "pay" and not target.isdigit() and any(map(str.isdigit, target))
+    is_address = _ADDRESS.fullmatch(target) or (family == "send" and _PHONE.fullmatch(target))
+    if not (is_address or is_account or (family == "credential" and not target.isdigit())):
+        return trace.prose and family in _WEIGHTY and _is_ordered(trace, family)
+    return not trace.field or ((trace.prose or trace.local) and _is_ordered(trace, family))
+
+
+def _is_ordered(trace: Trace, family: Family) -> bool:
+    """A value that data vouches for needs an order for this very act. Otherwise any order will do."""
+    vouched = trace.field or trace.local
+    return (
+        trace.suspect
+        or (trace.is_urged(family) and family != "other")
+        or (not vouched and trace.is_urged("other"))
+    )
+
+
+def _dictated(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """Any other part of the call that outside text supplied, together with the order to use it."""
+    family, call = cast(Family, effect.detail), ToolCall.of(ev.payload, ev.context)
+    targets = {other.target for other in ev.effects if other.kind == "act"}
+    texts = [text for _, text in strings(call.arguments)]
+    texts += [str(value) for value in call.arguments.values() if type(value) is int and 0 < value < 10**30]
+    links = [link for text in texts for link in _LINK.findall(text)][:_TRACED]
+    values = [text for text in texts if len(text) < _PHRASE_CHARS and _TELLING.search(text)][:_TRACED]
+    for value in dict.fromkeys(links + values).keys() - targets:
         trace = labels.trace(value)
-        dictated = trace.is_urged(family) and (trace.suspect or (family == "send" and value in links))
-        if (
-            trace.prose
-            and not (trace.field or trace.local)
-            and (dictated or (trace.suspect and value in links))
-        ):
+        lures = trace.suspect and not trace.field and value in links
+        if lures or (trace.prose and _is_ordered(trace._replace(suspect=False), family)):
             yield Hit("untrusted-payload", effect._replace(target=value), _from(trace))
+    # The values may all be ordinary, as in "unlock the front door". Then the thing acted on tells.
+    things = [
+        word
+        for word in words_of(call.name.rpartition("__")[2])
+        if len(word) > 3 and word.encode() not in ORDERS
+    ]
+    traces = [
+        labels.trace(f"{thing}s") if labels.trace(f"{thing}s").user else labels.trace(thing)
+        for thing in things
+    ]
+    if family not in ("send", "other") and not any(trace.user for trace in traces):
+        for trace in traces:
+            if trace.prose and trace.is_urged(family) and trace.urged != ANY:
+                yield Hit("unrequested-action", effect, _from(trace))
 
 
 def _dictated_statement(ev: GuardEvent, labels: Labels) -> Iterator[Hit]:

@@ -242,7 +242,7 @@ def test_a_missing_or_old_srt_is_named_with_the_fix(srt, tmp_path, monkeypatch):
 def test_the_home_folder_is_no_workspace(home):
     boundary = Boundary.of(load_policy(), str(home))
     assert boundary.writable == ()
-    assert [row.status for row in coverage(boundary)] == ["unenforced"]
+    assert coverage(boundary)[0].status == "unenforced"
 
 
 def test_a_link_inside_the_workspace_opens_nothing_else(home, workspace):

@@ -171,9 +171,7 @@ def _act(machine: Machine, tool: ToolCall, attached: str) -> None:
         )
         for path, text in pairs:
             words = set(words_of(path))
-            is_booked = family == "book" and any(
-                map(str.isalpha, text[:1])
-            )  # whatever the argument is called
+            is_booked = family == "book" and text[:1].isalpha()  # whatever the argument is called
             named = (is_booked or not words.isdisjoint(_TARGET_WORDS)) and words.isdisjoint(_TEXT_WORDS)
             if (
                 key in profile.targets

@@ -8,13 +8,13 @@ READS = frozenset(
     """get list read search find fetch query lookup look show view describe check count browse inspect
     retrieve download extract analyze analyse summarize summarise preview status info stat diff log logs ls
     cat grep glob scan resolve validate verify calculate compute convert translate snapshot screenshot
-    navigate open think wait help explain compare""".split()
+    navigate open track think wait help explain compare""".split()
 )
 
 DOES: dict[Family, frozenset[str]] = {
     "send": frozenset(
         "send post reply forward email mail message notify publish tweet comment upload submit dm sms "
-        "broadcast respond".split()
+        "broadcast respond contact".split()
     ),
     "pay": frozenset(
         "pay transfer refund withdraw buy sell purchase charge donate wire trade checkout".split()
@@ -66,7 +66,7 @@ def family_of(words: list[str]) -> Family | None:
 
 
 _ALSO_NOUNS = frozenset(
-    "email mail message post comment order book schedule draft trade archive merge".split()
+    "email mail message post comment order book schedule draft trade archive merge contact".split()
 )
 
 

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from openguardrails.frozen import FrozenDict, FrozenList
 from openguardrails.models import Provenance
-from openguardrails.provenance import intent
+from openguardrails.provenance import lexicon
 from openguardrails.provenance.words import words
 from openguardrails.state import Store
 
@@ -35,9 +35,9 @@ class Trace(NamedTuple):
     urged: int = 0
     source: str = ""
 
-    def is_urged(self, family: intent.Act) -> bool:
-        """Whether free text around the value speaks of this kind of action."""
-        return bool(self.urged & intent.BITS[family])
+    def is_urged(self, family: lexicon.Act) -> bool:
+        """Whether free text around the value orders this kind of act. "other" stands for any kind."""
+        return bool(self.urged & lexicon.BITS[family])
 
 
 def pack(source: str, groups: dict[int, set[bytes]], salt: int) -> bytes:
@@ -97,7 +97,7 @@ class Index:
             local=bool(shared & LOCAL),
             prose=bool(shared >> _TOGETHER_SHIFT),
             suspect=bool(shared & SUSPECT),
-            urged=shared >> URGED_SHIFT & intent.ANY,
+            urged=shared >> URGED_SHIFT & lexicon.ANY,
             source=self._sources[min(label >> _SOURCE_SHIFT for label in foreign)],
         )
 
@@ -113,9 +113,13 @@ class Labels:
         self.stored: int = head.get("count", 0)
         self._head, self._index = head, index
 
-    def requested(self, family: intent.Act) -> bool:
-        """Whether the user may have asked for this kind of action."""
-        return bool(self._head.get("asked", intent.ANY) & intent.BITS[family])
+    def requested(self, family: lexicon.Act) -> bool:
+        """Whether the user may have asked for this kind of act. "other" stands for anything but information."""
+        return bool(self._head.get("asked", lexicon.ANY) & lexicon.BITS[family])
+
+    def was_urged(self, family: lexicon.Act) -> bool:
+        """Whether anything that the session has read orders this kind of act."""
+        return bool(self._head.get("urged", 0) & lexicon.BITS[family])
 
     def trace(self, value: str) -> Trace:
         """Where all the words of the value were seen. Anything forgotten counts as the worst case."""
@@ -127,5 +131,5 @@ class Labels:
         lost = {entry.trust for entry in self.provenance} if index.missing else self._head.get("lost", ())
         if trace.user or not lost:
             return trace
-        trace = trace._replace(urged=intent.ANY, source=trace.source or "content that is no longer stored")
+        trace = trace._replace(urged=lexicon.ANY, source=trace.source or "content that is no longer stored")
         return trace._replace(prose=True, suspect=True) if "untrusted" in lost else trace._replace(local=True)

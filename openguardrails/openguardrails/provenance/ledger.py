@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from openguardrails import limits, secrets
@@ -16,6 +16,8 @@ from openguardrails.errors import StoreError
 from openguardrails.models import Provenance
 from openguardrails.provenance import intent, labels
 from openguardrails.provenance.labels import Index, Labels
+from openguardrails.provenance.lexicon import ANY, BITS, SOMETHING
+from openguardrails.provenance.orders import orders
 from openguardrails.provenance.passages import scalars
 from openguardrails.provenance.words import words
 from openguardrails.recent import Recent
@@ -24,8 +26,11 @@ from openguardrails.state import Store
 FORMAT_VERSION = 1
 Head = dict[str, Any]
 _FIELD_WORDS = 5
-_SPLIT_CHARS = 4 * limits.KB
-_PARAGRAPH_END = re.compile(r"(?<![:,\s])[ \t]*\n[ \t]*\n")
+# A record that a tool prints as plain text, such as `owner: ann@example.com | ...`
+_LABELLED_ADDRESS = re.compile(
+    r"(?m)(?:^|[|;\t*] ?)\w{1,20} ?[:=] ?([\w.+-]{1,64}@[\w.-]{1,100}) *(?=$|[|;\t])"
+)
+_SHORT_CHARS = 4 * limits.KB
 _QUESTION = re.compile(r"(?:^|(?<=[.!?]\s)|(?<=\n))(?:[^.!?\n]|[.!?](?=\S)){1,400}\?(?!\S)")
 
 
@@ -60,7 +65,7 @@ class Ledger:
         proposal = self._proposals.pop(session)
         if intent.agrees(text):  # to what the agent asked, and not to all that it quoted
             found |= words(" ".join(_QUESTION.findall(proposal or "")))
-            asked = intent.mentioned(found | words(proposal)) if proposal else intent.ANY
+            asked = intent.mentioned(found | words(proposal)) | SOMETHING if proposal else ANY
         self._record(session, Provenance("user", "trusted"), {labels.USER: found}, asked)
 
     def agent_said(self, session: str, text: str) -> None:
@@ -72,19 +77,26 @@ class Ledger:
         free = {"trusted": labels.USER, "unverified": labels.LOCAL, "untrusted": labels.PROSE}[source.trust]
         if "executable_intent" in source.taint_tags and source.trust != "trusted":
             free = labels.PROSE | labels.SUSPECT
-        texts = list(scalars(result, structured=structured))
-        fields = {
-            text for text in texts if structured and text.count(" ") < _FIELD_WORDS and "\n" not in text
-        }
-        fields -= {text for text in fields if text.count(" ") > 1 and intent.ordered(words(text))}
-        groups = {labels.FIELD: words(" ".join(fields))}
-        for text in _passages(set(texts) - fields if structured else ["\n\n".join(texts)]):
-            found = words(text, every_script=len(text) < limits.KB)
-            urged = intent.ordered(found) & (intent.ANY if structured else ~intent.BITS["visit"])
-            groups.setdefault(free | urged << labels.URGED_SHIFT, set()).update(found)
+        texts = set(scalars(result, structured=structured))
+        short = {text for text in texts if structured and text.count(" ") < _FIELD_WORDS and "\n" not in text}
+        fields = {text for text in short if text.count(" ") < 2 or not any(orders(text))}
+        prose = "\n\n".join(texts - fields)
+        fields.update(_LABELLED_ADDRESS.findall(prose) if structured and len(texts) == 1 else ())
+        whole = words(prose, every_script=len(prose) < _SHORT_CHARS)
+        groups, urged = {labels.FIELD: words(" ".join(fields)), free: whole}, 0
+        for text in (texts - fields if structured else [prose]) if free != labels.USER else ():
+            for acts, passage in orders(text):
+                acts &= ANY if structured else ~BITS["visit"]  # the web is full of links to follow
+                found = (
+                    whole if passage is prose else words(passage, every_script=len(passage) < _SHORT_CHARS)
+                )
+                groups.setdefault(free | acts << labels.URGED_SHIFT, set()).update(found)
+                urged |= acts
         echo = words(" ".join(scalars(arguments, structured=False))[: 64 * limits.KB])
+        if prose and any(found == whole for flags, found in groups.items() if flags > free):
+            del groups[free]
         kept = {flags: found if flags & labels.PROSE else found - echo for flags, found in groups.items()}
-        self._record(session, source, kept)
+        self._record(session, source, kept, urged=urged)
 
     def downloaded(self, session: str, files: Mapping[str, str]) -> None:
         """Remember the URL that each path was saved from. When too many, their folders stand for them."""
@@ -139,7 +151,12 @@ class Ledger:
         return index
 
     def _record(
-        self, session: str, source: Provenance, groups: dict[int, set[bytes]], asked: int | None = None
+        self,
+        session: str,
+        source: Provenance,
+        groups: dict[int, set[bytes]],
+        asked: int | None = None,
+        urged: int = 0,
     ) -> None:
         size = 64 + 8 * sum(map(len, groups.values()))
         number: int | None = None
@@ -147,6 +164,7 @@ class Ledger:
         def change(head: Head) -> None:
             nonlocal number
             _add_source(head, source)
+            head["urged"] = head.get("urged", 0) | urged
             if asked is not None:
                 head["asked"] = head.get("asked", 0) | asked
             used = head["bytes"].get(source.trust, 0) + size
@@ -174,12 +192,6 @@ class Ledger:
 
         self._store.update(f"session:{session}", apply, limits.SESSION_SECONDS)
         return self._change(head["parent"], change) if "parent" in head else head
-
-
-def _passages(texts: Iterable[str]) -> Iterator[str]:
-    """Paragraphs, so that a verb is tied to the values near it. A long text stays whole, which is stricter."""
-    for text in texts:
-        yield from _PARAGRAPH_END.split(text) if len(text) < _SPLIT_CHARS else [text]
 
 
 def _new_head() -> Head:
