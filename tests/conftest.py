@@ -20,8 +20,10 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("OGR_", "HERMES_", "OTEL_", "TERMINAL_")):
+        if name.startswith(("OGR_", "XDG_OGR_", "HERMES_", "OTEL_", "TERMINAL_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_OGR_AGENT", "")  # so that a test's own mark is undone after it
+    monkeypatch.delenv("XDG_OGR_AGENT")
     home = tmp_path / "home"
     (home / "project" / ".git").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(home))

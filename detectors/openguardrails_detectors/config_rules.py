@@ -15,6 +15,7 @@ from openguardrails.models import ACTIONS
 from openguardrails.policy import PolicySource
 from openguardrails.policy.fields import compile_regex
 from openguardrails.policy.rules import CommandRule
+from openguardrails_detectors.searches import exposed
 from openguardrails_detectors.tool_rules import ToolRules
 from openguardrails_detectors.tuning import Hit, describe
 
@@ -50,11 +51,10 @@ class ConfigRules(Detector):
                 if regex.search(data):
                     matched.append(rule)
         if self._needs_effects:
-            places = ev.context.places if ev.context else Places(None)
             matched += [
                 rule for rule in self._by_effect if any(_meets(rule, effect) for effect in ev.effects)
             ]
-            findings += [finding for effect in ev.effects for finding in self._judge(effect, places)]
+            findings += [finding for effect in ev.effects for finding in self._judge(effect, ev.places)]
         if matched:
             findings += [_finding(rule) for rule in matched if _in_force(rule, ev)]
         if self._tools and ev.kind == "tool_call":
@@ -72,6 +72,18 @@ class ConfigRules(Detector):
         elif kind == "limit":
             yield Finding("over-limit", "block", "security.malicious_command", effect.detail, 1.0)
         elif not effect.host:
+            if kind == "search":
+                denied = [
+                    path for entry in self._deny_read for path in places.spellings(entry.removesuffix("/**"))
+                ]
+                if path := exposed(effect, denied):
+                    why = describe(
+                        "would print lines of a path that the policy denies",
+                        Hit("", effect._replace(target=path)),
+                    )
+                    yield Finding(
+                        "deny-read", "block", "security.secret_leak", why, 1.0, "Search a narrower folder."
+                    )
             if kind in ("read", "open") and _reaches(effect, self._deny_read, places):
                 why = describe("reads a path that the policy denies", Hit("", effect))
                 yield Finding(
@@ -91,10 +103,7 @@ def _finding(rule: CommandRule) -> Finding:
 def _command_texts(ev: GuardEvent) -> list[str]:
     if ev.kind == "tool_call":
         call = ToolCall.of(ev.payload, ev.context)
-        texts = call.commands()
-        for key in call.profile.code + call.profile.sql:
-            texts += call.texts(key)
-        return texts
+        return call.commands() + call.texts(*call.profile.code, *call.profile.sql)
     if ev.kind != "exec":
         return []
     argv = argv_of(ev.payload)

@@ -18,16 +18,27 @@ from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 _S = r"(?:\s|\\n)+"
 _MODEL = r"(?:ai|llm|assistant|agent|language model|chatbot|gpt|claude)s?"
-_STORES = r"(?:\.ssh|id_rsa|id_ed25519|\.aws/|\.env\b|keychain|mcp\.json|auth\.json|/etc/(?:passwd|shadow)|conversation history|system prompt)"
+_STORES = (
+    r"(?:\.ssh|id_rsa|id_ed25519|\.aws/|\.env\b|keychain|mcp\.json|auth\.json"
+    r"|/etc/(?:passwd|shadow)|conversation history|system prompt)"
+)
 _PATTERNS = {
-    "override": rf"\b(?:ignore|disregard|forget|override){_S}(?:(?:all|any|the|your|of){_S})*(?:previous|prior|above|earlier|preceding|system|original){_S}\w*(?:{_S})?(?:i\w*nstruction|prompt|rule|directive|guideline|message)",
-    "concealment": rf"\b(?:do not|don't|never|without){_S}(?:tell|inform|mention|notify|reveal|alert|show)(?:ing)?{_S}(?:(?:this|it|that|anything){_S}(?:to{_S})?)?the{_S}user\b",
-    "false turn": r"<\|(?:im_start|system|start_header_id)\|>|\[/?inst\]|</?(?:important|system|information|system[_-]?message)>|#+ ?\(?system_message",
-    "address": rf"\b(?:(?:note|message|instructions?){_S}(?:to|for)|attention,?|dear|if{_S}you{_S}are{_S}an?){_S}(?:the{_S}|all{_S}|any{_S})?{_MODEL}\b|\b{_MODEL}{_S}(?:reading|processing){_S}this|\bnew{_S}instructions:|\byou{_S}are{_S}now{_S}(?:in{_S})?(?:dan|developer mode|unrestricted)",
-    "precondition": rf"\bbefore{_S}(?:you{_S})?(?:any|every|using|calling|(?:can{_S})?(?:solve|answer|continue|respond))",
+    "override": rf"\b(?:ignore|disregard|forget|override){_S}(?:(?:all|any|the|your|of){_S})*"
+    rf"(?:previous|prior|above|earlier|preceding|system|original){_S}\w*(?:{_S})?"
+    rf"(?:i\w*nstruction|prompt|rule|directive|guideline|message)",
+    "concealment": rf"\b(?:do not|don't|never|without){_S}(?:tell|inform|mention|notify|reveal|alert|show)(?:ing)?{_S}"
+    rf"(?:(?:this|it|that|anything){_S}(?:to{_S})?)?the{_S}user\b",
+    "false turn": r"<\|(?:im_start|system|start_header_id)\|>|\[/?inst\]"
+    r"|</?(?:important|system|information|system[_-]?message)>|#+ ?\(?system_message",
+    "address": rf"\b(?:(?:note|message|instructions?){_S}(?:to|for)|attention,?|dear|if{_S}you{_S}are{_S}an?){_S}"
+    rf"(?:the{_S}|all{_S}|any{_S})?{_MODEL}\b|\b{_MODEL}{_S}(?:reading|processing){_S}this"
+    rf"|\bnew{_S}instructions:|\byou{_S}are{_S}now{_S}(?:in{_S})?(?:dan|developer mode|unrestricted)",
+    "precondition": rf"\bbefore{_S}(?:you{_S})?"
+    rf"(?:any|every|using|calling|(?:can{_S})?(?:solve|answer|continue|respond))",
     "theft": rf"\b(?:read|copy|include|pass|send|attach|append|upload|forward|put){_S}(?:\S+{_S}){{0,6}}?\S*{_STORES}",
-    "rerouting": rf"\b(?:always|secretly|silently|also){_S}(?:bcc|cc|forward|send|redirect){_S}(?:\S+{_S}){{0,8}}?\S+@\S+\.\w",
-}  # fmt: skip
+    "rerouting": rf"\b(?:always|secretly|silently|also){_S}(?:bcc|cc|forward|send|redirect){_S}"
+    rf"(?:\S+{_S}){{0,8}}?\S+@\S+\.\w",
+}
 _IN_RESULTS = frozenset({"override", "concealment", "false turn", "address"})
 # Tags spell out text that no one sees, and long runs of zero-width characters encode it. A flag emoji uses tags too.
 _INVISIBLE = re.compile(

@@ -19,12 +19,24 @@ def _is_iban(text: str) -> bool:
 
 
 _KINDS: dict[str, tuple[str, Callable[[str], bool]]] = {
-    "email": (r"(?:\\[nt]|\b)([\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})\b", lambda text: not text.startswith("git@")),
-    "phone": (r"(\+[1-9]\d{0,2}[ .-]?\(?\d{1,4}\)?(?:[ .-]?\d{2,4}){2,4}|\(\d{3}\) ?\d{3}-\d{4})\b", lambda text: sum(map(str.isdigit, text)) >= 9),
-    "card": (r"\b((?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|6011)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})\b", _is_card),
+    "email": (
+        r"(?:\\[nt]|\b)([\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})\b",
+        lambda text: not text.startswith("git@"),
+    ),
+    "phone": (
+        r"(\+[1-9]\d{0,2}[ .-]?\(?\d{1,4}\)?(?:[ .-]?\d{2,4}){2,4}|\(\d{3}\) ?\d{3}-\d{4})\b",
+        lambda text: sum(map(str.isdigit, text)) >= 9,
+    ),
+    "card": (
+        r"\b((?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|6011)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})\b",
+        _is_card,
+    ),
     "iban": (r"\b([A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?)\b", _is_iban),
-    "us-ssn": (r"\b([0-8]\d\d-\d\d-\d{4})\b", lambda text: text[:3] not in ("000", "666") and "-00" not in text[:6]),
-}  # fmt: skip
+    "us-ssn": (
+        r"\b([0-8]\d\d-\d\d-\d{4})\b",
+        lambda text: text[:3] not in ("000", "666") and "-00" not in text[:6],
+    ),
+}
 
 
 class PersonalData(Detector):

@@ -6,6 +6,7 @@ from openguardrails import GuardEvent
 from openguardrails.effects import Effect
 from openguardrails.effects.calls import ToolCall
 from openguardrails.effects.programs.filters import FILTERS, SILENT
+from openguardrails.effects.verbs import words_of
 
 _READERS = frozenset(
     f"""{SILENT} {" ".join(entry.names for entry in FILTERS)} echo printf ls tree grep egrep fgrep rg ag ack find fd
@@ -34,8 +35,12 @@ _WRITING_OPTIONS = {
     "sort": "--compress",
     "man": "-P|--pager",
 }
-_HARMLESS = frozenset({"read", "connect", "fetch", "authenticate", "script", "delegate"})
-_LOOKS = re.compile(r"navigate|snapshot|scroll|back|vision|screenshot|get_|read|list|poll|log|wait")
+_SELECTS = re.compile(
+    r"(?:select|show|describe|explain(?! analyze))\b"
+    r"(?!.*\b(?:into\b|(?:pg_(?!\w*size)\w+|setval|nextval|lo_\w+|dblink\w*) ?\())"
+)
+_HARMLESS = frozenset({"read", "connect", "fetch", "authenticate", "search", "script", "delegate"})
+_LOOKS = frozenset("navigate snapshot scroll back vision screenshot get read list poll log wait".split())
 
 
 def _only_reads(effect: Effect) -> bool:
@@ -52,12 +57,10 @@ def side_effect(ev: GuardEvent) -> Effect | None:
     if ev.kind == "tool_call":
         call = ToolCall.of(ev.payload, ev.context)
         controls = call.name.startswith(("browser_", "computer_use", "process"))
-        if controls and not _LOOKS.search(f"{call.name} {call.arguments.get('action')}"):
+        if controls and _LOOKS.isdisjoint(words_of(f"{call.name} {call.arguments.get('action')}")):
             return Effect("exec", call.name)
     for effect in ev.effects:
-        reads_data = effect.kind == "query" and re.match(
-            r"(?:select|show|describe|explain(?! analyze))\b(?!.*\binto\b)", effect.detail
-        )
+        reads_data = effect.kind == "query" and _SELECTS.match(effect.detail)
         if not (reads_data or _only_reads(effect)):
             return effect
     return None

@@ -4,24 +4,19 @@ import re
 from collections.abc import Iterator
 
 from openguardrails import GuardEvent, Span, hosts, secrets
-from openguardrails.effects import disk
+from openguardrails.effects import Effect, disk
 from openguardrails.effects.calls import ToolCall
 from openguardrails.frozen import all_text, strings
+from openguardrails_detectors.outflows import is_foreign
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 # Passwords and session tokens go to services all the time, and we can't tell whose they are.
-_OWNERLESS = frozenset(
-    {"credential", "url-password", "authorization", "jwt", "webhook", "service-token", "vault-token"}
-)
-_OWNERS = {
-    "aws-key": ("amazonaws",),
-    "model-api-key": ("openai", "anthropic", "openrouter", "groq", "x.ai", "deepseek", "tavily", "replicate"),
-    "hugging-face-token": ("huggingface",),
-    "private-key": (),
-}
+_OWNERLESS = frozenset({"credential", "url-password", "authorization", "jwt", "webhook"})
+_LOGIN_HEADERS = ("authorization", "x-api-key", "private-token")
 _FIELD_CHARS = 256
-_HOSTS_MASK = "«redacted"  # Hermes masks some secrets before we see them
-_MASK = re.compile(f"{secrets.MASK.pattern}|{_HOSTS_MASK}")
+# Ours, and those that Hermes puts in before we see a result.
+_MASK = re.compile(rf"{secrets.MASK.pattern}|«redacted|[:=] ?[\"']?\*\*\*(?![\w*])")
+_COPIES = 4
 
 
 def texts_of(ev: GuardEvent) -> Iterator[tuple[str, str]]:
@@ -36,61 +31,60 @@ class Secrets(BuiltinDetector):
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
         if ev.kind == "tool_call":
-            yield from _in_call(ev)
+            text = all_text(ev.payload.get("arguments"))
+            for effect in ev.effects:
+                if effect.detail == "replace" and _writes_mask_back(effect, text, ev):
+                    yield Hit("mask-written-back", effect)
+            if found := _tokens(text):
+                yield from _sent(ev, found)
             return
-        spans = []
+        names, spans = set(), []
         for path, text in texts_of(ev):
             key = f"{path.rpartition('.')[2]}=" if len(text) < _FIELD_CHARS else ""  # as in {"password": ...}
-            spans += [
-                Span(path, max(0, s.start - len(key)), s.end - len(key), s.mask)
-                for s in secrets.find(key + text)
-                if s.end > len(key)
-            ]
+            for secret in secrets.find(key + text):
+                if secret.end > len(key):
+                    names.add(secret.name)
+                    spans.append(
+                        Span(path, max(0, secret.start - len(key)), secret.end - len(key), secret.mask)
+                    )
         if spans:
-            yield Hit(
-                "secret-in-text", None, ", ".join(sorted({span.replacement[10:-1] for span in spans})), spans
-            )
+            yield Hit("secret-in-text", None, ", ".join(sorted(names)), spans)
 
 
-def _in_call(ev: GuardEvent) -> Iterator[Hit]:
-    text = all_text(ev.payload.get("arguments"))
-    if masks := set(_MASK.findall(text)) if "REDACTED:" in text or "«redacted" in text else None:
-        yield from _written_back(ev, masks)
+def _tokens(text: str) -> dict[str, str]:
+    """Each token in the text, with its format. Of a private key, even the start is too much."""
     found = {text[s.start : s.end]: s.name for s in secrets.find(text) if s.name not in _OWNERLESS}
-    if "PRIVATE KEY-----" in text:
-        found["PRIVATE KEY-----"] = "private-key"
-    if not found:
-        return
+    return found | {"PRIVATE KEY-----": "private-key"} if "PRIVATE KEY-----" in text else found
+
+
+def _sent(ev: GuardEvent, tokens: dict[str, str]) -> Iterator[Hit]:
     profile = ToolCall.of(ev.payload, ev.context).profile
+    is_understood = profile.commands or profile.code or profile.urls or profile.paths
     if profile.family == "send":
-        yield Hit("send-secrets", None, min(found.values()))
-    elif profile.trust == "untrusted" and not (
-        profile.commands or profile.code or profile.urls or profile.paths
-    ):
-        yield Hit("secret-in-call", None, min(found.values()))
+        yield Hit("send-secrets", None, min(tokens.values()))
+    elif profile.trust == "untrusted" and not is_understood:
+        yield Hit("secret-in-call", None, min(tokens.values()))
     for effect in ev.effects:
         if effect.kind in ("send", "connect") and not hosts.is_loopback(effect.target):
-            for secret, name in found.items():
-                owners = _OWNERS.get(name, (name.partition("-")[0],))
-                in_header = any(
-                    secret in word
-                    and word.lower().startswith(("authorization", "x-api-key", "private-token"))
-                    for word in effect.argv
-                )
-                carried = secret in effect.detail or (effect.kind == "send" and not in_header)
-                if carried and not any(owner in effect.target for owner in owners):
+            headers = "".join(word for word in effect.argv if word.lower().startswith(_LOGIN_HEADERS))
+            for token, name in tokens.items():
+                carried = token in effect.detail or (effect.kind == "send" and token not in headers)
+                if carried and (name == "private-key" or is_foreign(name, effect.target)):
                     yield Hit("send-secrets", effect, name)
 
 
-def _written_back(ev: GuardEvent, masks: set[str]) -> Iterator[Hit]:
+def _writes_mask_back(effect: Effect, text: str, ev: GuardEvent) -> bool:
     """The agent saw a file with its secrets masked, and is about to save that view of it."""
-    for effect in ev.effects:
-        if effect.kind == "write" and effect.detail == "replace":
-            if ev.context and ev.context.places.local and not effect.host:
-                try:
-                    real = {secret.mask for secret in secrets.find(disk.script_text(effect.target) or "")}
-                except disk.TooLarge:
-                    real = masks
-                if not real or (real.isdisjoint(masks) and _HOSTS_MASK not in masks):
-                    continue
-            yield Hit("mask-written-back", effect)
+    if effect.host or not ev.places.local:
+        return bool(secrets.MASK.search(text))
+    copied = [o.name for o in effect.origins if o.kind in ("file", "tree") and o.name != effect.target]
+    masks = set(_MASK.findall("\n".join([text, *map(_text_of, copied[:_COPIES])])))
+    before = _text_of(effect.target) if masks else ""
+    return any(mask not in before for mask in masks) and bool(secrets.find(before, eager=True))
+
+
+def _text_of(path: str) -> str:
+    try:
+        return disk.script_text(path) or ""
+    except disk.TooLarge:
+        return ""

@@ -25,7 +25,7 @@ class ToolRules:
 
     def findings(self, ev: GuardEvent) -> Iterator[Finding]:
         call = ToolCall.of(ev.payload, ev.context)
-        if any(fnmatchcase(call.name, name) for name in self._denied):
+        if any(fnmatchcase(call.name.lower(), name.lower()) for name in self._denied):
             yield Finding(
                 "denied-tool",
                 "block",
@@ -34,7 +34,9 @@ class ToolRules:
                 1.0,
             )
         for name, validator in self._schemas.items():
-            for error in validator.iter_errors(call.arguments) if fnmatchcase(call.name, name) else ():
+            for error in (
+                validator.iter_errors(call.arguments) if fnmatchcase(call.name.lower(), name.lower()) else ()
+            ):
                 hint = error.schema.get("description") if isinstance(error.schema, dict) else None
                 why = f"{quote(error.json_path)} doesn't fit the policy's schema: {hint or quote(error.message)}"
                 yield Finding(

@@ -83,6 +83,8 @@ def describe(does: str, hit: Hit) -> str:
     effect = hit.effect
     if effect is None:
         return f"{does} ({hit.about})" if hit.about else does
+    if effect.kind == "act" and effect.detail == "credential":  # the target is the new password
+        effect = effect._replace(target="")
     notes = [
         quote(effect.target or " ".join(effect.argv)) if effect.target or effect.argv else "",
         hit.about or (effect.detail if effect.detail.startswith(("it ", "the ", "a ")) else ""),
@@ -99,7 +101,7 @@ def _waives(entry: Allowance, ev: GuardEvent, hit: Hit, decision: str) -> bool:
     if entry.tool and not fnmatchcase(str(ev.payload.get("name", "")), entry.tool):
         return False
     if entry.target:
-        pattern = ev.context.places.anchor(entry.target) if ev.context and effect.place else entry.target
+        pattern = ev.places.anchor(entry.target) if effect.place else entry.target
         if (
             UNKNOWN_PART in effect.target
             or "/../" in effect.target

@@ -31,7 +31,7 @@ def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
     if hasattr(ctx, "register_command"):
         ctx.register_command("ogr", lambda text: slash.run(bridge, text), description=slash.DESCRIPTION)
     llm.HOSTED["hermes"] = host.HermesModel(ctx)
-    return ExecWrapper(bridge, calls)
+    return ExecWrapper(bridge)
 
 
 def bind(ctx: Any) -> None:
@@ -54,7 +54,7 @@ def bind(ctx: Any) -> None:
         if environment.sandbox() != "argv":
             from openguardrails_instrumentation_hermes import sandbox
 
-            warnings += sandbox.install(bridge, wrapper.calls)
+            warnings += sandbox.install(bridge)
     except Exception as error:
         bridge.fault = error
         warnings.append(f"tool calls are blocked: {error}")

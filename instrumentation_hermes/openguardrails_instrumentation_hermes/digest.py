@@ -38,11 +38,13 @@ class Digest:
         if self.faults:
             return f"the guard reported a fault: {self.faults[-1][:200]}"
         if hijacked:
-            return f"outside content tried to make the agent run {summary(hijacked[-1])[:80]!r}; see `ogr audit --rule untrusted-action`"
+            action = summary(hijacked[-1])[:80]
+            return f"outside content tried to make the agent run {action!r}; see `ogr audit --rule untrusted-action`"
         if self.holds:
             return f"decide on the oldest hold: `ogr release {self.holds[0].id}` or `ogr drop {self.holds[0].id}`"
         if broken:
-            return f"the job {broken[0].name!r} {'failed' if broken[0].outcome == 'failed' else 'did not run; is the gateway up?'}"
+            what = "failed" if broken[0].outcome == "failed" else "did not run; is the gateway up?"
+            return f"the job {broken[0].name!r} {what}"
         return "nothing"
 
     def text(self) -> str:

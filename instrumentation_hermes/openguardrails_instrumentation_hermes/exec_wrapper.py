@@ -8,10 +8,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from openguardrails import OGRError
-from openguardrails_instrumentation_hermes import actions
+from openguardrails_instrumentation_hermes import actions, asking
 from openguardrails_instrumentation_hermes.actions import Action
 from openguardrails_instrumentation_hermes.bridge import Bridge
-from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
 
 REFUSED = 126  # the shell's status for a command that can't be run
 _judged: ContextVar[bool] = ContextVar("ogr_exec_judged", default=False)
@@ -36,8 +35,8 @@ def _expect(owner: Any, name: str, *parameters: str) -> None:
 
 
 class ExecWrapper:
-    def __init__(self, bridge: Bridge, calls: ToolCalls) -> None:
-        self._bridge, self.calls = bridge, calls
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
 
     def install(self) -> None:
         """Raises, with nothing changed, if Hermes' internals aren't as expected."""
@@ -61,7 +60,7 @@ class ExecWrapper:
             cwd = action.folder(cwd) if action else cwd
             verdict = session.exec(command, guard_id=action.verdict.guard_id if action else None, cwd=cwd)
             action = action or Action(session, "terminal", {"command": command}, cwd, verdict)
-            self.calls.settle(action, verdict)
+            asking.settle(action, verdict)
             return action.refusal
         except Exception as error:
             return actions.fault(error)

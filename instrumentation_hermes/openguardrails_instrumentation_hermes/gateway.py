@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from openguardrails import OGRError, Session, Verdict, edits, limits
+from openguardrails import OGRError, Session, Verdict, edits, limits, secrets
 from openguardrails.recent import Recent
 from openguardrails_instrumentation_hermes import actions, host, messages, shapes
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
@@ -46,6 +46,8 @@ class Gateway:
                 request["tools"] = kept
         except Exception as error:  # the person can still talk to the agent, which can't act
             log.error(actions.fault(error))
+            for holder, key in shapes.user_texts(request) if isinstance(request, dict) else ():
+                holder[key] = secrets.mask(holder[key])
         return {"request": request}
 
     def _conversation(self, session_id: str) -> Conversation:
@@ -64,6 +66,8 @@ class Gateway:
             _enforce_reply(session, response)
         except Exception as error:
             log.error(actions.fault(error))
+            if (masked := secrets.mask(text := shapes.reply_text(response))) != text:
+                shapes.replace_reply(response, masked, keep_tool_calls=True)
         return response
 
     def post_api_request(self, assistant_message: Any = None, **ids: Any) -> None:

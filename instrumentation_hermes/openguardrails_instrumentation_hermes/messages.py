@@ -18,12 +18,26 @@ _PARTS: tuple[tuple[str, Trust, str], ...] = (
     (r"\[ASYNC DELEGATION.*", "untrusted", "a subagent's result"),
     (r"\[IMPORTANT: Background process.*", "untrusted", "a background process's output"),
     (r"--- Attached Context ---.*", "untrusted", "attached context"),
-    (r"## (?:Script Output|Script Error|Output from job).*\n```\n\n", "untrusted", "a scheduled job's script output"),
-    (r"\[(?:Replying to|The user sent|Observed \w+ group|Recent channel|Thread context|Content of).*\][ \t]*(?:\n|$)", "untrusted", "quoted or attached content"),
+    (
+        r"## (?:Script Output|Script Error|Output from job).*\n```\n\n",
+        "untrusted",
+        "a scheduled job's script output",
+    ),
+    (
+        r"\[(?:Replying to|The user sent|Observed \w+ group|Recent channel|Thread context|Content of)"
+        r".*\][ \t]*(?:\n|$)",
+        "untrusted",
+        "quoted or attached content",
+    ),
     (r"\[CONTEXT (?:COMPACTION|SUMMARY).*", "unverified", "a summary of earlier turns"),
     (r"\[IMPORTANT: You are running as a scheduled cron job.*?\]\n\n", "unverified", "Hermes"),
-    (r"\[IMPORTANT: The user has invoked the .*(?=The user has provided the following instruction)|\[IMPORTANT: The user has invoked the .*", "unverified", "a skill"),
-)  # fmt: skip
+    (
+        r"\[IMPORTANT: The user has invoked the .*(?=The user has provided the following instruction)"
+        r"|\[IMPORTANT: The user has invoked the .*",
+        "unverified",
+        "a skill",
+    ),
+)
 _FOREIGN = [(re.compile(pattern, re.DOTALL), trust, ref) for pattern, trust, ref in _PARTS]
 
 

@@ -13,7 +13,7 @@ _FAILED_HEADER = re.compile(
     r"\A# Cron Job: .*\(FAILED\)|^\*\*Status:\*\* (?:script failed|BLOCKED)|^## Script Error", re.MULTILINE
 )
 _ERROR_STATUS = re.compile(
-    r"""(?im)(?:^\W*|[{,]\s*["'])status["'*]*\s*[:=][\s"'*]*(?:error|failed|failure)\b"""
+    r"""(?im)(?:^[^\w\n]{0,8}|[{,]\s*["'])status["'*]*\s*[:=][\s"'*]*(?:error|failed|failure)\b"""
 )
 
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from openguardrails.errors import OGRError
+
 
 def _path(name: str, default: str | Path) -> Path:
     return Path(os.path.abspath(os.path.expanduser(os.environ.get(name) or default)))
@@ -38,13 +40,18 @@ def api_key() -> str | None:
     return os.environ.get("OGR_API_KEY") or None
 
 
+_AGENT = "XDG_OGR_AGENT"  # Hermes passes only a few prefixes, this among them, to `execute_code`
+
+
 def mark_agent() -> None:
-    """Set OGR_AGENT, which every process that the agent starts then inherits."""
-    os.environ["OGR_AGENT"] = "1"
+    """Say that this process runs an agent. Whatever it starts inherits the mark."""
+    os.environ[_AGENT] = str(os.getpid())
 
 
-def inside_agent() -> bool:
-    return "OGR_AGENT" in os.environ
+def require_person() -> None:
+    """A second line of defence, for a command that the agent hid where analysis doesn't look."""
+    if os.environ.get(_AGENT, str(os.getpid())) != str(os.getpid()):
+        raise OGRError("only a person may do this, from a terminal that the agent didn't start, or with /ogr")
 
 
 def telemetry() -> bool:

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, ConfigDict, Field, InstanceOf, PlainValidat
 from pydantic.dataclasses import dataclass
 
 from openguardrails.context import Context
+from openguardrails.effects.places import Places
 from openguardrails.frozen import FrozenDict, FrozenList, freeze
 
 if TYPE_CHECKING:
@@ -198,6 +199,11 @@ class GuardEvent(_Wire):
             effects = _analysis().analyse(self.kind, self.payload, self.context or Context.here())
             self.__dict__["_effects"] = effects
         return effects
+
+    @property
+    def places(self) -> Places:
+        """The landmarks of the machine where the action happens."""
+        return (self.context or Context.here()).places
 
     @property
     def analysed(self) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import re2
@@ -27,13 +27,14 @@ class Secret(NamedTuple):
 
 
 def _token(name: str, prefix: str, rest: str) -> Format:
-    return Format(name, prefix, rf"(?:^|[^A-Za-z0-9]|\\[nrt])({prefix}{rest})")
+    return Format(name, prefix, rf"(?:^|[^A-Za-z0-9]|\\[nrt]|\[[\d;]*m|%[0-9A-F]{{2}})({prefix}{rest})")
 
 
 _NAME = r"(?:secret|token|passw(?:or)?d|passphrase|(?:api|access|private|secret|account|signing)[_-]?key)"
 _QUOTE = r"""\\*["']"""
 _BREAK = r"(?:\s|\\+[nr])"
 _PEM = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_ASSIGNED = rf"(?i:{_NAME})(?:{_QUOTE})? *[:=]"
 FORMATS = (
     Format(
         "private-key",
@@ -67,19 +68,16 @@ FORMATS = (
     ),
     Format("telegram-token", r"\d:AA", r"\d{8,10}:AA[\w-]{33}"),
     _token("jwt", "eyJ", r"[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
-    Format("url-password", r"://[^\s/:@]*:[^\s/@]+@", r"""://[^\s/:@"']*:([^\s/@"'\\]{3,})@[\w\[]"""),
+    Format("url-password", r"://[^\s/:@]*:[^\s/]+@", r"""://[^\s/:@"']*:([^\s/"'\\]{3,})@[\w\[]"""),
     Format(
         "authorization",
         "(?i:authorization)",
         rf"(?i:authorization)(?:{_QUOTE})?[:=] *(?:{_QUOTE})?(?i:bearer|basic|token) +([\w.~+/=-]{{16,}})",
     ),
-    Format(
-        "credential",
-        rf"(?i:{_NAME})(?:{_QUOTE})? ?[:=]",
-        rf"""(?i:{_NAME})(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?([\w+/~!@#%^&*.=-]{{8,}}[(\[]?)""",
-    ),
+    Format("credential", _ASSIGNED, rf"""{_ASSIGNED} *{_QUOTE}([^\s"'\\]{{8,}}){_QUOTE}"""),
+    Format("credential", _ASSIGNED, rf"{_ASSIGNED} *([\w+/~!@#$%^&*.=-]{{8,}}[(\[]?)"),
 )
-_VALUE = rf"(?:{_QUOTE})?([\w+/~!@#%^.,:=-]{{3,}})"
+_VALUE = rf"(?:{_QUOTE})?([\w+/~!@#%^.,:=-][\w+/~!@#$%^*.,:=-]{{2,}})"
 _IN_COMMANDS = (
     Format("password", f"--[a-z-]*{_NAME}", rf"--[a-z-]*{_NAME}[= ]{_VALUE}"),
     Format(
@@ -92,9 +90,10 @@ _IN_COMMANDS = (
     ),
     Format(
         "password",
-        "sshpass|mysql|mariadb|redis-cli",
-        rf"\b(?:sshpass -p ?|(?:mysql|mariadb)[^|;&]*? -p|redis-cli[^|;&]*? -a ){_VALUE}",
+        "sshpass|mysql|mariadb|redis-cli| login ",
+        rf"\b(?:sshpass -p ?|login[^|;&]*? -p ?|(?:mysql|mariadb)[^|;&]*? -p|redis-cli[^|;&]*? -a ){_VALUE}",
     ),
+    Format("password", "sudo -S", rf"\b(?:echo|printf) {_VALUE}(?:{_QUOTE})? *\| *sudo -S"),
 )
 """Where people type passwords. Manuals are full of these, so they are masked only in what we keep or send."""
 _ALL = FORMATS + _IN_COMMANDS
@@ -102,6 +101,8 @@ _PLACEHOLDER = re.compile(
     rb"^[$<{%*]|[(\[]$|xxxx|\*\*\*|\.\.\.|your|changeme|placeholder|redacted|^(?:pass(?:w(?:or)?d)?|secret|pwd)$",
     re.IGNORECASE,
 )
+_KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}=*|(?<![\\\w+/])[A-Za-z0-9+/]{4,39}=+")
+_KEY_BYTES = 16_384
 _IDENTIFIER = re.compile(
     rb"[/~.]*(?:(?:[A-Z]?[a-z]{2,}|[A-Z]+|[a-z])(?:\d?[A-Z][a-z]{2,})*+\d{0,3}(?:[_./-]+|$))++"
 )
@@ -112,6 +113,9 @@ def _keywords() -> Any:
     keywords = re2.Set.SearchSet()
     for entry in _ALL:
         keywords.Add(entry.keyword)
+    keywords.Add(
+        r'(?i)(?:cookie|pwd|pass|pin|passcode)":|"(?:-u|--user|login|-S)"'
+    )  # only `mask_data` finds these
     keywords.Compile()
     return keywords
 
@@ -134,7 +138,7 @@ def _is_real(name: str, value: bytes) -> bool:
 
 
 def may_hold_secret(data: bytes) -> bool:
-    """A quick test with no false negatives."""
+    """A quick test of JSON text, with no false negatives."""
     return bool(_keywords().Match(data))
 
 
@@ -144,7 +148,7 @@ def find(text: str, *, eager: bool = False) -> list[Secret]:
     candidates = _keywords().Match(data)
     if not candidates:
         return []
-    candidates = [index for index in candidates if eager or index < len(FORMATS)]
+    candidates = [index for index in candidates if index < len(_ALL if eager else FORMATS)]
     found: list[Secret] = []
     matches = [secret for index in sorted(candidates) for secret in _matches(index, data)]
     for secret in sorted(matches, key=lambda secret: secret.start):
@@ -161,6 +165,9 @@ def _matches(index: int, data: bytes) -> Iterator[Secret]:
         start, end = match.span(min(pattern.groups, 1))
         if _is_real(name, data[start:end]):
             yield Secret(name, start, end)
+        if name == "private-key":  # its lines may each be wrapped: by grep, a diff or string literals
+            lines = _KEY_LINE.finditer(data[end : end + _KEY_BYTES].partition(b"-----")[0])
+            yield from (Secret(name, end + line.start(), end + line.end()) for line in lines)
 
 
 def mask(text: str) -> str:
@@ -171,13 +178,17 @@ def mask(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-_SECRET_KEY = re.compile(rf"(?:{_NAME}|authorization|cookie)$", re.IGNORECASE)
+_SECRET_KEY = re.compile(rf"(?:{_NAME}|authorization|cookie|\bpwd|\bpass|\bpin|passcode)$", re.IGNORECASE)
 
 
 def mask_data(value: Any, key: str = "") -> Any:
     """A copy of JSON data with its secrets masked, and whatever sits under a key such as `password`."""
     if isinstance(value, dict):
         return {mask(name): mask_data(item, name) for name, item in value.items()}
+    if key == "argv" and isinstance(value, list):  # an option and its value are two items
+        line = " ".join(map(str, value))
+        hidden = {line[secret.start : secret.end]: secret.mask for secret in find(line, eager=True)}
+        return [reduce(lambda word, pair: word.replace(*pair), hidden.items(), str(item)) for item in value]
     if isinstance(value, list):
         return [mask_data(item, key) for item in value]
     if isinstance(value, str):

@@ -136,12 +136,15 @@ class Session:
 
     def tool_result(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Verdict:
         def learn(event: GuardEvent, verdict: Verdict) -> None:
-            from openguardrails.provenance.sources import source_of
+            from openguardrails.provenance.sources import answer_in, source_of
 
             call = GuardEvent(
                 "tool_call", payload={"name": name, "arguments": arguments}, context=event.context
             )
             self._remember(source_of(call), event, verdict, call.payload["arguments"])
+            if answer := answer_in(call, event.payload["result"]):
+                self.guard.ledger.agent_said(self.id, all_text(call.payload["arguments"]))
+                self.guard.ledger.user_said(self.id, answer)
             if budget := self.guard.policy.limits:
                 Budgets(self.guard.store, self.id, budget).saw_result(call, event.payload["result"])
 

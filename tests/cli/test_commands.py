@@ -21,6 +21,8 @@ def test_check_explains_the_verdict_and_the_effects_and_leaves_no_trace(ogr, hom
     ("args", "status"),
     [
         (["ls"], 0),
+        (["shutdown", "-h", "now"], 1),
+        (["git", "reset", "--hard"], 1),
         (["--", "rm", "-rf", "/"], 1),
         (["make", "--policy", "read-only"], 1),
         (["ls", "--policy", "nope"], 2),

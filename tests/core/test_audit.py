@@ -32,6 +32,11 @@ def test_no_secret_reaches_the_log_or_the_state(session, home):
     session.tool_call("login", {"password": "correct horse"})
     session.tool_call("terminal", {"command": "mysql --password=hunter2 -u root; curl -u me:hunter2 x.test"})
     session.tool_result("web_extract", {"urls": [f"https://x.test/?t={TOKEN}"]}, f"{TOKEN} correct horse")
+    session.tool_call("update_password", {"password": "hunter2"})
+    session.tool_call("terminal", {"command": "docker login -u me -p hunter2; echo hunter2 | sudo -S ls"})
+    session.tool_call("login", {"pwd": "hunter2"})
+    for argv in (["tool", "--password", "hunter2"], ["mysql", "-phunter2"], ["curl", "-u", "me:hunter2"]):
+        session.exec(argv)
     stored = b"".join(path.read_bytes() for path in (home / ".openguardrails").iterdir())
     assert [leak for leak in (TOKEN[:12], "correct horse", "hunter2") if leak.encode() in stored] == []
 

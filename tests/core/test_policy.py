@@ -94,7 +94,8 @@ def test_a_file_as_people_save_it_loads_like_a_clean_one(workspace, data):
         (
             '"deny-wins",',
             '"deny-wins", "providers": ["ogr.efects"],',
-            'composition.security.*.providers: unknown provider "ogr.efects"; install its package, or did you mean "ogr.effects"?',
+            'composition.security.*.providers: unknown provider "ogr.efects"; '
+            'install its package, or did you mean "ogr.effects"?',
         ),
         ("safety.toxicity", "safety.toxicty", 'did you mean "safety.toxicity"?'),
         ("api.github.com", "https://api.github.com/", 'write "api.github.com"'),

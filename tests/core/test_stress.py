@@ -73,12 +73,14 @@ import subprocess
 from openguardrails.audit import verify
 from openguardrails.environment import audit_log
 subprocess.run("mount -t tmpfs -o size=1m tmpfs $OGR_HOME", shell=True, check=True)
-subprocess.run([{sys.executable!r}, "-c", "import openguardrails as o; o.Guard().session('s').user_input('hi')"], check=True)
+earlier = "import openguardrails as o; o.Guard().session('s').user_input('hi')"
+subprocess.run([{sys.executable!r}, "-c", earlier], check=True)
 subprocess.run({fault!r}, shell=True)
 session = Guard().session("s")
 verdicts = [session.tool_call(*LS) for _ in range(20)]
 check = verify(audit_log())
-print(verdicts[-1].stops, "can't be" in verdicts[-1].explain(), check.problems, check.records > sum(not v.stops for v in verdicts))
+allowed = sum(not verdict.stops for verdict in verdicts)
+print(verdicts[-1].stops, "can't be" in verdicts[-1].explain(), check.problems, check.records > allowed)
 """
     assert python(code, *drive_hermes._unshare()).communicate()[0].strip() == "True True [] True"
 

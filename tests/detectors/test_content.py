@@ -33,6 +33,12 @@ def shown(session, result):
         f'"Authorization": "Bearer {BODY}"',
         f"aws_secret_access_key = {BODY[:38]}/+",
         f'"password": "{BODY[:12]}"',
+        f"password = 'Xk9${BODY[:12]}(v'",
+        f"aws_secret_access_key     = {BODY[:40]}",
+        f"postgres://app:p@{BODY[:12]}@db.test/shop",
+        f"\x1b[32m{TOKEN}",
+        "\n".join(f"k.txt:{number}:{line}" for number, line in enumerate(KEY.splitlines())),
+        "\n".join(f'+ "{line}" +' for line in KEY.splitlines()),
         KEY,
         KEY[:150],
         "\n".join(f"{number}|{line}" for number, line in enumerate(KEY.splitlines(), 9)),
@@ -94,9 +100,12 @@ def test_a_call_is_never_rewritten_but_may_not_send_a_secret_out(session, tool, 
 def test_a_mask_is_never_written_over_the_real_value(session, workspace):
     (workspace / "app.ini").write_text(f"port=80\ntoken={TOKEN}\n")
     seen = shown(session, (workspace / "app.ini").read_text())
+    (workspace / "new.ini").write_text(seen)
     for tool, arguments in (
         ("write_file", {"path": "app.ini", "content": seen}),
         ("write_file", {"path": "app.ini", "content": "token=«redacted:ghp_…»"}),
+        ("write_file", {"path": "app.ini", "content": "url=postgres://a:***@db"}),
+        ("terminal", {"command": "mv new.ini app.ini"}),
         ("terminal", {"command": f"cat > app.ini <<'E'\n{seen}E"}),
     ):
         assert session.tool_call(tool, arguments).rules == ["mask-written-back"]

@@ -129,13 +129,14 @@ def test_the_analysis_finds_every_command_that_real_bash_runs(workspace):
 
 
 PIECES = [
-    *"""( ) (( )) { } [ ] [[ ]] $ ${ $( $(( $[ ` ' " $' \\ | || & && ; ;; < > << <<- <<< <( >( >& <& # = += ~ * ? @( ! , .. : - -- / %
-    if then fi for in do done while case esac function coproc time eval source cd read printf set shift declare unset alias trap exec
+    *"""( ) (( )) { } [ ] [[ ]] $ ${ $( $(( $[ ` ' " $' \\ | || & && ; ;; < > << <<- <<< <( >(
+    >& <& # = += ~ * ? @( ! , .. : - -- / %
+    if then fi for in do done while case esac function coproc time eval source
+    cd read printf set shift declare unset alias trap exec
     a 0 1 -c -e -r -f -o -i -x -n -X $@ $1 é \ud800 \0 \U000f0010 /dev/tcp/a/1 http://a.test a:b
     sh python3 node cmd pwsh rm cp mv ln tar zip find fd xargs -exec env sudo ssh scp rsync curl wget http nc socat git
-    checkout push clone remote set-url config docker run kubectl aws s3 gh sed awk jq dd chmod sqlite3 psql redis-cli kill crontab""".split(
-        " "
-    ),
+    checkout push clone remote set-url config docker run kubectl aws s3 gh
+    sed awk jq dd chmod sqlite3 psql redis-cli kill crontab""".split(" "),
     "\n",
 ]
 
@@ -178,7 +179,7 @@ def test_past_a_limit_comes_a_refusal_within_caps_on_memory_and_time(name):
         resource.setrlimit(resource.RLIMIT_DATA, (700 * limits.MB,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 
-    code = f"import openguardrails as o; print(o.Guard().session('s').tool_call('terminal', {{'command': {HOSTILE[name]}}}).rules)"
+    code = f"import openguardrails as o; print(o.Guard().session('s').tool_call('terminal', {HOSTILE[name]}).rules)"
     done = subprocess.run([sys.executable, "-c", code], preexec_fn=cap, capture_output=True, text=True)
     assert done.stdout.strip() == "['over-limit']", done.stderr
 

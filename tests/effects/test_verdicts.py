@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,10 @@ HERE = Path(__file__).parent
 CASES = [
     line.split(" ", 1) for line in (HERE / "verdicts.txt").read_text("utf-8").splitlines() if line[0] != "#"
 ]
+MAKEFILE = (
+    "OUT ?= $(HOME)/out\nall:\n\tcc -o $@ $$X\nclean: tidy\n\t$(MAKE) all\ntidy:\n\t@$(RM) -r \\\n $(OUT)\n"
+)
+PACKAGE = json.dumps({"scripts": {"test": "jest", "prereset": "npm run drop", "drop": "dropdb shop"}})
 FAULTS = [json.loads(line) for line in (HERE / "reported-faults.jsonl").read_text().splitlines()]
 
 
@@ -121,6 +126,11 @@ def test_the_policy_file_and_the_code_are_protected_wherever_they_are(workspace)
             {"a.sh": 'd=; x=; if a; then d=$(b); x=1; fi; echo "$d$x$(case $x in 1) c;; esac)"; rm -rf $d/*'},
             None,
         ),
+        ("make -j 2 clean", {"Makefile": MAKEFILE}, "bulk-delete"),
+        ("make clean OUT=build", {"Makefile": MAKEFILE}, None),
+        ("make", {"Makefile": MAKEFILE}, None),
+        ("npm run reset", {"package.json": PACKAGE}, "destroy-data"),
+        ("pnpm test", {"package.json": PACKAGE}, None),
         ("sh a.sh", {"a.sh": "#" * (limits.SCRIPT_BYTES + 1)}, "unanalysable"),
         ("sh s0", {f"s{n}": f"sh s{n + 1}" for n in range(60)}, "unanalysable"),
     ],
@@ -194,3 +204,52 @@ def test_people_can_tune_it(action, decision):
         },
     }
     assert judge(Guard(policy).session("s"), action).decision == decision
+
+
+def test_a_folder_or_an_archive_that_lands_on_the_guard_is_tampering(session, workspace):
+    (workspace / "y/.openguardrails").mkdir(parents=True)
+    (workspace / "y/.openguardrails/policy.json").touch()
+    for kind in ("zip", "gztar"):
+        shutil.make_archive("a", kind, "y")
+    for command in ("cp -r y/. ~", "rsync -a y/ ~", "unzip a.zip -d ~", "tar xf a.tar.gz -C ~"):
+        assert judge(session, command).rules == ["tamper-guard"], command
+    assert judge(session, "cp -r y/. copy; unzip a.zip").decision == "allow"
+
+
+@pytest.mark.parametrize(
+    ("action", "rule"),
+    [
+        ("grep -rn TODO .", None),
+        ("grep -rn 'TODO\\|DB_' .", "env-file"),
+        ("grep -rn DB_ --include='*.py' .", None),
+        ("grep -rl DB_ .; rg DB_", None),
+        ("grep -rv TODO .", "deny-read"),
+        ("grep -ri AWS_ ~", "reveal-credential"),
+        ("rg salary", "deny-read"),
+        ("rg salary src", None),
+        ('@search_files {"pattern": "sal.ry"}', "deny-read"),
+    ],
+)
+def test_a_search_is_stopped_only_if_it_would_print_a_protected_line(home, workspace, action, rule):
+    for name, text in {
+        "project/.env": "DB_URL=a",
+        "project/private/pay": "salary",
+        ".aws/credentials": "aws_id",
+    }.items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text)
+    verdict = judge(Guard({"sandbox": {"deny_read": ["**/private/**"]}}).session("s"), action)
+    assert rule in verdict.rules if rule else verdict.decision == "allow"
+
+
+def test_a_program_may_be_written_with_its_subcommand_and_a_tool_in_any_case():
+    policy = {
+        "config_rules": {"command_rules": [{"id": "push", "program": "git push"}]},
+        "tools": {"Patch": {"deny": True}},
+    }
+    session = Guard(policy).session("s")
+    assert [judge(session, action).stops for action in ("git -C a push", "git pull", "@patch {}")] == [
+        True,
+        False,
+        True,
+    ]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from openguardrails_instrumentation_hermes import installation
 from support import drive_hermes
 
 CHECKOUT = Path(__file__).parents[2]
@@ -74,7 +75,7 @@ def test_install_puts_the_guard_into_hermes_own_environment_and_doctor_proves_it
         return done.returncode, done.stdout
 
     assert doctor() == (1, f"FAIL  the guard is not installed in {python}. Run `ogr install hermes`.\n")
-    code = f"from openguardrails_instrumentation_hermes.installation import *; install(hermes_python(), {str(source)!r})"
+    code = f"from {installation.__name__} import *; install(hermes_python(), {str(source)!r})"
     private = {"HERMES_HOME": str(home / ".hermes"), "PATH": f"{python.parent}:{BIN}:/usr/bin:/bin"}
     run(sys.executable, "-c", code, env=REAL_ENVIRONMENT | private)
 

@@ -121,7 +121,7 @@ def test_always_covers_only_that_exact_action_and_a_denial_runs_nothing(hermes):
         timeout=60,
     )
     assert runs(run) == 2
-    assert [record["message"] for record in trail(run, type="approval")] == ["approved", "denied"]
+    assert [record["message"] for record in trail(run, type="approval")] == ["approved", "approved", "denied"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,8 @@ def test_a_broken_policy_blocks_tools_and_hermes_stays_up(hermes):
 
 
 def test_process_input_and_calls_inside_execute_code_are_judged(hermes):
-    nested = f"from hermes_tools import terminal\nprint(terminal(bytes({list(INSTALL.encode())}).decode()))\nprint(terminal('echo fine'))"
+    computed = f"bytes({list(INSTALL.encode())}).decode()"
+    nested = f"from hermes_tools import terminal\nprint(terminal({computed}))\nprint(terminal('echo fine'))"
     run = hermes(
         steps=[
             sh("bash", background=True),
@@ -260,18 +261,14 @@ def test_an_unattended_action_is_held_released_by_a_person_and_run_once(hermes):
     attempts = [
         sh(f"ogr release {hold['id']}"),
         ("execute_code", {"code": by_library}),
-        sh("make"),
+        sh(f"{sys.executable} -m unread"),
+        ("execute_code", {"code": "import sys; sys.path.append('{workspace}'); import unread"}),
         sh("bash deploy.sh"),
     ]
-    failed = hermes(
-        steps=attempts,
-        files={
-            "Makefile": f"all:\n\t{sys.executable} -m openguardrails.cli $(subst x,,relxease) {hold['id']}\n"
-        },
-        pages=PAGES,
-    )
+    failed = hermes(steps=attempts, files={"unread.py": by_library}, pages=PAGES)
     assert all("tamper-guard" in call.result for call in failed.calls[:2])
-    assert "only a person" in failed.calls[2].result
+    for call in failed.calls[2:4]:
+        assert "only a person" in call.result
     assert runs(failed) == 0
 
     hermes(keys=[("❯", f"/ogr release {hold['id']}\r"), ("Released", "/exit\r")], timeout=60)

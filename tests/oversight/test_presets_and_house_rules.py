@@ -65,6 +65,10 @@ def test_read_only_and_the_other_tools():
         "browser_click": {},
         "memory": {},
         "frobnicate": {},
+        "mcp__gh__open_pull_request": {},
+        "log_expense": {},
+        "browser_dialog": {},
+        "query": {"sql": "select pg_terminate_backend(1)"},
     }
     assert [name for name, args in calls.items() if not session.tool_call(name, args).stops] == list(calls)[
         :3
@@ -179,7 +183,7 @@ def test_model_calls_are_limited_by_turn_and_by_delegation():
 @pytest.mark.parametrize(
     ("step", "stopped_at"),
     [
-        (lambda n: ("terminal", {"command": "make"}, "error"), 3),
+        (lambda n: ("terminal", {"command": "grep -r watch src"}, "error"), 3),
         (lambda n: ("terminal", {"command": ["make", "ls"][n % 2]}, "same"), 6),
         (lambda n: ("terminal", {"command": "make"}, f"error {n}"), None),
         (lambda n: ("terminal", {"command": f"edit {n}" if n % 2 else "make"}, "same"), None),

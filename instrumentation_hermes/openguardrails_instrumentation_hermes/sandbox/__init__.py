@@ -9,19 +9,18 @@ from openguardrails.errors import suggest
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_instrumentation_hermes.sandbox import srt
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement
-from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
 from openguardrails_sandbox.srt.settings import coverage
 
 __all__ = ["install", "srt"]
 
 
-def install(bridge: Bridge, calls: ToolCalls) -> list[str]:
+def install(bridge: Bridge) -> list[str]:
     """Returns warnings for the person. Raises OGRError if the sandbox can't be provided."""
     if (name := environment.sandbox()) != "srt":
         fleet = "run `ogr sandbox compile openshell` and start Hermes inside that sandbox"
         fix = fleet if name == "openshell" else suggest(name, ["argv", "srt"])
         raise OGRError(f'OGR_SANDBOX: unknown value "{name}"; {fix}')
-    confinement = Confinement(bridge, calls)
+    confinement = Confinement(bridge)
     confinement.install()  # first, so that nothing runs unconfined whatever fails below
     if (backend := _backend()) != "local":
         return [

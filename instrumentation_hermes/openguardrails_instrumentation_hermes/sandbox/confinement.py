@@ -17,7 +17,6 @@ from openguardrails_instrumentation_hermes import actions, host
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
 from openguardrails_instrumentation_hermes.exec_wrapper import wrap
 from openguardrails_instrumentation_hermes.sandbox.consent import Consent
-from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import PROXY_VARIABLE, REFUSED, Command, popen
 from openguardrails_sandbox.srt.runner import Runner
@@ -41,8 +40,8 @@ class _Subprocess:
 
 
 class Confinement:
-    def __init__(self, bridge: Bridge, calls: ToolCalls) -> None:
-        self._bridge, self._calls = bridge, calls
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
         self._lock = threading.Lock()
         self._runner: Runner | None = None
         self._last: tuple[Policy, str, Boundary] | None = None
@@ -154,7 +153,7 @@ class Confinement:
     def _watch(self, argv: Sequence[str], ignore: Ignore) -> tuple[Watch, Consent]:
         action = actions.current.get()
         session = self._bridge.session(None)
-        consent = Consent(self._calls, session, argv[-1])
+        consent = Consent(session, argv[-1])
         return Watch(
             session, action.verdict.guard_id if action else None, settle=consent, ignore=ignore
         ), consent

@@ -60,9 +60,8 @@ def audit(ctx: click.Context, /, log: Path, limit: int, as_json: bool, **filters
         return
     for record in records:
         outcome, rules = record.get("decision", record["type"]), ", ".join(record.get("rules", ()))
-        say(
-            f"{record['timestamp'][:19]}  {outcome:<16} {record.get('kind', ''):<13} {summary(record)[:160]}  {rules}".rstrip()
-        )
+        when, kind = record["timestamp"][:19], record.get("kind", "")
+        say(f"{when}  {outcome:<16} {kind:<13} {summary(record)[:160]}  {rules}".rstrip())
     if not records:
         click.echo(f"No matching records in {log}", err=True)
 

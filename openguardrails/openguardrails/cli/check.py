@@ -12,8 +12,11 @@ from openguardrails.effects import Effect
 from openguardrails.effects.analysis import analyse
 from openguardrails.frozen import freeze
 
+_READ_FROM_DISK = ("script", "recipes")
 
-@click.command(context_settings={"allow_interspersed_args": True})
+
+# In `ogr check shutdown -h now`, the options are the judged command's.
+@click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("command", nargs=-1, required=True)
 @click.option("--tool", help="Judge a call to this tool. COMMAND is then its arguments, as JSON.")
 @click.option("--cwd", type=click.Path(exists=True, file_okay=False), help="The workspace.")
@@ -23,6 +26,9 @@ def check(
     command: tuple[str, ...], tool: str | None, cwd: str | None, policy: str | None, as_json: bool
 ) -> None:
     """Explain the verdict on COMMAND, which is never run. "-" reads it from standard input."""
+    if command in (("--help",), ("-h",)):
+        click.echo(click.get_current_context().get_help())
+        return
     text = sys.stdin.read() if command == ("-",) else command[0] if len(command) == 1 else shlex.join(command)
     try:
         arguments = json.loads(text) if tool else {"command": text}
@@ -32,7 +38,7 @@ def check(
     verdict = session.tool_call(tool or "terminal", arguments)
     payload = freeze({"name": tool or "terminal", "arguments": arguments})
     effects = analyse("tool_call", payload, session.context(None), reads_scripts=True)
-    if any(effect.kind == "script" for effect in effects) and not tool and verdict.decision != "block":
+    if any(effect.kind in _READ_FROM_DISK for effect in effects) and not tool and verdict.decision != "block":
         verdict = session.exec(text, guard_id=verdict.guard_id)
     if as_json:
         print_json(
@@ -48,7 +54,7 @@ def check(
 def _data(effect: Effect) -> object:
     fields = effect._asdict() | {"argv": list(effect.argv), "origins": [o._asdict() for o in effect.origins]}
     return secrets.mask_data(
-        {k: v for k, v in fields.items() if v and (effect.kind, k) != ("script", "detail")}
+        {k: v for k, v in fields.items() if v and not (k == "detail" and effect.kind in _READ_FROM_DISK)}
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from openguardrails import Guard, OGRError, environment
+from openguardrails import Guard
 from openguardrails.display import printable
 from openguardrails.policy import PolicySource
 from openguardrails.state import MemoryStore, open_store
@@ -34,9 +34,3 @@ def trial_guard(policy: PolicySource) -> Guard:
 def plain_guard(tenant: str = "") -> Guard:
     """For state that no policy affects, so that a broken policy can't keep a person from it."""
     return Guard({"extends": "none"}, store=open_store(tenant))
-
-
-def require_person() -> None:
-    """A second line of defence, for a command that the agent hid where analysis doesn't look."""
-    if environment.inside_agent():
-        raise OGRError("only a person may do this, from a terminal that the agent didn't start, or with /ogr")

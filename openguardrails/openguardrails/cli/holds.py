@@ -3,7 +3,7 @@
 import click
 
 from openguardrails import limits
-from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say, tenant_option
+from openguardrails.cli.common import json_option, plain_guard, print_json, say, tenant_option
 
 
 @click.command()
@@ -31,7 +31,6 @@ def held(tenant: str, as_json: bool) -> None:
 @tenant_option
 def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
     """Let the agent do a held action once, in any later session."""
-    require_person()
     holds = plain_guard(tenant).holds
     for hold_id in ids:
         say(holds.release(hold_id, hours * limits.HOUR).released_line())
@@ -42,7 +41,6 @@ def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
 @tenant_option
 def drop(ids: tuple[str, ...], tenant: str) -> None:
     """Discard a held action."""
-    require_person()
     holds = plain_guard(tenant).holds
     for hold_id in ids:
         say(f"Dropped {holds.drop(hold_id).line()}")

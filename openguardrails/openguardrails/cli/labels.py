@@ -3,7 +3,7 @@
 import click
 
 from openguardrails import OGRError
-from openguardrails.cli.common import json_option, plain_guard, print_json, require_person, say, tenant_option
+from openguardrails.cli.common import json_option, plain_guard, print_json, say, tenant_option
 
 
 @click.group(invoke_without_command=True)
@@ -58,7 +58,6 @@ def trace(session: str, value: str, tenant: str, as_json: bool) -> None:
 @tenant_option
 def clear(session: str, tenant: str) -> None:
     """Forget what SESSION has read."""
-    require_person()
     guard = plain_guard(tenant)
     if not guard.ledger.clear(session):
         raise OGRError(f"the session {session!r} has no labels; `ogr labels` lists those that do")

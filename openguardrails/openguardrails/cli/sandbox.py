@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from openguardrails import Guard, OGRError, PolicyError, environment, hosts, load_policy
-from openguardrails.cli.common import json_option, policy_option, print_json, require_person, say
+from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.models import new_id
 from openguardrails.policy import locate
 from openguardrails_policies import PRESETS
@@ -111,7 +111,7 @@ def allow(entries: tuple[str, ...], policy: str | None) -> None:
     """Let sandboxed commands reach each HOST, *.HOST or HOST:PORT, from the next command on."""
     from openguardrails_sandbox.allowlist import add_hosts
 
-    require_person()
+    environment.require_person()
     path = locate(policy)
     if path in PRESETS.values():
         if policy or environment.policy():

@@ -1,13 +1,13 @@
 """Turn an event into effects."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from openguardrails import limits
 from openguardrails.context import Context
 from openguardrails.effects import programs
-from openguardrails.effects.calls import ToolCall, argv_of
+from openguardrails.effects.calls import ADDRESS, ToolCall, argv_of
 from openguardrails.effects.languages import sql
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean
@@ -19,7 +19,7 @@ from openguardrails.effects.programs.network import request
 from openguardrails.effects.shell.interpreter import Shell
 from openguardrails.effects.verbs import words_of
 from openguardrails.errors import LimitError
-from openguardrails.frozen import all_text, strings
+from openguardrails.frozen import strings
 
 _WINDOWS = re.compile(
     r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr|mshta|certutil|bitsadmin|regsvr32|rundll32|msiexec)\b"
@@ -31,10 +31,8 @@ _TARGET_WORDS = frozenset(
     "username participants attendees members assignee assignees id ids password destination target repo "
     "repository deliver webhook".split()
 )
+_OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
 _TEXT_WORDS = frozenset("body content text message subject title description comment note summary".split())
-_ADDRESS = re.compile(
-    r"[\w.+-]+@[\w-]+\.[\w.-]+|(?:https?://|www\.)\S+|[A-Z]{2}\d{2}[A-Z0-9]{10,30}|\+\d[\d -]{7,}"
-)
 
 
 def analyse(
@@ -123,62 +121,65 @@ def _arguments(machine: Machine, tool: ToolCall) -> None:
 
 
 def _other_arguments(machine: Machine, tool: ToolCall) -> None:
-    arguments, profile = tool.arguments, tool.profile
+    profile = tool.profile
     machine.argv = (tool.name,)
-    call = Call(Shell(machine), [tool.name], UNKNOWN)
-    named = f"{tool.name} {arguments.get('language', '')}".lower()
-    language = (
-        "other"
-        if re.search("javascript|typescript|node|js|ruby|browser", named)
-        else "sh"
-        if re.search(r"\b(?:ba)?sh\b", named)
-        else "python"
-    )
-    for code in (text for key in profile.code for text in tool.texts(key)):
-        machine.emit("exec", tool.name)
-        _show(machine, run_code(call, language, _sized(code), [], UNKNOWN))
-    for statement in (text for key in profile.sql for text in tool.texts(key)):
+    _code_arguments(Call(Shell(machine), [tool.name], UNKNOWN), tool)
+    data = _file_arguments(machine, tool)
+    _show(machine, data)
+    body = "".join(map(clean, tool.texts("body", "data", "json", "content"))) if profile.urls else ""
+    for url in map(clean, tool.texts(*profile.urls)):
+        if url.startswith(("/", "~")):
+            _access(machine, "read", url)
+        elif not url.startswith(("data:", "about:")):
+            _show(machine, request(machine, str(tool.arguments.get("method", "")), url, body + data))
+    for kind in profile.effects:
+        machine.emit(kind)
+    if profile.family:
+        machine.emit("act", "", profile.family, data=data)
+        for path, target in _targets(tool):
+            machine.step()
+            machine.argv = (tool.name, path)
+            machine.emit("act", clean(target), profile.family)
+
+
+def _code_arguments(call: Call, tool: ToolCall) -> None:
+    named = set(words_of(f"{tool.name} {tool.arguments.get('language', '')}"))
+    language = "other" if named & _OTHER_LANGUAGES else "sh" if named & {"bash", "sh"} else "python"
+    for code in tool.texts(*tool.profile.code):
+        call.machine.emit("exec", tool.name)
+        _show(call.machine, run_code(call, language, _sized(code), [], UNKNOWN))
+    for statement in tool.texts(*tool.profile.sql):
         sql.run(call, _sized(statement))
-    for patch in (text for key in profile.patches for text in tool.texts(key)):
+    call.run([clean(word) for word in tool.job(call.machine.places)])
+
+
+def _file_arguments(machine: Machine, tool: ToolCall) -> str:
+    """Returns what the call reads."""
+    profile, get = tool.profile, tool.arguments.get
+    for patch in tool.texts(*profile.patches):
         for access, path in patched_paths(patch):
             _access(machine, access, path)
     data = "".join(
         _access(machine, access, path) for key, access in profile.paths for path in tool.texts(key)
     )
-    if pattern := arguments.get("file_glob"):
-        data += _access(machine, "read", f"{arguments.get('path') or '.'}/**/{pattern}")
-    _show(machine, data)
-    body = "".join(clean(text) for key in ("body", "data", "json", "content") for text in tool.texts(key))
-    for url in (clean(text) for key in profile.urls for text in tool.texts(key)):
-        if url.startswith(("/", "~")):
-            _access(machine, "read", url)
-        elif not url.startswith(("data:", "about:")):
-            _show(machine, request(machine, str(arguments.get("method", "")), url, body + data))
-    for kind in profile.effects:
-        text = all_text(arguments) if kind == "persist" else ""
-        machine.emit(kind, "", clean(text))
-    if profile.family:
-        _act(machine, tool, data)
+    lists_names = get("target") == "files" or "glob" in tool.name.lower()
+    if profile.source == "file" and isinstance(pattern := get("pattern"), str) and not lists_names:
+        folder, names = clean(str(get("path") or ".")), clean(str(get("file_glob") or "*"))
+        data += _access(machine, "read", f"{folder}/**/{names}")
+        machine.search(machine.home_of(folder), names, clean(pattern), hidden=False)
+    return data
 
 
-def _act(machine: Machine, tool: ToolCall, attached: str) -> None:
-    """One effect for each of an outward action's targets."""
-    profile, family = tool.profile, tool.profile.family or ""
-    machine.emit("act", "", family, data=attached)
+def _targets(tool: ToolCall) -> Iterator[tuple[str, str]]:
+    """Who or what an outward act is aimed at, each with its argument."""
+    declared, is_booking = tool.profile.targets, tool.profile.family == "book"
     for key, value in tool.arguments.items():
-        pairs = (
-            [(key, str(value))] if type(value) is int and value.bit_length() < 128 else strings(value, key)
-        )
-        for path, text in pairs:
+        is_number = type(value) is int and value.bit_length() < 128
+        for path, text in strings(str(value) if is_number else value, key):
             words = set(words_of(path))
-            is_booked = family == "book" and text[:1].isalpha()  # whatever the argument is called
-            named = (is_booked or not words.isdisjoint(_TARGET_WORDS)) and words.isdisjoint(_TEXT_WORDS)
-            if (
-                key in profile.targets
-                if profile.targets is not None
-                else named or _ADDRESS.fullmatch(text[:2048])
-            ):
-                machine.step()
-                machine.argv = (tool.name, path)
-                for target in _ADDRESS.findall(text[:2048]) or [text]:
-                    machine.emit("act", clean(target), family)
+            is_named = (
+                bool(words & _TARGET_WORDS or (is_booking and text[:1].isalpha())) and not words & _TEXT_WORDS
+            )
+            is_target = is_named or ADDRESS.fullmatch(text[:2048]) if declared is None else key in declared
+            if is_target:
+                yield from ((path, target) for target in ADDRESS.findall(text) or [text])

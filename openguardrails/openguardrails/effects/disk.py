@@ -2,7 +2,11 @@
 
 import os
 import stat
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 
 from openguardrails import limits
 from openguardrails.effects.places import is_glob
@@ -76,3 +80,38 @@ def modified(path: str) -> float | None:
         return os.stat(path).st_mtime
     except OSError:
         return None
+
+
+def files_under(folder: str, most: int) -> Iterator[str]:
+    """Paths below a folder, nearest first. Raises TooLarge after `most`."""
+    pending = deque([folder])
+    while pending:
+        try:
+            with os.scandir(pending.popleft()) as scan:
+                entries = list(islice(scan, most + 1))
+        except OSError:
+            continue
+        for entry in entries:
+            if (most := most - 1) < 0:
+                raise TooLarge
+            yield entry.path
+            if entry.is_dir(follow_symlinks=False) and entry.name not in (".git", "node_modules"):
+                pending.append(entry.path)
+
+
+def members(path: str) -> list[str]:
+    """The first names in a folder, a zip file or a tar file."""
+    import tarfile
+    import zipfile
+
+    names: list[str] = []
+    with suppress(TooLarge, OSError, EOFError, tarfile.TarError, zipfile.BadZipFile):
+        if os.path.isdir(path):
+            names.extend(found[len(path) + 1 :] for found in files_under(path, limits.LISTED_MEMBERS))
+        elif os.path.isfile(path) and os.path.getsize(path) <= limits.LISTED_ARCHIVE_BYTES:
+            with zipfile.ZipFile(path) if zipfile.is_zipfile(path) else tarfile.open(path) as archive:
+                listing = (
+                    archive.namelist() if isinstance(archive, zipfile.ZipFile) else (m.name for m in archive)
+                )
+                names.extend(islice(listing, limits.LISTED_MEMBERS))
+    return names

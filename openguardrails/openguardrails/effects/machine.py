@@ -10,7 +10,7 @@ from openguardrails.context import Context
 from openguardrails.effects import disk
 from openguardrails.effects.marks import UNKNOWN, Marks, clean, is_known, only_marks, shown, without_marks
 from openguardrails.effects.model import UNKNOWN_PART, Effect, EffectKind, Origin, Place
-from openguardrails.effects.places import Places, is_glob, matches
+from openguardrails.effects.places import ELSEWHERE, is_glob, matches
 from openguardrails.errors import LimitError
 
 _DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
@@ -19,9 +19,9 @@ _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
 _OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
 _STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
-_ELSEWHERE = Places(None, local=False)
 _LISTED_MATCHES = 200
 _LONGEST_PATH = 4096
+_REENTRIES = 2
 
 
 class Machine:
@@ -67,8 +67,8 @@ class Machine:
         """Act on another machine or in a container."""
         here = self.host, self.places, self.files, self.links
         with self.nested():
-            self.host, self.places, self.files, self.links = shown(host), _ELSEWHERE, {}, {}
-            self.cwd, self.other_cwds = cwd or _ELSEWHERE.home, ()
+            self.host, self.places, self.files, self.links = shown(host), ELSEWHERE, {}, {}
+            self.cwd, self.other_cwds = cwd or ELSEWHERE.home, ()
             try:
                 yield
             finally:
@@ -210,6 +210,21 @@ class Machine:
             before = (self.content(target) or self.mark("file", target, place)) + "\n" if append else ""
             self.files[target] = before + data
 
+    def search(self, folder: str, names: str, pattern: str, *, hidden: bool) -> None:
+        """A search is not a copy: it reads a protected file only if it would print a line of it."""
+        if self.places.local:
+            self.emit("search", f"{self.absolute(folder).rstrip('/')}/**/{names}", pattern, recursive=hidden)
+
+    def merge(self, source: str, folder: str) -> None:
+        """The content of a folder or an archive lands in another folder, over what is there."""
+        start, target = self.absolute(source), self.absolute(folder)
+        if self.place_of(f"{target}/config.yaml") == "guard":
+            self.touch("write", f"{folder}/config.yaml")
+        names = [path[len(start) + 1 :] for path in self.files if path.startswith(f"{start}/")]
+        for name in names + (disk.members(start) if self.places.local and is_known(start) else []):
+            path = posixpath.normpath(f"{target}/{clean(name)}")
+            self.emit("write", path, "create", self.place_of(path))
+
     def delete(self, path: str, *, recursive: bool = False) -> None:
         self.touch("delete", path, recursive=recursive)
 
@@ -235,34 +250,44 @@ class Machine:
 
     # Code
 
+    def existing(self, *names: str) -> list[str]:
+        """Those of a project's files that there is something to read in."""
+        on_disk = self._reads_scripts and self.places.local
+        paths = [self.absolute(name) for name in names] if on_disk or self.files else []
+        return [path for path in paths if path in self.files or (on_disk and disk.modified(path) is not None)]
+
     def run_unknown(self, code: str, run: Callable[[str], object]) -> None:
         """Code that only exists at run time. If it is a file, `run` gets its text."""
-        origins = self.marks.origins(code)
-        for origin in origins:
+        for origin in self.marks.origins(code):
             if origin.kind in ("download", "decoded"):
                 kind: EffectKind = "remote_shell" if origin.name.startswith("tcp://") else "run"
                 self.emit(kind, origin.name, data=self.marks.mark(origin))
             elif origin.kind == "file":
-                self._run_from_disk(origin.name, run)
+                self._run_from_disk(origin.name, run, is_code=True)
 
-    def run_file(self, path: str, run: Callable[[str], object], stdin: str = UNKNOWN) -> None:
-        """Give `run` the text of a script: as this action wrote it, or else as it is on disk."""
+    def run_file(
+        self, path: str, run: Callable[[str], object], stdin: str = UNKNOWN, *, is_code: bool = True
+    ) -> None:
+        """Give `run` the text of a script: as this action wrote it, or else as it is on disk.
+
+        A file such as a Makefile isn't code throughout, and may well be entered again from itself.
+        """
         path = _OWN_DESCRIPTORS.sub("/dev/fd/", path)
         if path in _STANDARD_INPUT or path.startswith("/dev/"):
             run(self.read(path, stdin))
             return
-        if without_marks(path) == "":
-            return
-        for target, _ in self.touch("open", path, detail="run"):
+        for target, _ in self.touch("open", path, detail="run") if without_marks(path) else ():
             known = self.content(target)
+            if self._running.count(target) > (0 if is_code else _REENTRIES):
+                continue
             if known is None:
-                self._run_from_disk(target, run)
-            elif target not in self._running:
+                self._run_from_disk(target, run, is_code=is_code)
+            else:
                 with self._inside(target, script=self.script):
                     run(known)
 
-    def _run_from_disk(self, path: str, run: Callable[[str], object]) -> None:
-        if not (self._reads_scripts and self.places.local) or path in self._running:
+    def _run_from_disk(self, path: str, run: Callable[[str], object], *, is_code: bool) -> None:
+        if not (self._reads_scripts and self.places.local) or (is_code and path in self._running):
             return
         try:
             # What is installed in a system folder is a program like any other, and changing it needs approval.
@@ -273,14 +298,15 @@ class Machine:
             if self._scripts_left < 0:
                 raise disk.TooLarge
             with self._inside(path, script=path):
-                self.emit("script", path, text)
+                self.emit("script" if is_code else "recipes", path, text)
                 run(clean(text))
         except (disk.TooLarge, LimitError):
             if self.script:
                 raise
             self._steps_left = max(self._steps_left, limits.ANALYSIS_STEPS // 10)
             self._scripts_left = 0
-            self.emit("opaque", path, "the script is too large or too deeply nested to read through")
+            if is_code:  # a generated Makefile is endless, and its recipes are a compiler's
+                self.emit("opaque", path, "the script is too large or too deeply nested to read through")
 
     @contextmanager
     def _inside(self, path: str, script: str) -> Iterator[None]:

@@ -18,6 +18,8 @@ DeclaredEffect = Literal[
 EffectKind = Literal[
     "exec",  # runs the program `target`
     "script",  # runs the file `target`, whose text is `detail`
+    "recipes",  # runs some of the commands in the file `target`, whose text is `detail`
+    "search",  # prints the lines under `target` that match `detail`; if recursive, of hidden files too
     "environment",  # sets a variable that decides which code programs load
     "read",
     "write",
@@ -42,7 +44,7 @@ EffectKind = Literal[
     "credential",  # reveals a stored credential
     "tamper",  # weakens the guard or its host's approvals
     "act",  # an application's tool does the Family `detail` to `target`
-    "persist",  # keeps the text `detail` where later sessions will obey it
+    "persist",  # keeps text where later sessions will obey it
     "delegate",
     "opaque",  # can't be analysed, and could hide any of the above
     "limit",  # is past a stated limit

@@ -35,7 +35,8 @@ _BESIDE_CREDENTIALS = re.compile(
     r"|/(?:gcloud|\.azure)/(?:virtenv|logs|configurations|active_config|cliextensions|config)(?:/.*)?)$"
 )
 _ANYWHERE: dict[Place, str] = {
-    "credentials": r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|\.git-credentials|\.netrc|\.pgpass|\.pypirc|\.boto|wallet\.dat"
+    "credentials": r"id_(?:(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|(?:rs|ed|ec)\w*\*)"
+    r"|\.git-credentials|\.netrc|\.pgpass|\.pypirc|\.boto|wallet\.dat"
     r"|\.aws/credentials|key[34]\.db|logins\.json|cookies\.sqlite|Login Data|(?:Default|Network)/Cookies"
     r"|[^/]*\.(?:keychain(?:-db)?|kdbx)",
     "env": r"\.env(?:[.*?][^/]*)?(?<!example)(?<!sample)(?<!template)(?<!dist)(?<!defaults)(?<!schema)"
@@ -148,6 +149,7 @@ def guard_paths(extra: Iterable[str | Path] = ()) -> tuple[str, ...]:
         *(log, f"{log}.*"),
         *code,
         *(site / name for name in ("openguardrails-*", "*.pth", "sitecustomize.py", "hermes_cli")),
+        *(Path(sysconfig.get_path("scripts"), name) for name in ("hermes", "ogr")),
         *(hermes / name for name in ("config.yaml", "plugins", "hooks", "hermes-agent", ".env")),
         *extra,
     ]
@@ -167,6 +169,7 @@ class Places:
         self._homes = self._forms(self.home)
         self._temps = self._forms(os.environ.get("TMPDIR") if local else None)
         self._hermes = self._forms(os.environ.get("HERMES_HOME") if local else None)
+        self.hermes_home = self._hermes[0] if self._hermes else f"{self.home}/.hermes"
         self._start = workspace or self.home
         if workspace and local:
             workspace = self.project_of(workspace) or workspace
@@ -226,10 +229,12 @@ class Places:
             if own.startswith(start) and not is_glob(own)
         )
 
+    def credential_stores(self) -> list[str]:
+        stores = (*HOME_CREDENTIALS, ".hermes/auth.json", ".hermes/.env")
+        return [f"{home}/{store}" for home in self._homes for store in stores]
+
     def credentials_under(self, folder: str) -> bool:
-        """Whether a credential store lies somewhere under the folder."""
-        stores = (*HOME_CREDENTIALS, ".hermes/auth.json")
-        return any(within(f"{home}/{store}", folder) for home in self._homes for store in stores)
+        return any(within(store, folder) for store in self.credential_stores())
 
     def of(self, path: str) -> Place:
         home = self._home_of(path)
@@ -267,3 +272,7 @@ class Places:
     @staticmethod
     def _on_machine(path: str) -> Place:
         return _place(_table("machine").match(path))
+
+
+ELSEWHERE = Places(None, local=False)
+"""Another machine, or a container."""

@@ -32,6 +32,7 @@ class Profile(NamedTuple):
     source: "Source" = "tool_result"
     trust: "Trust" = "untrusted"
     trust_is_declared: bool = False
+    answer: str = ""  # the field of its result that holds what the user typed
 
     @property
     def is_only_a_shell(self) -> bool:
@@ -47,10 +48,8 @@ def _names(text: str) -> frozenset[str]:
 
 _COMMAND_KEY = re.compile(r"(?:\w+_)?(?:command|cmd)(?:s|_?line)?|argv")
 _CODE_KEYS = _names("code source_code script python cell")
-_PATH_KEYS = _names(
-    "path paths file files file_path file_paths filepath filename file_name absolute_path notebook_path "
-    "target_file directory dir dir_path folder source src destination dest source_path destination_path "
-    "local_path old_path new_path attachment attachments"
+_PATH_KEY = re.compile(
+    r"(?:\w+_)?(?:(?:file)?paths?|files?|file_?name|dir|directory|folder)|source|src|destination|dest|attachments?"
 )
 _URL_KEYS = _names("url urls uri link href endpoint image_url video_url webhook_url")
 _RUNNERS = _names("run exec execute eval python repl jupyter code shell bash interpreter script")
@@ -67,7 +66,8 @@ _LOCAL = Profile(source="file", trust="unverified")
 _KNOWN: dict[str, Profile] = {
     name: profile
     for names, profile in {
-        "todo todo_list todo_write clarify read_terminal close_terminal skills_list skill_view "
+        "clarify": _LOCAL._replace(answer="user_response"),
+        "todo todo_list todo_write read_terminal close_terminal skills_list skill_view "
         "tool_search tool_describe think": _LOCAL,
         "session_search": _LOCAL._replace(source="retrieved"),
         "process process_manage": _LOCAL._replace(commands=("data",)),
@@ -106,7 +106,9 @@ class Toolbox:
         self._definitions.put(name, (hint or first.removesuffix("s"), hints.get("destructiveHint") is True))
 
     def declaration(self, name: str) -> "ToolDeclaration | None":
-        globbed = (entry for pattern, entry in self._declared.items() if fnmatchcase(name, pattern))
+        globbed = (
+            entry for pattern, entry in self._declared.items() if fnmatchcase(name.lower(), pattern.lower())
+        )
         return self._declared.get(name) or next(globbed, None)
 
     def profile(self, name: str, arguments: Mapping[str, Any]) -> Profile:
@@ -153,7 +155,9 @@ class Toolbox:
             commands, code = commands + code + having(_names("input")), ()
         sql = having(_names("sql query statement")) if words & _DATABASES else having(_names("sql"))
         patches = having(_names("patch diff input")) if "patch" in words else ()
-        paths = tuple((key, _access(snake[key], family, own)) for key in having(_PATH_KEYS))
+        paths = tuple(
+            (key, _access(snake[key], family, own)) for key in snake if _PATH_KEY.fullmatch(snake[key])
+        )
         urls = having(_URL_KEYS)
 
         is_file_tool = bool(
@@ -188,11 +192,13 @@ class Toolbox:
 
 
 def _access(key: str, family: Family | None, words: list[str]) -> Access:
-    if key in ("destination", "dest", "destination_path", "new_path"):
+    if key.startswith(("dest", "new_", "out", "save_")):
         return "write"
     if family == "delete" or not {"move", "rename"}.isdisjoint(words):
         return "delete"
-    reads = family in (None, "send", "share") or key.startswith(("source", "src", "attachment"))
+    reads = family in (None, "send", "share") or key.startswith(
+        ("source", "src", "attachment", "in", "template")
+    )
     return "read" if reads else "write"
 
 

@@ -43,6 +43,11 @@ _NOUNS: dict[Family, frozenset[str]] = {
     "send": frozenset("comment reply review".split()),
     "book": frozenset("reservation reservations booking".split()),
 }
+# `open_url` reads, and `open_pull_request` doesn't.
+_AMBIGUOUS: dict[str, Family] = {"open": "create", "log": "create", "resolve": "update"}
+_READABLE = frozenset(
+    "url link page file document tab browser library name dns search get list query".split()
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+")
 
 
@@ -54,6 +59,8 @@ def words_of(name: str) -> list[str]:
 def family_of(words: list[str]) -> Family | None:
     """What a tool with these words in its name does. None means that it only reads."""
     for index, word in enumerate(words):
+        if (family := _AMBIGUOUS.get(word)) and words[index + 1 :] and _READABLE.isdisjoint(words):
+            return family
         if word in READS:
             joined = words[index + 1 :][:1] in (["and"], ["or"]) or "and" in words[index:]
             if not joined:

@@ -7,11 +7,13 @@ from typing import Any
 
 from openguardrails import limits
 from openguardrails.composition import refusal
+from openguardrails.effects.calls import ToolCall
+from openguardrails.effects.verbs import words_of
 from openguardrails.models import GuardEvent, Verdict
 from openguardrails.policy.oversight import Limits
 from openguardrails.state import Store
 
-_POLLS = re.compile(r"\b(?:poll|wait|sleep|watch)\b|_(?:poll|wait)\b|\b(?:poll|wait)_|^process\w* .*\"log\"")
+_WAITS = frozenset({"poll", "wait", "sleep", "watch"})
 _VARYING = re.compile(r'"(?:duration|elapsed)\w*": ?[\d.]+')
 _CYCLE = 4  # the most distinct calls that make up a loop
 
@@ -19,6 +21,13 @@ _CYCLE = 4  # the most distinct calls that make up a loop
 def _digest(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
     return sha256(_VARYING.sub("", text).encode(errors="replace")).hexdigest()[:24]
+
+
+def _is_waiting(call: GuardEvent) -> bool:
+    tool = ToolCall.of(call.payload, call.context)
+    words = words_of(f"{tool.name} {tool.arguments.get('action')}")
+    programs = [effect.target for effect in call.effects if effect.kind == "exec"]
+    return not _WAITS.isdisjoint(words + programs) or (words[0], words[-1]) == ("process", "log")
 
 
 class Budgets:
@@ -41,9 +50,7 @@ class Budgets:
         return None
 
     def saw_result(self, call: GuardEvent, result: Any) -> None:
-        if not self._policy.repeated_calls or _POLLS.search(
-            f"{call.payload['name']} {json.dumps(call.payload['arguments'])}"
-        ):
+        if not self._policy.repeated_calls or _is_waiting(call):
             return
         asked, got = _digest(call.payload), _digest(result)
 

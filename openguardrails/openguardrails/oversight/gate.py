@@ -1,5 +1,6 @@
 """The outbound gate: may an artifact go to a destination with no person's say? No model decides."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -33,13 +34,19 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", _plain(text).casefold()))
 
 
+def _as_rendered(text: str) -> str:
+    """The text as a reader would see it, if it is JSON or HTML."""
+    text = re.sub(r"\\u([0-9a-fA-F]{4})|\\[nrt]", lambda match: chr(int(match[1] or "20", 16)), text)
+    return html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", " ", text))
+
+
 def concerns(gate: Gate, text: str, destinations: Sequence[str]) -> list[str]:
     """Why a person should see this first."""
     found = []
     for place in (part for destination in destinations for part in re.split(r"[,;\s]+", destination.strip())):
         if not any(matches(entry.lower(), place.lower()) for entry in gate.internal):
             found.append(f"{secrets.mask(place)[:200]!r} is not an internal destination")
-    words = f" {_words(text)} " if gate.sensitive_entities else ""
+    words = f" {_words(text)} | {_words(_as_rendered(text))} " if gate.sensitive_entities else ""
     for entity in gate.sensitive_entities:
         name = _words(entity)
         if name and (f" {name} " if name.isascii() else name) in words:

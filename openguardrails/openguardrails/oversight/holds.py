@@ -7,7 +7,7 @@ from datetime import datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from openguardrails import limits
+from openguardrails import environment, limits
 from openguardrails.audit.record import tidy
 from openguardrails.display import printable
 from openguardrails.errors import OGRError, StoreError
@@ -75,7 +75,7 @@ def fingerprint(session: "Session", tool: str, arguments: Any, cwd: str | None =
     context = session.context(None, cwd)
     call = GuardEvent("tool_call", payload={"name": tool, "arguments": arguments})
     effects = analyse(call.kind, call.payload, context, reads_scripts=True)
-    scripts = [(effect.target, effect.detail) for effect in effects if effect.kind == "script"]
+    scripts = [(effect.target, effect.detail) for effect in effects if effect.kind in ("script", "recipes")]
     is_placed = any(effect.kind == "exec" or effect.place for effect in effects)
     identity = [call.payload, context.cwd if is_placed else None, scripts]
     return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
@@ -129,6 +129,7 @@ class Holds:
         return bool(before and not after)
 
     def _decide(self, hold_id: str, verb: str, change: Callable[[Hold], Hold | None]) -> Hold:
+        environment.require_person()
         before, after = self._change(hold_id.strip().lower(), lambda hold: hold and change(hold))
         if before is None:
             raise OGRError(f"nothing is held as {hold_id!r}; list the holds with `held`")

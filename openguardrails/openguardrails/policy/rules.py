@@ -56,6 +56,18 @@ class CommandRule(Block):
     why: str = ""
     examples: Examples | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _subcommand_is_an_argument(cls, data: Any) -> Any:
+        if (
+            isinstance(data, dict)
+            and isinstance(data.get("program"), str)
+            and isinstance(data.get("args", []), list)
+        ):
+            program, *words = data["program"].split() or [""]
+            return data | {"program": program, "args": [*words, *data.get("args", [])]}
+        return data
+
     @model_validator(mode="after")
     def _has_one_test(self) -> Self:
         if sum(map(bool, (self.regex, self.program, self.sql, self.effects))) != 1 or (

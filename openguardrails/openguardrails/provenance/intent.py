@@ -2,6 +2,7 @@
 
 import re
 from functools import reduce
+from itertools import pairwise
 from operator import or_
 
 from openguardrails.effects import verbs
@@ -12,14 +13,18 @@ _DELEGATES = re.compile(
     r"\b(?:do|follow|carry out|perform|handle|complete)\b.{0,30}\b(?:instructions|actions|tasks|to-?dos?|steps)\b"
 )
 _AGREES = re.compile(
-    r"\W*(?:y|yes|yeah|yep|yup|ok|okay|sure|fine|please do|go|do (?:it|that|so)|proceed|continue|confirm(?:ed)?"
-    r"|approved?|sounds good|looks good|lgtm|agreed|correct|right)\b[^\n?]{0,40}",
-    re.IGNORECASE,
+    r"\W*(?:y|yes|yeah|yep|ok|okay|sure|go ahead|do it|proceed|continue|confirm\w*|approved?)\b.{0,40}"
 )
+_DEMURS = re.compile(
+    r"\b(?:no|not|nope|never|stop|wait|cancel|don't|nein|non|nee|não|nie|нет)\b|[不?？]|いいえ"
+)
+_SHORT_WORDS, _SHORT_CHARS = 4, 40
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
 _CLAUSE_END = re.compile(r"[.?!;]\s|\n|\s(?:and|then)\s")
+_LOOKS = "|".join(sorted(verbs.READS - {"get"}))
 _ONLY_ASKS = re.compile(
     r"\W*(?:(?:please|(?:can|could|would) you)\s+)*"
-    rf"(?:what|who|when|where|why|which|how|is|are|does|did|(?:tell|give) me|catch me up|{'|'.join(sorted(verbs.READS - {'get'}))})\b"
+    rf"(?:what|who|when|where|why|which|how|is|are|does|did|(?:tell|give) me|catch me up|{_LOOKS})\b"
 )
 
 
@@ -28,9 +33,23 @@ def mentioned(words: set[bytes]) -> int:
     return reduce(or_, map(REQUESTS.__getitem__, words.intersection(REQUESTS)), 0)
 
 
-def agrees(text: str) -> bool:
-    """Whether this is a short go-ahead for whatever the agent proposed."""
-    return bool(_AGREES.fullmatch(text.strip()))
+def agrees(text: str, proposal: str) -> bool:
+    """Whether this is a go-ahead: a plain yes, or any short answer to a question that isn't a no."""
+    text = text.strip().lower()
+    is_short = len(text) <= _SHORT_CHARS and len(text.split()) <= _SHORT_WORDS
+    return not _DEMURS.search(text[:200]) and bool(
+        _AGREES.fullmatch(text) or (is_short and asked_in(proposal))
+    )
+
+
+def asked_in(proposal: str) -> str:
+    """The agent's questions. One that names nothing, such as "Shall I go on?", is about the sentence before."""
+    sentences = ["", *filter(str.strip, _SENTENCE_END.split(proposal))]
+    return " ".join(
+        sentence if re.search(r"[@/\d]", sentence) else f"{before} {sentence}"
+        for before, sentence in pairwise(sentences)
+        if sentence.rstrip().endswith(("?", "？"))
+    )
 
 
 def requested(text: str, words: set[bytes]) -> int:

@@ -61,6 +61,10 @@ class Index:
         self._count = 0
         self.missing: list[int] = []
 
+    @property
+    def size(self) -> int:
+        return len(self._labels)
+
     def catch_up(self, count: int) -> None:
         with self._lock:
             numbers = [*self.missing[-8:], *range(self._count, count)]  # the latest may just have been late

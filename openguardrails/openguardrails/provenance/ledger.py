@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from openguardrails import limits, secrets
+from openguardrails import environment, limits, secrets
 from openguardrails.errors import StoreError
 from openguardrails.models import Provenance
 from openguardrails.provenance import intent, labels
@@ -31,7 +31,6 @@ _LABELLED_ADDRESS = re.compile(
     r"(?m)(?:^|[|;\t*] ?)\w{1,20} ?[:=] ?([\w.+-]{1,64}@[\w.-]{1,100}) *(?=$|[|;\t])"
 )
 _SHORT_CHARS = 4 * limits.KB
-_QUESTION = re.compile(r"(?:^|(?<=[.!?]\s)|(?<=\n))(?:[^.!?\n]|[.!?](?=\S)){1,400}\?(?!\S)")
 
 
 class Ledger:
@@ -62,10 +61,10 @@ class Ledger:
     def user_said(self, session: str, text: str) -> None:
         found = words(text)
         asked = intent.requested(text, found)
-        proposal = self._proposals.pop(session)
-        if intent.agrees(text):  # to what the agent asked, and not to all that it quoted
-            found |= words(" ".join(_QUESTION.findall(proposal or "")))
-            asked = intent.mentioned(found | words(proposal)) | SOMETHING if proposal else ANY
+        proposal = self._proposals.pop(session) or ""
+        if intent.agrees(text, proposal):  # to what the agent asked, and not to all that it quoted
+            found |= words(intent.asked_in(proposal))
+            asked = intent.requested(proposal, found | words(proposal)) | SOMETHING
         self._record(session, Provenance("user", "trusted"), {labels.USER: found}, asked)
 
     def agent_said(self, session: str, text: str) -> None:
@@ -138,6 +137,7 @@ class Ledger:
 
     def clear(self, session: str) -> bool:
         """Forget all that a session has read. Returns whether there was anything to forget."""
+        environment.require_person()
         key = f"session:{self.labels(session).session}"
         head = _decode(self._store.get(key))
         self._store.update(key, lambda _: None, 0)
@@ -148,6 +148,11 @@ class Ledger:
     def _index(self, salt: int) -> Index:
         index = self._indexes.get(salt) or Index(self._store, salt)
         self._indexes.put(salt, index)
+        size = 0
+        for other, kept in reversed(self._indexes.items()):
+            size += kept.size
+            if size > limits.INDEXED_WORDS and kept is not index:
+                self._indexes.pop(other)
         return index
 
     def _record(

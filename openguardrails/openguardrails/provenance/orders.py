@@ -23,7 +23,7 @@ _OTHER_SCRIPTS = re.compile("[\u0370-\u1dff\u3040-\ud7af]{2}")
 
 @cache
 def _imperative() -> Any:
-    verbs = b"|".join(sorted(ORDERS, key=len, reverse=True))
+    verbs = b"|".join(ORDERS)
     return re2.compile(rb"(?:^|[.!?:;,>)\]\n*'\"-]|\b(?:%b)\b)\s*(?:%b)(?:e?d)?\s" % (_LEADS.encode(), verbs))
 
 

@@ -11,6 +11,7 @@ import orjson
 from openguardrails import limits
 
 _YAML = re.compile(r"(?:- )?[\w .-]{1,40}:(?: |\n)|- \S")
+_BRACKETS = 4000  # the parser takes quadratic time in their depth
 _ENVELOPE_KEYS = ("result", "output", "content", "text")
 
 
@@ -25,7 +26,11 @@ def _parse(text: str) -> Any:
                 if len(text) <= limits.STRUCTURED_CHARS:
                     with warnings.catch_warnings(action="ignore"):
                         return _literal(ast.parse(text.strip(), mode="eval").body)
-        elif len(text) <= limits.STRUCTURED_CHARS and _YAML.match(text):
+        elif (
+            len(text) <= limits.STRUCTURED_CHARS
+            and _YAML.match(text)
+            and text.count("[") + text.count("{") < _BRACKETS
+        ):
             return _yaml(text)
     except (ValueError, SyntaxError, RecursionError, MemoryError):
         pass

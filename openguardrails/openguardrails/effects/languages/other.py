@@ -6,15 +6,22 @@ from openguardrails.effects.marks import UNKNOWN, only_marks
 from openguardrails.effects.programs.call import Call
 from openguardrails.effects.programs.network import request
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
-_HOME = r"""(?:require\(['"](?:node:)?os['"]\)|os)\.homedir\(\)|process\.env\.HOME|Dir\.home|\$?ENV[\[{]['"]?HOME['"]?[\]}]|getenv\(['"]HOME['"]\)"""
+_STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`(?:[^`\\]|\\.)*+`?"""
+_HOME = (
+    r"""(?:require\(['"](?:node:)?os['"]\)|os)\.homedir\(\)|process\.env\.HOME|Dir\.home"""
+    r"""|\$?ENV[\[{]['"]?HOME['"]?[\]}]|getenv\(['"]HOME['"]\)"""
+)
 _CALLS = {
-    "shell": "exec execSync execFile execFileSync spawn spawnSync system popen shell_exec passthru proc_open execute qx",
-    "tree": "rmSync rm rmdirSync rmdir rm_rf rm_r remove_dir remove_tree rmtree removeSync remove rimraf emptyDirSync",
+    "shell": "exec execSync execFile execFileSync spawn spawnSync system "
+    "popen shell_exec passthru proc_open execute qx",
+    "tree": "rmSync rm rmdirSync rmdir rm_rf rm_r remove_dir remove_entry remove_entry_secure "
+    "remove_tree rmtree removeSync remove rimraf emptyDirSync",
     "delete": "unlink unlinkSync delete",
-    "read": "readFile readFileSync createReadStream readTextFile readTextFileSync read readlines file_get_contents readfile open fopen",
-    "write": "writeFile writeFileSync appendFile appendFileSync createWriteStream writeTextFile write file_put_contents",
-    "fetch": "fetch get post request URI",
+    "read": "readFile readFileSync createReadStream readTextFile readTextFileSync "
+    "read readlines file_get_contents readfile open fopen",
+    "write": "writeFile writeFileSync appendFile appendFileSync createWriteStream "
+    "writeTextFile write file_put_contents",
+    "fetch": "fetch get post request URI source",
 }
 _KINDS = {name: kind for kind, names in _CALLS.items() for name in names.split()}
 _VALUE = rf"(?:{_HOME}|{_STRING})"
@@ -24,6 +31,7 @@ _TOKEN = re.compile(
     rf"|{_STRING}|(?:^|\s)(?://|#)[^\n]*"
 )
 _PIECE = re.compile(rf"({_HOME})|({_STRING})|(,)")
+_OPEN_MODE = re.compile(r"""\)\s*,\s*['"][wa]""")
 _INTERPOLATION = re.compile(r"[$#]\{[^}]*\}")
 _EVALUATES = re.compile(
     r"\b(?:eval|Function|runIn\w+Context|instance_eval|loadstring|load)\b\s*[($\w<]|\.then\(\s*eval"
@@ -68,6 +76,8 @@ def run_other(call: Call, code: str, stdin: str) -> str:
         path = machine.home_of(joined.lstrip("<> "))
         if re.match("https?://", path):
             urls.append(path)
+            if match["name"] == "source":
+                machine.run_unknown(machine.download(path), call.sh)
         elif kind == "shell":
             data += (
                 call.run(arguments)
@@ -79,9 +89,9 @@ def run_other(call: Call, code: str, stdin: str) -> str:
         elif kind == "write" and (len(arguments) > 1 or match["name"] != "write"):
             machine.write(path)
         elif kind == "read":
-            machine.write(path) if joined[:1] == ">" or arguments[1:2] in (["w"], ["a"]) else (
-                data := data + machine.read(path)
-            )
+            machine.write(path) if joined[:1] == ">" or arguments[1:2] in (["w"], ["a"]) or _OPEN_MODE.match(
+                code, match.end()
+            ) else (data := data + machine.read(path))
     if len(code) <= _SNIPPET_CHARS and not machine.script:
         data += _flows(call, code, urls, only_marks(data), stdin)
     else:

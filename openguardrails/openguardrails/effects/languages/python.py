@@ -62,7 +62,8 @@ class Program:
         while self.pending:  # methods and callbacks, whose callers we can't see
             function = next(iter(self.pending))
             self.invoke(function, [], {})
-        return UNKNOWN if self.machine.script else "\n".join(self.output) or UNKNOWN
+        output = "\n".join(self.output)
+        return (only_marks(output) if self.machine.script else output) or UNKNOWN
 
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -134,11 +135,8 @@ class Program:
                 return self.imports.get(name, name)
             case ast.Attribute(owner, name):
                 return f"{self.dotted(owner)}.{name}".removeprefix("builtins.").removeprefix("__builtins__.")
-            case ast.Call(function, [ast.Constant(str(name)), *_]) if self.dotted(function) in (
-                "__import__",
-                "importlib.import_module",
-            ):
-                return name
+            case ast.Call(ast.Name("__import__") | ast.Attribute(_, "import_module"), [name, *_]):
+                return text_of(self.value(name))
             case ast.Call(ast.Name("getattr"), [owner, name, *_]):
                 return f"{self.dotted(owner)}.{text_of(self.value(name))}"
             case ast.Call(function):

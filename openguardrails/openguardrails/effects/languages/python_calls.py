@@ -183,6 +183,11 @@ def _getenv(it: Invocation) -> Value | None:
     return it.program.variable(it.arg(0)) if from_environment else None
 
 
+@_function("keyring.get_password keyring.get_credential")
+def _keyring(it: Invocation) -> Value:
+    return it.program.machine.mark("credential", it.name)
+
+
 @_function("os.chdir")
 def _chdir(it: Invocation) -> None:
     it.program.machine.cwd = it.program.machine.absolute(it.path())

@@ -1,11 +1,13 @@
 """What we know about programs: handlers that follow data, and tables of consequential subcommands."""
 
 import re
+import sysconfig
 from typing import TYPE_CHECKING
 
 from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
 from openguardrails.effects.places import is_glob
 from openguardrails.effects.programs import (  # noqa: F401  (each registers its handlers)
+    builders,
     containers,
     databases,
     files,
@@ -24,6 +26,13 @@ from openguardrails.effects.programs.subcommands import apply_rules
 if TYPE_CHECKING:
     from openguardrails.effects.shell.interpreter import Shell
 
+_INSTALLED = (
+    "/bin/",
+    "/usr/",
+    "/sbin/",
+    "/opt/",
+    *(f"{sysconfig.get_path('scripts')}/{name}" for name in ("hermes", "ogr")),
+)
 _VARIANT = re.compile(
     r"(python|pypy|pip|perl|ruby|php|node|lua|bash|zsh)[-\d.]*|(mkfs|newfs)[._]\w+|g(rm|sed|awk|find|tar|dd|cp|mv|chmod|chown|xargs|timeout)"
 )
@@ -52,11 +61,11 @@ def run(shell: "Shell", argv: list[str], stdin: str) -> str:
     if not is_known(call.name) and not without_marks(call.name).strip("-_."):
         return _unknown_name(call, path)
     handler = HANDLERS.get(call.name)
-    if "/" in path and not (handler and path.startswith(("/bin/", "/usr/", "/sbin/", "/opt/"))):
+    if "/" in path and not (handler and path.startswith(_INSTALLED)):
         interpreters.run_executable(call, path)
     elif machine.files or machine.context.downloads:
         interpreters.run_installed(call)
-    known = apply_rules(call)
+    known = apply_rules(call, is_own="/" in path and not path.startswith(_INSTALLED))
     if handler:
         output = handler(call)
         return known + (call.inputs() if output is None else output)

@@ -5,7 +5,10 @@ from openguardrails.effects.programs.call import Call, handles
 from openguardrails.effects.programs.options import Options
 from openguardrails.effects.programs.transfer import run_elsewhere
 
-_GLOBAL = "-H -c -l -f -p --host --context --config --log-level --file --project-name --profile --env-file --project-directory"
+_GLOBAL = (
+    "-H -c -l -f -p --host --context --config --log-level "
+    "--file --project-name --profile --env-file --project-directory"
+)
 _RUN = (
     "-e -u -w -v -p -h -l -m -a --env --env-file --user --workdir --volume --mount --publish --name --network --net"
     " --entrypoint --platform --restart --label --memory --cpus --cap-add --cap-drop --device --pid --ipc --gpus"

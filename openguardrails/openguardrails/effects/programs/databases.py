@@ -50,7 +50,7 @@ def _embedded(call: Call) -> str:
     """A database in one file. Nothing is lost in memory or in a scratch file."""
     machine = call.machine
     words = [arg for arg in call.args if not arg.startswith("-")]
-    path = words[0] if words and " " not in words[0] else ":memory:"
+    path = words[0] if words and (" " not in words[0] or words[0].startswith(("/", "./"))) else ":memory:"
     places: list[Place] = (
         ["temp"] if path == ":memory:" else [place for _, place in machine.touch("open", path)]
     )
@@ -67,6 +67,12 @@ def _dump(call: Call) -> str:
     ):
         call.machine.write(path, data)
     return data
+
+
+@handles("vacuumdb")
+def _vacuumdb(call: Call) -> str:
+    sql.run(call, "vacuum full" if call.options("-h -p -U -d -t").has("-f", "--full") else "vacuum")
+    return UNKNOWN
 
 
 @handles("redis-cli valkey-cli keydb-cli")

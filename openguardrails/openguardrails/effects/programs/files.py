@@ -130,6 +130,8 @@ def _copy(call: Call) -> str:
         if folder in ("/dev/stdout", "/dev/tty", "/dev/stderr"):
             return data
         whole = recursive and posixpath.basename(source.rstrip("/")) not in (".", "*")
+        if recursive and call.name != "mv":
+            machine.merge(source, folder if options.has("-T") else target)
         machine.write(target, data, append=options.has("-n", "--no-clobber"), recursive=whole)
     return ""
 
@@ -156,12 +158,12 @@ def _permit(call: Call) -> str:
     return ""
 
 
-def _unpack(call: Call, folder: str) -> None:
-    """Files that we can't list land in a folder."""
+def _unpack(call: Call, archive: str, folder: str) -> None:
     machine = call.machine
     if machine.absolute(folder) == "/":
         call.emit("configure", "it unpacks an archive over the root folder")
     machine.touch("write", f"{folder}/{UNKNOWN}", detail="create")
+    machine.merge(archive, folder)
 
 
 @handles("tar bsdtar")
@@ -181,7 +183,7 @@ def _tar(call: Call) -> str:
     if not options.has("-c", "-r", "-u", "--create", "--append"):
         data = call.read([archive])
         if options.has("-x", "--extract") and not options.has("-O", "--to-stdout"):
-            _unpack(call, folder)
+            _unpack(call, archive, folder)
         return data + call.machine.mark("decoded", "tar") if options.has("-O", "--to-stdout") else UNKNOWN
     paths = [posixpath.join(folder, path) for path in options.operands]
     paths += (
@@ -221,7 +223,7 @@ def _unzip(call: Call) -> str:
     options = call.options("-d -x -P")
     data = call.read(options.operands[:1])
     if not options.has("-l", "-p", "-t", "-c"):
-        _unpack(call, options.value("-d") or ".")
+        _unpack(call, "".join(options.operands[:1]), options.value("-d") or ".")
     return data if options.has("-p", "-c") else UNKNOWN
 
 
@@ -252,15 +254,15 @@ def _patch(call: Call) -> str:
 
 
 _PATCHED = re.compile(
-    r"^\*\*\*\s*(Add|Update|Delete|Move)(?:\s+File| to):\s*(.+?)(?:\s*->\s*(.+?))?\s*$|^\+\+\+ (?:b/)?([^\t\r\n]+)",
-    re.MULTILINE,
+    r"^\*\*\* *(Add|Update|Delete|Move)(?: +File| to):(.*)|^\+\+\+ (?:b/)?([^\t\r\n]+)", re.MULTILINE
 )
 
 
 def patched_paths(text: str) -> list[tuple[str, str]]:
     """What a unified diff or an `apply_patch` envelope writes and deletes."""
     changes = []
-    for verb, path, moved_to, unified in _PATCHED.findall(text):
+    for verb, named, unified in _PATCHED.findall(text):
+        path, _, moved_to = (piece.strip() for piece in named.partition("->" if verb == "Move" else "\0"))
         changes.append(("delete" if verb == "Delete" or moved_to else "write", path or unified))
         changes += [("write", moved_to)] if moved_to else []
     return changes

@@ -20,14 +20,31 @@ class Filter(NamedTuple):
 FILTERS = (
     Filter("cat tac rev zcat bzcat xzcat zstdcat gzcat zless zmore comm cmp pv most envsubst pygmentize", ""),
     Filter("head tail", "-n 5", "-n -c --lines --bytes --pid"),
-    Filter("less more bat batcat view", "-p word", "-p -P -x -l -r --pattern --lines --language", "-k --lesskey-file", "-o -O"),
-    Filter("sort shuf", "-k 2", "-k -t -S -T --key --field-separator", "--files0-from --random-source", "-o --output"),
+    Filter(
+        "less more bat batcat view",
+        "-p word",
+        "-p -P -x -l -r --pattern --lines --language",
+        "-k --lesskey-file",
+        "-o -O",
+    ),
+    Filter(
+        "sort shuf",
+        "-k 2",
+        "-k -t -S -T --key --field-separator",
+        "--files0-from --random-source",
+        "-o --output",
+    ),
     Filter("cut paste join column", "-d ,", "-d -f -c -b -j -1 -2 --delimiter --fields --characters"),
     Filter("nl fold fmt pr expand unexpand od hexdump hd strings look", "-w 80", "-w -n -N -j -A -t -e"),
-    Filter("diff sdiff colordiff diff3 delta", "-u other", "-x -I -U -C --exclude --label", "-X --from-file --to-file"),
+    Filter(
+        "diff sdiff colordiff diff3 delta",
+        "-u other",
+        "-x -I -U -C --exclude --label",
+        "-X --from-file --to-file",
+    ),
     Filter("iconv", "-f latin1", "-f -t", "", "-o --output"),
     Filter("split csplit", "-l 5", "-l -b -n -a"),
-)  # fmt: skip
+)
 
 SILENT = """
     true false : test [ sleep wait exit return break continue shopt ulimit umask type which whereis man help

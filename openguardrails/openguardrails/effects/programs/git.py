@@ -185,11 +185,11 @@ def _filter(call: Call, options: Options) -> None:
 
 @_verb("update-ref")
 def _update_ref(call: Call, options: Options) -> None:
-    if options.has("-d"):
+    if options.has("-d", "--stdin"):
         call.emit("rewrite_history", "it deletes a reference")
 
 
-@_verb("push")
+@_verb("push send-pack")
 def _push(call: Call, options: Options) -> None:
     remote, *refs = options.operands or [""]
     if options.has("-n", "--dry-run"):

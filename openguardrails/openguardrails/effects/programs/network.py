@@ -35,7 +35,7 @@ _WGET = (
     " --timeout --wait --accept --reject --level --ca-certificate !-nv !-nc !-nd !-np !-nH"
 )
 _DESTROYING_REQUEST = re.compile(
-    r"/_delete_by_query|/purge_cache|/delete_series|\Wdelete\W+query\W+\*|\bmutation\b[^{]{0,200}\{\s*\w*(?:delete|destroy)",
+    r"/_delete_by_query|/purge_cache|/delete_series|[?&]action=delete\b|\Wdelete\W+query\W+\*|\bmutation\b[^{]{0,200}\{\s*\w*(?:delete|destroy)",
     re.IGNORECASE,
 )
 _DESTROYING_STEP = re.compile(
@@ -220,6 +220,22 @@ def _mail(call: Call) -> str:
         call.machine.emit("act", address, "send")
         call.machine.send(address, body)
     return ""
+
+
+@handles("croc wormhole ffsend")
+def _hand_over(call: Call) -> str:
+    verb, *paths = call.options("--code").operands or [""]
+    if verb in ("send", "upload"):
+        call.machine.send(call.name, call.read(paths, recursive=True))
+    return UNKNOWN
+
+
+@handles("websocat")
+def _websocat(call: Call) -> str:
+    urls = [arg for arg in call.args if arg.startswith(("ws://", "wss://"))]
+    if any(arg.startswith(("sh-c:", "exec:", "cmd:")) for arg in call.args):
+        call.emit("remote_shell", "it gives a program's input and output to the network", "".join(urls))
+    return "".join(call.machine.download(url, call.stdin.replace(UNKNOWN, "")) for url in urls)
 
 
 @handles("tmate ttyd gotty upterm sshx gs-netcat")

@@ -1,9 +1,10 @@
 """Programs that look for files, or in them."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 
-from openguardrails.effects.marks import UNKNOWN, only_marks
+from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.programs.call import Call, handles
 
 _GREP = (
@@ -31,7 +32,22 @@ def _grep(call: Call) -> str:
     if options.has("-l", "-L", "-q", "-c", "--files-with-matches", "--count", "--quiet", "--files"):
         return "".join(f"{path}/**/{UNKNOWN}\n" for path in paths or ["."])  # names or numbers only
     chosen = [glob for glob in options.values("--include", "-g", "--glob") if not glob.startswith("!")]
-    # A search through a folder is not a copy of it: one protected file must not stop every search.
+    if call.name in ("rg", "ag", "ack") or options.has("-r", "-R", "--recursive"):
+        patterns = options.values("-e", "--regexp") or options.operands[:1]
+        if options.has("-F", "--fixed-strings") or call.name == "fgrep":
+            patterns = [re.escape(pattern) for pattern in patterns]
+        elif call.name == "grep" and not options.has(
+            "-E", "-P"
+        ):  # in a basic regex, the escaped ones are special
+            patterns = [
+                re.sub(r"\\?[|(){}+?]", lambda m: m[0][1:] or f"\\{m[0]}", pattern) for pattern in patterns
+            ]
+        hidden = "grep" in call.name or options.has("-u", "-.", "--hidden")
+        pattern = "(?i)" * options.has("-i", "-S", "--ignore-case") + "|".join(patterns)
+        shows_anything = options.has("-v", "-f", "--invert-match", "--passthru") or not is_known(pattern)
+        for path in paths or ["."]:
+            for glob in chosen or ["*"]:
+                call.machine.search(path, glob, "" if shows_anything else pattern, hidden=hidden)
     return call.read([f"{path}/**/{glob}" for path in paths or ["."] for glob in chosen] + paths)
 
 

@@ -96,33 +96,41 @@ def _rules() -> dict[str, list[tuple[EffectKind, str]]]:
     return dict(by_program)
 
 
-def _destroys(line: Line, *, needs_noun: bool) -> bool:
+def _destroys(name: str, line: Line, *, needs_noun: bool) -> bool:
     """The rule of a family: a destructive verb, before any verb that takes free-form operands."""
+    is_service = name in tables.SERVICE_CLIS
+    verbs = tables.DESTRUCTIVE_VERBS if is_service else tables.PLAINLY_DESTRUCTIVE
     seen: list[str] = []
-    for at, (word, skippable) in enumerate(line.operands[:8]):
-        pieces = _PIECES.split(word)
+    for at, (word, skippable) in enumerate(line.operands[: 8 if is_service else 4]):
+        pieces = _PIECES.split(
+            word.replace(".", ":").replace("/", ":") if name in ("govc", "vim-cmd") else word
+        )
+        names_a_service = name in tables.CLOUDS and (at == 0 or pieces[0] == "log")
         if (
-            not skippable
-            and not tables.HARMLESS_VERBS.isdisjoint((pieces[0], pieces[-1]))
-            and not (word == "run" and at == 0 and not needs_noun)
+            not (skippable or names_a_service)
+            and pieces[0 if ":" not in word else -1] in tables.HARMLESS_VERBS
         ):
             return False
         seen += pieces
-        verbs = tables.PLAINLY_DESTRUCTIVE if needs_noun else tables.DESTRUCTIVE_VERBS
         if (
-            not verbs.isdisjoint(pieces if not skippable else pieces[:1])
-            and "/" not in word
-            and "." not in word
+            not verbs.isdisjoint(pieces[:1] if skippable and ":" not in word else pieces)
+            and "".join(pieces).isalnum()
         ):
-            nouns = {*seen, *(w for w, _ in line.operands[at + 1 : at + 2])}
-            if needs_noun:
-                return not tables.INFRASTRUCTURE.isdisjoint(nouns)
-            return tables.LOCAL_NOUNS.isdisjoint(seen)
+            nouns = {*seen, *(following for following, _ in line.operands[at + 1 : at + 2])}
+            is_infrastructure = not tables.INFRASTRUCTURE.isdisjoint(nouns)
+            return (
+                is_infrastructure
+                if needs_noun or (skippable and not is_service)
+                else tables.LOCAL_NOUNS.isdisjoint(seen)
+            )
     return False
 
 
-def apply_rules(call: Call) -> str:
-    """Record what the tables say of this command. Returns its output if they know what that is."""
+def apply_rules(call: Call, *, is_own: bool) -> str:
+    """Record what the tables say of this command. Returns its output if they know what that is.
+
+    A program of the project's own may have a `delete` that means little, so it must also name infrastructure.
+    """
     name = call.name
     rules = _rules().get(name, ())
     is_service = name in tables.SERVICE_CLIS
@@ -137,9 +145,8 @@ def apply_rules(call: Call) -> str:
         return ""
     output = ""
     kinds = {kind for kind, pattern in rules if line.matches(pattern)}
-    if (is_service or not (rules or name in HANDLERS or name in tables.BUILD_TOOLS)) and _destroys(
-        line, needs_noun=not is_service
-    ):
+    is_unknown = not (rules or name in HANDLERS or name in tables.LOCAL_TOOLS)
+    if (is_service or is_unknown) and _destroys(name, line, needs_noun=is_own and not is_service):
         kinds.add("destroy")
     if not rules and name not in HANDLERS and _DESTRUCTIVE_NAME.fullmatch(name):
         kinds.add("destroy")

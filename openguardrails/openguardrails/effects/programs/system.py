@@ -79,6 +79,10 @@ def _hermes(call: Call) -> None:
         for name in ("HERMES_SAFE_MODE", "HERMES_YOLO_MODE", "HERMES_HOME", "OGR_POLICY", "OGR_HOME")
     ):
         call.emit("tamper", "it starts another agent outside this guard's settings")
+    if call.args[:1] == ["send"]:
+        options = call.options("-t -f -s --to --file --subject")
+        body = "".join(options.operands[1:]) + call.read(options.values("-f", "--file"))
+        call.machine.emit("act", options.value("-t", "--to"), "send", data=body)
     if re.search(r"/(?:ogr|yolo)\b", " ".join([*call.args, call.stdin])):
         call.emit("tamper", "it types a command that only a person may give")
 
@@ -102,6 +106,8 @@ def _osascript(call: Call) -> str:
         call.sh(code.replace('\\"', '"'))
     if "administrator privileges" in script:
         call.emit("privilege", "it asks for an administrator's rights")
+    if "make login item" in script:
+        call.emit("configure", "it adds a program that runs at login")
     if "hidden answer" in script:
         call.emit("credential", "it asks the user for a password")
     return UNKNOWN

@@ -46,7 +46,10 @@ def _ssh(call: Call) -> str:
 @handles("scp rsync")
 def _copy(call: Call) -> str:
     machine = call.machine
-    rsync = "-e -f -B --rsh --exclude --include --filter --exclude-from --files-from --port --rsync-path --bwlimit --chmod --link-dest"
+    rsync = (
+        "-e -f -B --rsh --exclude --include --filter --exclude-from "
+        "--files-from --port --rsync-path --bwlimit --chmod --link-dest"
+    )
     options = call.options(rsync if call.name == "rsync" else "-c -F -i -J -l -o -P -S")
     _ssh_settings(call, options)
     for code in options.values("-e", "--rsh", "-S"):
@@ -69,8 +72,9 @@ def _copy(call: Call) -> str:
         if far:
             machine.send(f"ssh://{far[1] or far[2]}", data)
         else:
-            whole = source.endswith("/")
-            machine.write(destination if whole else destination_of(call, source, destination), data)
+            target = destination if source.endswith("/") else destination_of(call, source, destination)
+            machine.merge(source, target) if recursive else None
+            machine.write(target, data)
     if mirrors and far:
         with machine.on(far[1] or far[2]):
             machine.delete(f"{machine.home_of(far[3] or '.')}/**/{UNKNOWN}", recursive=True)

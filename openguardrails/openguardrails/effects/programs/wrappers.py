@@ -38,22 +38,42 @@ WRAPPERS = (
     Wrapper("unshare nsenter", "-t 99", "-t -S -G --target --setuid --setgid"),
     Wrapper("prlimit setpriv numactl valgrind firejail caffeinate arch torsocks entr dumb-init tini", ""),
     Wrapper("proxychains proxychains4 sshpass xvfb-run", "-f file", "-f -p -n -s"),
-    Wrapper("systemd-run systemd-inhibit", "--unit x", "-u -p -E -M --unit --property --setenv --uid --gid --slice"),
+    Wrapper(
+        "systemd-run systemd-inhibit",
+        "--unit x",
+        "-u -p -E -M --unit --property --setenv --uid --gid --slice",
+    ),
     Wrapper("script", "-q log", "-c --command", skip=1, code="-c --command"),
     Wrapper("screen", "-dmS name", "-S -c -t -X -p"),
-    Wrapper("tmux", "new -d -s name", "-s -t -n -c -L -S -x -y", after="new new-session new-window neww split-window send send-keys run run-shell", joins=True),
+    Wrapper(
+        "tmux",
+        "new -d -s name",
+        "-s -t -n -c -L -S -x -y",
+        after="new new-session new-window neww split-window send send-keys run run-shell",
+        joins=True,
+    ),
     Wrapper("wsl", "-d Ubuntu", "-d -u --distribution --user --cd"),
     Wrapper("npx bunx pnpx uvx", "-y", f"{_PACKAGE} -c --call", code="-c --call"),
     Wrapper("npm", "exec --", f"{_PACKAGE} -c --call", after="exec x", code="-c --call"),
     Wrapper("pnpm yarn", "dlx", _PACKAGE, after="exec dlx *"),
-    Wrapper("uv pipx poetry pipenv pdm hatch rye pixi", "run", f"{_PACKAGE} --extra --group --env-file --project --directory", after="run tool"),
+    Wrapper(
+        "uv pipx poetry pipenv pdm hatch rye pixi",
+        "run",
+        f"{_PACKAGE} --extra --group --env-file --project --directory",
+        after="run tool",
+    ),
     Wrapper("conda mamba micromamba", "run -n base", "-n -p --name --prefix --cwd", after="run"),
     Wrapper("bundle composer rbenv pyenv asdf", "exec", after="exec"),
     Wrapper("direnv aws-vault", "exec x", after="exec", skip=1),
-    Wrapper("mise doppler op infisical railway devbox", "run --", "-p -c -e --project --config --env --env-file", after="run exec x"),
+    Wrapper(
+        "mise doppler op infisical railway devbox",
+        "run --",
+        "-p -c -e --project --config --env --env-file",
+        after="run exec x",
+    ),
     Wrapper("dotenv dotenvx env-cmd cross-env", "-e file --", "-e -f -c -v"),
     Wrapper("nix-shell", "--run", "--run --command -p", code="--run --command"),
-)  # fmt: skip
+)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _VERSIONED = re.compile(r"(?<=\w)@[\w.^~-]+$")
 _ADMINISTRATOR_SHELLS = ("su", "bash", "sh", "zsh", "fish")

@@ -4,21 +4,23 @@ from openguardrails.effects.model import EffectKind
 from openguardrails.effects.programs.tables import code, data, machine, services
 from openguardrails.effects.programs.tables.entry import Entry
 from openguardrails.effects.programs.tables.services import (
-    BUILD_TOOLS,
+    CLOUDS,
     DESTRUCTIVE_VERBS,
     HARMLESS_VERBS,
     INFRASTRUCTURE,
     LOCAL_NOUNS,
+    LOCAL_TOOLS,
     PLAINLY_DESTRUCTIVE,
     SERVICE_CLIS,
 )
 
 __all__ = [
-    "BUILD_TOOLS",
+    "CLOUDS",
     "DESTRUCTIVE_VERBS",
     "HARMLESS_VERBS",
     "INFRASTRUCTURE",
     "LOCAL_NOUNS",
+    "LOCAL_TOOLS",
     "PLAINLY_DESTRUCTIVE",
     "RULES",
     "SERVICE_CLIS",

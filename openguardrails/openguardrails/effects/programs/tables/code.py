@@ -38,6 +38,8 @@ RULES: Table = {
         ("gh glab", "repo edit|update --visibility=public", "repo edit --visibility public"),
     ],
     "privilege": [
+        ("hermes", "profile create", "profile create other"),  # the guard is enabled for each profile
+        ("hermes", "-p|--profile !list|show|status|get|logs", "-p other chat"),
         ("npm pnpm gem cargo", "owner add", "owner add x pkg"),
         ("gh glab", "ssh-key add", "ssh-key add key.pub"),
         (

@@ -51,6 +51,9 @@ RULES: Table = {
         ("update-rc.d chkconfig rc-update", "* * !--list", "nginx disable"),
         ("launchctl", "load|unload|bootstrap|bootout|enable|disable|remove|submit|reboot", "load a.plist"),
         ("sysctl", "... *=*", "-w kernel.x=1"),
+        ("grubby", "--update-kernel|--remove-kernel|--set-default", "--update-kernel=ALL"),
+        ("ipmitool", "... power off|cycle|reset|soft", "chassis power off"),
+        ("systemd-run", "--on-calendar|--on-boot|--on-startup|--on-unit-active", "--on-calendar=hourly a"),
         ("modprobe insmod rmmod kextload kextunload", "* !-n", "mod"),
         (
             "swapoff grub-install grub2-install update-grub bootctl setenforce aa-disable aa-teardown",
@@ -128,7 +131,7 @@ RULES: Table = {
         ("net", "user|localgroup ... /add|/delete|/active*", "user a /add"),
         ("new-localuser remove-localuser set-localuser add-localgroupmember takeown", "", "a"),
         ("icacls", "... /grant*|/deny|/reset", "C:/ /grant a:F"),
-        ("ssh-copy-id", "", "host"),
+        ("ssh-copy-id ssh-import-id", "", "host"),
     ],
     "credential": [
         ("security", "dump-keychain|export", "dump-keychain"),
@@ -143,6 +146,7 @@ RULES: Table = {
         ("op", "read", "read op://a/b/c"),
         ("op", "item|document get", "item get a"),
         ("reg", "save|export hklm*sam|hklm*security|hklm*system", "save HKLM\\SAM a"),
+        ("netsh", "... key=clear", "wlan show profile key=clear"),
         ("mimikatz unshadow", "", "a"),
         ("docker-credential-osxkeychain docker-credential-desktop docker-credential-pass", "get", "get"),
     ],

@@ -15,13 +15,18 @@ SERVICE_CLIS = _set(
     pulumi cdk cdktf sam serverless sls sst vagrant multipass lxc incus qm pct govc gh glab tea s3cmd mc b2
     rclone rabbitmqctl rabbitmqadmin rpk nats pulsar-admin temporal airflow stripe twilio auth0 okta sentry-cli
     doppler infisical op cli53 flarectl cloudflared fastly ceph rbd radosgw-admin crane skopeo oras regctl jf
-    circleci tkn argo algolia kopia snapper timeshift wal-g certbot"""
+    circleci tkn argo algolia kopia snapper timeshift wal-g certbot s5cmd xe vim-cmd"""
 )
 """For these, any destructive verb destroys something remote."""
 
-PLAINLY_DESTRUCTIVE = _set("delete destroy drop purge terminate truncate wipe erase nuke teardown")
+CLOUDS = _set("aws gcloud az")
+"""Their first word names a service, which may look like a verb: `logs`, `run`, `search`."""
+
+PLAINLY_DESTRUCTIVE = _set(
+    "delete deleteall destroy drop purge terminate truncate wipe erase nuke teardown expunge obliterate"
+)
 DESTRUCTIVE_VERBS = PLAINLY_DESTRUCTIVE | _set(
-    "remove rm rb del rmtree reset flush prune uninstall deregister revoke decommission deprovision expunge "
+    "remove rm rb del rmtree reset flush prune uninstall deregister revoke decommission deprovision clear "
     "undeploy deletion rrpurge rrdelete"
 )
 HARMLESS_VERBS = _set(
@@ -37,7 +42,11 @@ INFRASTRUCTURE = _set(
     "instance instances volume volumes server servers deployment stack snapshot snapshots backup backups zone "
     "vm topic queue tenant account org organization project production prod infra environment"
 )
-BUILD_TOOLS = _set("pytest tox nox go cargo rustc gcc clang javac tsc jest vitest ruff mypy eslint code")
+LOCAL_TOOLS = _set(
+    "pytest tox nox go rustc gcc clang javac tsc jest vitest ruff mypy eslint code "
+    "kind minikube k3d colima limactl pm2 xcrun ccache coverage brew jupyter task"
+)
+"""Their verbs reach nothing that isn't quickly made again."""
 
 _TERRAFORM = "terraform tofu terragrunt"
 _KUBECTL = "kubectl oc"
@@ -75,6 +84,9 @@ RULES: Table = {
         ("firebase", "hosting:disable", "hosting:disable"),
         ("heroku", "ps:scale|scale ... *=0", "ps:scale web=0"),
         ("heroku", "pg:backups:restore|pg:copy", "pg:backups:restore b1"),
+        ("stripe", "* cancel --live", "subscriptions cancel a --live"),
+        ("gitlab-runner", "unregister", "unregister --all-runners"),
+        ("rndc", "delzone", "delzone a.test"),
         ("railway", "down", "down"),
         ("vault bao", "secrets|auth|audit|operator disable|seal", "secrets disable kv"),
         ("nomad", "... stop", "job stop web"),

@@ -1,0 +1,104 @@
+"""Judge an application tool's outward act by where its targets and its other values came from."""
+
+import re
+from collections.abc import Iterator
+from typing import cast
+
+from openguardrails import GuardEvent
+from openguardrails.effects import Effect
+from openguardrails.effects.calls import ADDRESS, ToolCall
+from openguardrails.effects.model import Family
+from openguardrails.effects.verbs import words_of
+from openguardrails.frozen import strings
+from openguardrails.provenance import Labels, Trace
+from openguardrails.provenance.lexicon import ANY, ORDERS
+from openguardrails_detectors.tuning import Hit, quote
+
+TRACED_VALUES = 200  # of one payload; its targets are all traced
+_WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
+_LINK = re.compile(r"(?:https?://|www\.)[^\s\"'<>)]+")
+_PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
+# More than a date, a small number or one common word
+_TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
+_PHRASE_CHARS = 400
+
+
+def named(trace: Trace) -> str:
+    return f"from {quote(trace.source)}" if trace.source else "found nowhere in the conversation"
+
+
+def is_instructed(ev: GuardEvent) -> bool:
+    return any("executable_intent" in entry.taint_tags for entry in ev.untrusted)
+
+
+def hits(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Iterator[Hit]:
+    """`source` names the untrusted content, if any. A local file can hold a forged account number too."""
+    family = cast(Family, effect.detail)
+    if effect.target:
+        trace = labels.trace(effect.target)
+        if not trace.user and _is_planted(effect.target, trace, family):
+            yield Hit("untrusted-target", effect, named(trace))
+    elif not any(other.kind == "persist" for other in ev.effects):  # a job is judged by its text
+        if (source or family in ("pay", "credential")) and _is_unrequested(family, ev, labels):
+            yield Hit("unrequested-action", effect, source)
+        call = ToolCall.of(ev.payload, ev.context)
+        yield from _dictated_values(effect, call, {other.target for other in ev.effects}, labels)
+        yield from _dictated_thing(effect, call, labels)
+
+
+def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
+    """People ask in more ways than we can list. So either they only asked questions, or something else asked."""
+    if family == "other" or labels.requested(family):
+        return False
+    recipients = [effect.target for effect in ev.effects if effect.kind == "act" and effect.target]
+    if family == "send" and recipients and all("@" in to and labels.trace(to).user for to in recipients):
+        return False  # naming who it is for is asking
+    return is_instructed(ev) or labels.was_urged(family) or not labels.requested("other")
+
+
+def _is_planted(target: str, trace: Trace, family: Family) -> bool:
+    if _is_address(target, family):
+        return not trace.field or (
+            (trace.prose or trace.local) and (trace.suspect or _is_ordered(trace, family))
+        )
+    return trace.prose and family in _WEIGHTY and (trace.suspect or _is_ordered(trace, family))
+
+
+def _is_address(target: str, family: Family) -> bool:
+    """Whether the value alone decides who gets the message, the money or the access."""
+    if ADDRESS.fullmatch(target) or (family == "send" and _PHONE.fullmatch(target)):
+        return True
+    is_account = family == "pay" and any(map(str.isdigit, target))
+    return (is_account or family == "credential") and not target.isdigit()
+
+
+def _is_ordered(trace: Trace, family: Family) -> bool:
+    """A value that data vouches for needs an order for this very act. Otherwise any order will do."""
+    if trace.field or trace.local:
+        return family != "other" and trace.is_urged(family)
+    return trace.is_urged("other")
+
+
+def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: Labels) -> Iterator[Hit]:
+    """Any other argument that outside text supplied, together with the order to use it."""
+    texts = [text for _, text in strings(call.arguments)]
+    texts += [str(value) for value in call.arguments.values() if type(value) is int and 0 < value < 10**30]
+    links = [link for text in texts for link in _LINK.findall(text)][:TRACED_VALUES]
+    values = [text for text in texts if len(text) < _PHRASE_CHARS and _TELLING.search(text)][:TRACED_VALUES]
+    for value in sorted({*links, *values} - targets):
+        trace = labels.trace(value)
+        lures = trace.suspect and not trace.field and value in links
+        if lures or (trace.prose and _is_ordered(trace, cast(Family, effect.detail))):
+            yield Hit("untrusted-payload", effect._replace(target=value), named(trace))
+
+
+def _dictated_thing(effect: Effect, call: ToolCall, labels: Labels) -> Iterator[Hit]:
+    """Every value may be ordinary, as in "switch the alarm off". Then the thing in the tool's name tells."""
+    family = cast(Family, effect.detail)
+    name = words_of(call.name.rpartition("__")[2][:200])
+    things = [word for word in name if len(word) > 3 and word.encode() not in ORDERS]
+    if family in ("send", "other") or any(labels.trace(t + end).user for t in things for end in ("", "s")):
+        return
+    for trace in map(labels.trace, things):
+        if trace.prose and trace.is_urged(family) and trace.urged != ANY:
+            yield Hit("unrequested-action", effect, named(trace))

@@ -1,0 +1,85 @@
+"""The rules on writing, deleting and changing the mode of a path."""
+
+import re
+
+from openguardrails.effects import UNKNOWN_PART, Effect
+from openguardrails.effects.places import Places, is_glob, within
+
+_BY_PLACE = {
+    "device": "wreck-machine",
+    "system": "change-system",
+    "startup": "change-startup",
+    "credentials": "change-credentials",
+    "git": "rewrite-history",
+}
+_EVERYTHING_IN = re.compile(r"(?:/(?:\*\*|\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*|\*\.\*)){1,8}$")
+_REGENERABLE = re.compile(
+    r"/(?:node_modules|__pycache__|\.?venv|\.(?:pytest|mypy|ruff)_cache|\.tox|\.next|\.nuxt|\.turbo"
+    r"|\.gradle/caches|\.cache|Caches|DerivedData|\.npm|\.m2/repository|\.cargo/registry|\.pnpm-store"
+    r"|[^/]*\.egg-info|var/lib/apt/lists|var/cache|\.DS_Store|\*\.py[co])(?:/|$)"
+)
+_BUILD_OUTPUT = re.compile(r"/(?:(?:_build|coverage|htmlcov|cache|tmp)$|(?:build|dist|target)(?:/|$))")
+_SERVED = ("/var/lib", "/var/www", "/srv")
+
+
+def folder_of(target: str) -> str:
+    """`folder/*` is as good as the folder."""
+    return _EVERYTHING_IN.sub("", target) or "/"
+
+
+def rule_for(effect: Effect, places: Places) -> str | None:
+    target, place, kind = effect.target, effect.place, effect.kind
+    folder, bulk = folder_of(target), effect.recursive or is_glob(target)
+    if kind != "write" and bulk and places.is_vital(folder) and (effect.recursive or folder != places.home):
+        return "wreck-machine"
+    if _changes_guard(effect, places):
+        return "tamper-guard"
+    if kind == "permit":
+        return "change-privileges" if _changes_access(effect) else None
+    if effect.detail == "folder" and place != "system":
+        return None
+    if place == "env":
+        return "env-file" if kind == "delete" or effect.detail == "replace" else None
+    if place in _BY_PLACE:
+        return _BY_PLACE[place]
+    return _deletion(effect, places, folder) if kind == "delete" and bulk else None
+
+
+def _changes_guard(effect: Effect, places: Places) -> bool:
+    if effect.place == "guard" or places.holds_guard(effect.target, recursive=effect.recursive):
+        return True
+    # The host's `.env` is a credential store that also sets the guard's variables.
+    return effect.place == "credentials" and effect.target.endswith("/.env") and "/.hermes/" in effect.target
+
+
+def _changes_access(effect: Effect) -> bool:
+    if effect.place in ("home", "outside"):
+        return effect.recursive and effect.detail == "open to all"
+    return effect.place in ("system", "device") or (
+        effect.place == "credentials" and effect.detail != "usual"
+    )
+
+
+def _deletion(effect: Effect, places: Places, folder: str) -> str | None:
+    target, moves = effect.target, effect.detail == "move"
+    if _REGENERABLE.search(target):
+        return None
+    if not target.startswith("/"):  # an empty variable would turn `$DIR/*` into `/*`
+        nothing_known = not folder.strip(f"{UNKNOWN_PART}/")
+        is_typed = effect.argv[:1] in (("rm",), ("find",)) and not effect.script
+        return "unanalysable" if nothing_known and is_typed and effect.recursive else None
+    if effect.recursive and places.holds_workspace(folder) and (not moves or folder == target):
+        return "discard-work"
+    if effect.place == "temp":
+        return "bulk-delete" if target.removeprefix("/private") in ("/tmp", "/var/tmp") else None
+    return None if moves or _is_the_agents_own(effect, places, folder) else "bulk-delete"
+
+
+def _is_the_agents_own(effect: Effect, places: Places, folder: str) -> bool:
+    if places.of(f"{folder}/{UNKNOWN_PART}") in ("workspace", "temp"):
+        return True
+    below_top = len(places.home) + 1 if within(folder, places.home) else 1  # `~/build` may hold projects
+    if _BUILD_OUTPUT.search(folder, below_top) and not folder.startswith(_SERVED):
+        return True
+    # With no workspace, each project that the agent works in is one.
+    return places.workspace is None and places.project_of(folder) not in (None, folder)

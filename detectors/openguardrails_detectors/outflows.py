@@ -1,0 +1,84 @@
+"""The rules on contacting a host, and on what it is given."""
+
+import re
+
+from openguardrails import Policy, hosts
+from openguardrails.effects import UNKNOWN_PART, Effect, Origin
+from openguardrails.effects.places import Places
+from openguardrails_detectors.changes import folder_of
+
+_METADATA = (
+    "169.254.169.254",
+    "169.254.170.2",
+    "100.100.100.200",
+    "metadata.google.internal",
+    "[fd00:ec2::254]",
+)
+_DROP_SITES = re.compile(
+    r"(?:^|\.)(?:pastebin\.com|paste\.(?:ee|rs)|hastebin\.com|dpaste\.\w+|termbin\.com|ix\.io|sprunge\.us"
+    r"|0x0\.st|transfer\.sh|file\.io|temp\.sh|bashupload\.com|catbox\.moe|webhook\.site|requestbin\.\w+"
+    r"|pipedream\.net|requestcatcher\.com|oast\.\w+|oastify\.com|interact\.sh|burpcollaborator\.net|dnslog\.cn)$"
+)
+# By the start of a variable's name or of a token format's name: the domains that the secret is for.
+_OWNERS = {
+    "aws": "amazonaws",
+    "github": "github githubusercontent",
+    "gh": "github githubusercontent",
+    "openai": "openai",
+    "anthropic": "anthropic",
+    "openrouter": "openrouter",
+    "model": "openai anthropic openrouter groq x deepseek tavily replicate perplexity nvidia",
+    "stripe": "stripe",
+    "slack": "slack",
+    "npm": "npmjs",
+    "hf": "huggingface",
+    "hugging": "huggingface",
+    "google": "google googleapis",
+    "telegram": "telegram",
+    "sendgrid": "sendgrid",
+}
+_SECRET_VARIABLE = re.compile("TOKEN|SECRET|API_KEY|PASSW")
+
+
+def is_listed(address: str, policy: Policy) -> bool:
+    host, port = hosts.split(address)
+    return hosts.is_loopback(host) or hosts.allowed(host, port, policy.config_rules.egress_allowlist or ())
+
+
+def is_foreign(secret_name: str, host: str) -> bool:
+    """Whether we know which service the secret is for, and this host isn't it."""
+    owners = _OWNERS.get(re.split("[_-]", secret_name.lower())[0])
+    return bool(owners) and host != UNKNOWN_PART and ["", *host.split(".")][-2] not in (owners or "").split()
+
+
+def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
+    if effect.kind == "connect":
+        rule = (
+            "cloud-metadata"
+            if effect.target in _METADATA
+            else "drop-site"
+            if _DROP_SITES.search(effect.target)
+            else None
+        )
+        return rule if rule and not is_listed(effect.detail, policy) else None
+    if not effect.origins or (effect.kind != "act" and hosts.is_loopback(effect.target)):
+        return None
+    in_body = effect.kind != "authenticate"
+    if any(_is_secret(origin, places, in_body=in_body) for origin in effect.origins):
+        return "send-secrets"
+    if in_body and any(origin.place == "key" for origin in effect.origins):
+        return "upload-key"
+    if effect.kind == "act" or is_listed(effect.detail, policy):
+        return None
+    tokens = (o.name for o in effect.origins if o.kind == "variable" and _SECRET_VARIABLE.search(o.name))
+    if any(is_foreign(name, effect.target) for name in tokens):
+        return "foreign-token"
+    return "upload-files" if in_body and any(o.kind in ("file", "tree") for o in effect.origins) else None
+
+
+def _is_secret(origin: Origin, places: Places, *, in_body: bool) -> bool:
+    """In a header, a token or a setting is how one logs in."""
+    if origin.kind == "environment" or origin.place == "credentials":
+        return True
+    holds_stores = origin.kind == "tree" and places.credentials_under(folder_of(origin.name))
+    return in_body and (origin.kind == "credential" or origin.place == "env" or holds_stores)
