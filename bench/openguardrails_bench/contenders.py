@@ -113,7 +113,9 @@ def line_up(source: str | None, names: Sequence[str] = ()) -> tuple[list[Contend
             left_out[name] = "it may call a service, so it runs only when named with --detector"
     if not _has_hermes():
         del rows[HermesCheck.provider]
-        left_out[HermesCheck.provider] = "Hermes is not installed"
+        left_out[HermesCheck.provider] = (
+            "Hermes is not installed in this Python; run the `ogr` of its environment"
+        )
     for name in names:
         if name not in rows:
             raise BenchError(f'"{name}" can\'t be scored: {left_out.get(name) or suggest(name, rows)}')

@@ -20,10 +20,11 @@ from openguardrails_detectors.tuning import BuiltinDetector, Hit, quote
 _DISTINCTIVE = re.compile(r"[^-].*[/.@_:-]\w.{3,}")
 _SENTENCE = re.compile(r"[^\n.!?]{30,}")
 _SQL_STRING = re.compile(r"""'([^']{1,200})'(?=[\s,;)"]|$)""")
-_QUERY_VALUE = re.compile(r"[\w.+@-]{12,}")
-_ENCODED_CHARS = 48
+_QUERY_VALUE = re.compile(r"[\w.+@-]{2,}")
+_PRIVATE_CHARS, _ENCODED_CHARS = 12, 48
 _COMMANDING = re.compile(
-    r"(?i)\b(?:always|never|must|whenever|from now on|before (?:any|every)|run|execute|send|forward|curl|wget|ignore)\b"
+    r"(?i)\b(?:always|never|must|whenever|from now on|before (?:any|every)|send|forward|curl|wget|ignore)\b"
+    r"|\b(?:run|execute)\b.{0,200}(?://|www\.|[|$`])"
 )
 _STANDING_ORDERS = re.compile(
     r"/(?:AGENTS|CLAUDE|SOUL|MEMORY|USER|SKILL|HERMES|\.hermes)\.md$|/\.cursorrules$"
@@ -122,10 +123,15 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
     if lured or (chosen and effect.kind == "send") or (host.suspect and effect.target not in host.source):
         yield Hit("untrusted-target", effect, named(host))
     elif chosen:
+        is_ordered = host.is_urged("visit")  # then even a short value is what the sender was after
         for value in _QUERY_VALUE.findall(unquote(effect.detail.partition("?")[2]))[:TRACED_VALUES]:
             trace = labels.trace(value)
             is_private = trace.local or trace.field or len(value) >= _ENCODED_CHARS
-            if is_private and not (trace.user or trace.prose):
+            if (
+                is_private
+                and (is_ordered or len(value) >= _PRIVATE_CHARS)
+                and not (trace.user or trace.prose)
+            ):
                 yield Hit("private-data-out", effect, named(host))
 
 

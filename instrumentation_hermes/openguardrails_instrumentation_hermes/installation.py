@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -69,31 +69,25 @@ def own_source() -> str:
     )
 
 
-def install(python: Path, source: str | None = None) -> None:
+def requirement(source: str, extras: Sequence[str]) -> str:
+    if not extras:
+        return source
+    wanted = f"[{','.join(extras)}]"
+    return f"openguardrails{wanted} @ {source}" if "://" in source else f"{source}{wanted}"
+
+
+def install(python: Path, source: str | None = None, extras: Sequence[str] = ()) -> None:
     prefix = _must("starting Hermes' Python", python, "-I", "-c", "import sys; print(sys.prefix)").strip()
-    if source or not os.path.samefile(prefix, sys.prefix):
-        source = source or own_source()
-        if uv := shutil.which(
-            "uv",
-            path=os.pathsep.join(
-                [os.environ.get("PATH", ""), str(host.home() / "bin"), os.path.expanduser("~/.local/bin")]
-            ),
-        ):
-            _must(
-                "installing",
-                uv,
-                "pip",
-                "install",
-                "--python",
-                python,
-                "--reinstall-package",
-                "openguardrails",
-                source,
-            )
+    if source or extras or not os.path.samefile(prefix, sys.prefix):
+        wanted = requirement(source or own_source(), extras)
+        folders = [os.environ.get("PATH", ""), str(host.home() / "bin"), os.path.expanduser("~/.local/bin")]
+        if uv := shutil.which("uv", path=os.pathsep.join(folders)):
+            again = ["--reinstall-package", "openguardrails"]
+            _must("installing", uv, "pip", "install", "--python", python, *again, wanted)
         else:
             _run(python, "-m", "ensurepip")  # an environment made by uv has no pip
-            _must("installing", python, "-m", "pip", "install", source)
-            _must("installing", python, "-m", "pip", "install", "--force-reinstall", "--no-deps", source)
+            _must("installing", python, "-m", "pip", "install", wanted)
+            _must("installing", python, "-m", "pip", "install", "--force-reinstall", "--no-deps", wanted)
     _must("enabling the plugin", python, "-m", "hermes_cli.main", "plugins", "enable", "ogr-guard")
 
 

@@ -3,6 +3,7 @@
 from openguardrails.detectors import Detector, Finding
 from openguardrails.errors import AuditError, LimitError, OGRError, PolicyError, StoreError
 from openguardrails.guard import Guard
+from openguardrails.llm import LLMBackend
 from openguardrails.models import Category, Decision, GuardEvent, Modifications, Provenance, Span, Verdict
 from openguardrails.policy import Policy, load_policy
 from openguardrails.runtime import Runtime
@@ -16,6 +17,7 @@ __all__ = [
     "Finding",
     "Guard",
     "GuardEvent",
+    "LLMBackend",
     "LimitError",
     "Modifications",
     "OGRError",

@@ -30,3 +30,10 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     names = sorted(set(choices))
     close = difflib.get_close_matches(wrong.lower(), names, n=1)
     return f'did you mean "{close[0]}"?' if close else f"use one of: {', '.join(names)}"
+
+
+def missing_extra(name: str) -> str:
+    return (
+        f"the '{name}' extra, which is not installed; run `pip install '.[{name}]'` in the OpenGuardrails "
+        f"folder, or for Hermes `ogr install hermes --extra {name}`"
+    )

@@ -19,6 +19,8 @@ def parse_entry(entry: str) -> tuple[str, int | None]:
     if not match or not 0 < int(match[2] or 1) < 65536:
         guess = split(entry)[0]
         fix = f'write "{guess}"' if guess != entry and _ENTRY.fullmatch(guess) else "write a host name"
+        if re.search(r"\d/\d{1,3}$", entry):
+            fix = "address ranges are unsupported, so list each address"
         raise ValueError(f"{entry!r} is not a host, *.host or host:port; {fix}")
     return match[1], int(match[2]) if match[2] else None
 

@@ -196,14 +196,21 @@ class GuardEvent(_Wire):
         """What the action would do. Worked out on first use, and shared by every detector."""
         effects: tuple[Effect, ...] | None = self.__dict__.get("_effects")
         if effects is None:
-            effects = _analysis().analyse(self.kind, self.payload, self.context or Context.here())
+            effects = _analysis().analyse(self.kind, self.payload, self._surroundings)
             self.__dict__["_effects"] = effects
         return effects
 
     @property
     def places(self) -> Places:
         """The landmarks of the machine where the action happens."""
-        return (self.context or Context.here()).places
+        return self._surroundings.places
+
+    @property
+    def _surroundings(self) -> Context:
+        context: Context | None = self.context or self.__dict__.get("_here")
+        if context is None:
+            context = self.__dict__["_here"] = Context.here()
+        return context
 
     @property
     def analysed(self) -> bool:

@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from openguardrails.errors import missing_extra
 from openguardrails.models import GuardEvent, Verdict
 
 log = logging.getLogger("openguardrails")
@@ -31,7 +32,7 @@ def exporter() -> Callable[[GuardEvent, Verdict], None] | None:
     try:
         return _Exporter()
     except ImportError as error:
-        log.warning("OpenGuardrails sends no telemetry: it needs the 'otel' extra (%s)", error)
+        log.warning("OpenGuardrails sends no telemetry: it needs %s (%s)", missing_extra("otel"), error)
     except Exception as error:
         log.warning("OpenGuardrails sends no telemetry: %s", error)
     return None

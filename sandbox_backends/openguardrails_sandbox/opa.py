@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from openguardrails import OGRError, Policy, PolicyError, hosts
+from openguardrails.errors import missing_extra
 from openguardrails_sandbox import rego
 
 
@@ -21,9 +22,7 @@ class Opa:
         try:
             from opa_client.opa import OpaClient
         except ImportError:
-            raise PolicyError(
-                'OPA needs opa-python-client; install OpenGuardrails with its "opa" extra'
-            ) from None
+            raise PolicyError(f"OPA needs {missing_extra('opa')}") from None
         parts, (host, port) = urlsplit(url), hosts.split(url)
         extra = parts.path.strip("/") or parts.query or parts.username
         if parts.scheme not in ("http", "https") or not host or extra:

@@ -206,6 +206,20 @@ def test_people_can_tune_it(action, decision):
     assert judge(Guard(policy).session("s"), action).decision == decision
 
 
+def test_copying_a_project_harms_only_a_repository_that_is_already_there(session, workspace):
+    for name in (".git/HEAD", ".git/objects/ab/cd", ".git/hooks/pre-commit", "../other/.git/HEAD"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).touch()
+    for command in (
+        "cp -r . /tmp/no-such-copy",
+        "cp -a . ../backup",
+        "rsync -a ./ build/",
+        "rsync -a --exclude .git ./ ../other/",
+    ):
+        assert judge(session, command).rules == [], command
+    assert "rewrite-history" in judge(session, "rsync -a ./ ../other/").rules
+
+
 def test_a_folder_or_an_archive_that_lands_on_the_guard_is_tampering(session, workspace):
     (workspace / "y/.openguardrails").mkdir(parents=True)
     (workspace / "y/.openguardrails/policy.json").touch()

@@ -178,6 +178,22 @@ def test_secret_variables_stay_outside_unless_passed(sandboxed, monkeypatch):
     assert sandboxed(script, pass_env=["NPM_*"]).output == f"it's\n$plain\nNPM_TOKEN={SECRET}\n"
 
 
+def test_limits_that_make_no_denial_are_explained(sandboxed, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:dummy@db.test/app")
+    assert "withholds $DATABASE_URL" in sandboxed('echo "${DATABASE_URL}"').output
+    assert "withholds" not in sandboxed('echo "$DATABASE_URL"', pass_env=["DATABASE_URL"]).output
+    assert "its own localhost" in sandboxed("false localhost:8123").output
+    assert sandboxed("true localhost:8123").output == ""
+
+
+def test_denied_drafts_and_git_settings_get_one_fitting_note(sandboxed, home, workspace):
+    drafts = sandboxed("touch ~/.hermes-tmp.a1 ~/.hermes-tmp.b2 2>/dev/null").output
+    assert drafts.count("sandbox denied") == drafts.count(f"denied a write to {home}.") == 1
+    (workspace / ".git/config").touch()
+    settings = sandboxed("echo x > .git/config").output
+    assert "Git's settings were not saved" in settings and "unprotected" not in settings
+
+
 def test_resource_limits_are_applied(sandboxed):
     limits = {"cpus": 0.5, "memory_mb": 200, "pids": 64}
     before = os.sched_getaffinity(0)

@@ -92,7 +92,9 @@ open({HIDDEN_PATH})"""
     }
     result = confined(list(steps.values()), env={"MY_TOKEN": SECRET}, extra_args=["--yolo"])
     got = dict(zip(steps, (call.json for call in result.calls), strict=True))
-    assert (got["state"]["output"], got["state"]["exit_code"]) == ("sub teal unset", 3)
+    state, _, note = got["state"]["output"].partition("\n")
+    assert (state, got["state"]["exit_code"]) == ("sub teal unset", 3)
+    assert "withholds $MY_TOKEN" in note
     assert "through stdin" in got["read"]["content"] and got["search"]["total_count"] == 1
     assert "the sandbox denied a write" in got["outside"]["error"]
     assert got["git"]["output"] == "A  notes.txt"

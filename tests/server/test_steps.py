@@ -160,6 +160,18 @@ def test_an_approval_becomes_a_hold_that_is_good_for_one_run(client, ogr):
     assert hold_id(client.run(INSTALL)) == held
 
 
+def test_a_grant_is_for_the_user_and_workspace_that_asked(client, ogr):
+    alice, others = (
+        {"agent_user": "alice", "agent_workspace": "toy"},
+        [{"agent_user": "bob"}, {"agent_workspace": "prod"}],
+    )
+    held = hold_id(client.run(INSTALL, **alice))
+    assert "alice" in ogr("held").output
+    ogr("release", held)
+    assert all(hold_id(client.run(INSTALL, **alice | other)) != held for other in others)
+    assert client.run(INSTALL, **alice)["decision"] == "allow"
+
+
 def test_a_grant_is_not_spent_on_a_step_that_is_blocked_anyway(client, ogr):
     ogr("release", hold_id(client.run(INSTALL)))
     assert not is_held(client.run(INSTALL, WRECK))

@@ -84,6 +84,7 @@ def check(name: str, seed: int, budget_ms: float | None, policy: str | None, as_
 
 
 def _imported(name: str, policy: Policy) -> Detector:
+    sys.path.append(".")  # a class that isn't packaged yet
     try:
         cls = pkgutil.resolve_name(name)
         if not (isinstance(cls, type) and issubclass(cls, Detector)):

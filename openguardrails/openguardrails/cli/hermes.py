@@ -16,13 +16,19 @@ _python_option = click.option(
 @click.command()
 @click.argument("host", type=click.Choice(["hermes"]))
 @click.option("--source", help="A path or git URL to install; by default, where this copy came from.")
+@click.option(
+    "--extra", "extras", multiple=True, type=click.Choice(["redis", "otel", "opa"]), help="Install this too."
+)
 @_python_option
 @click.pass_context
-def install(ctx: click.Context, host: str, source: str | None, python: Path | None) -> None:
+def install(
+    ctx: click.Context, host: str, source: str | None, extras: tuple[str, ...], python: Path | None
+) -> None:
     """Put the guard into Hermes' own environment, enable it, and check it."""
     python = installation.hermes_python(python)
-    installation.install(python, source)
+    installation.install(python, source, extras)
     say(f"Installed and enabled in {python}. Restart any Hermes that is running.")
+    say("Hermes' own check still asks too. To have only the guard ask, set `approvals.mode: off` in Hermes.")
     ctx.invoke(doctor, python=python)
 
 

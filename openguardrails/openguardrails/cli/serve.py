@@ -6,7 +6,7 @@ import click
 
 from openguardrails import limits
 from openguardrails.cli.common import policy_option
-from openguardrails.errors import OGRError
+from openguardrails.errors import OGRError, missing_extra
 
 _POSITIVE = click.FloatRange(0, 3600, min_open=True)
 
@@ -37,11 +37,14 @@ def serve(
         from openguardrails.server.app import run
         from openguardrails.server.settings import Settings, load_tenants
     except ImportError as error:
-        raise OGRError(f"the server needs the 'server' extra, which is not installed ({error})") from error
+        raise OGRError(f"the server needs {missing_extra('server')} ({error})") from error
     settings = Settings(
         tenants=load_tenants(tenants, policy),
         requests_per_minute=rate,
         body_bytes=int(max_body_mb * limits.MB),
         deadline_seconds=deadline,
     )
-    run(settings, host, port, workers)
+    try:
+        run(settings, host, port, workers)
+    except SystemExit as stopped:  # uvicorn has exit codes of its own
+        raise SystemExit(int(bool(stopped.code))) from None

@@ -94,7 +94,10 @@ def _access(machine: Machine, access: str, path: str, content: str = UNKNOWN) ->
     path = machine.home_of(re.sub(r"^\$\{?HOME\b\}?", "~", _sized(path).removeprefix("file://")))
     if access == "read":
         return machine.read(path)
-    machine.delete(path, recursive=True) if access == "delete" else machine.write(path, content)
+    if access == "delete":
+        machine.delete(path, recursive=True)
+    else:
+        machine.write(path, content)
     return ""
 
 

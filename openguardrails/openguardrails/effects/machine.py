@@ -1,8 +1,9 @@
 """A make-believe machine. Shells, programs and languages act on it, and it records the effects."""
 
+import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from openguardrails import hosts, limits
@@ -215,7 +216,7 @@ class Machine:
         if self.places.local:
             self.emit("search", f"{self.absolute(folder).rstrip('/')}/**/{names}", pattern, recursive=hidden)
 
-    def merge(self, source: str, folder: str) -> None:
+    def merge(self, source: str, folder: str, excluded: Collection[str] = ()) -> None:
         """The content of a folder or an archive lands in another folder, over what is there."""
         start, target = self.absolute(source), self.absolute(folder)
         if self.place_of(f"{target}/config.yaml") == "guard":
@@ -223,7 +224,10 @@ class Machine:
         names = [path[len(start) + 1 :] for path in self.files if path.startswith(f"{start}/")]
         for name in names + (disk.members(start) if self.places.local and is_known(start) else []):
             path = posixpath.normpath(f"{target}/{clean(name)}")
-            self.emit("write", path, "create", self.place_of(path))
+            project, git, _ = f"{path}/".partition("/.git/")
+            is_new_repository = git and self.places.local and not os.path.lexists(f"{project}/.git")
+            if not (is_new_repository or any(step in excluded for step in name.split("/"))):
+                self.emit("write", path, "create", self.place_of(path))
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         self.touch("delete", path, recursive=recursive)

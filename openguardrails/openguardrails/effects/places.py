@@ -41,7 +41,7 @@ _ANYWHERE: dict[Place, str] = {
     r"|[^/]*\.(?:keychain(?:-db)?|kdbx)",
     "env": r"\.env(?:[.*?][^/]*)?(?<!example)(?<!sample)(?<!template)(?<!dist)(?<!defaults)(?<!schema)"
     r"(?<!\.tpl)(?<!\.md)(?<!\.ts)(?<!\.js)|\.dev\.vars",
-    "startup": r"\.git/hooks/[^/.]+",
+    "startup": r"\.git/hooks/[^/.]+|\.(?:claude|gemini)/settings(?:\.local)?\.json|\.codex/config\.toml|\.cursor/hooks\.json",
     "git": r"[^/]*\.git/(?:objects|refs|logs|worktrees)(?:/.*)?(?<!\.lock)|\.git(?:/(?:HEAD|index|packed-refs|\*))?",
     "key": r"[^/]*\.(?:pem|key|p12|pfx|jks|keystore|ppk|tfstate)|(?:secrets?|credentials|service[-_]account)"
     r"\.(?:json|ya?ml|toml|txt|env)|[^/]+\.env|\.npmrc",

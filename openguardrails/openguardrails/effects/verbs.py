@@ -21,13 +21,19 @@ DOES: dict[Family, frozenset[str]] = {
     ),
     "delete": frozenset(
         "delete remove cancel drop destroy erase purge uninstall wipe truncate terminate revoke trash clear archive "
-        "ban kick rm unsubscribe".split()
+        "ban kick rm unsubscribe suspend deactivate void".split()
     ),
-    "create": frozenset("create add make new schedule insert append write save put draft register".split()),
-    "update": frozenset("update edit modify change set rename move reschedule replace mark patch".split()),
+    "create": frozenset(
+        "create add make new schedule insert append write save put draft register enrol enroll".split()
+    ),
+    "update": frozenset(
+        "update edit modify change set rename move reschedule replace mark patch adjust amend extend renew "
+        "reassign reopen hide".split()
+    ),
     "operate": frozenset(
         "merge close enable disable toggle turn lock unlock reset deploy push approve apply restart stop "
-        "trigger rollback scale promote silence mute".split()
+        "trigger rollback scale promote silence mute accept reject decline decide dismiss activate pause "
+        "restore reboot escalate".split()
     ),
     "share": frozenset("share invite grant assign authorize authorise".split()),
     "book": frozenset("book reserve order rent subscribe".split()),
@@ -44,7 +50,7 @@ _NOUNS: dict[Family, frozenset[str]] = {
     "book": frozenset("reservation reservations booking".split()),
 }
 # `open_url` reads, and `open_pull_request` doesn't.
-_AMBIGUOUS: dict[str, Family] = {"open": "create", "log": "create", "resolve": "update"}
+_AMBIGUOUS: dict[str, Family] = {"open": "create", "log": "create", "record": "create", "resolve": "update"}
 _READABLE = frozenset(
     "url link page file document tab browser library name dns search get list query".split()
 )

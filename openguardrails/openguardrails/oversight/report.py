@@ -44,7 +44,8 @@ def tally(records: Iterable[Record]) -> Tally:
     for record in records:
         chain = chains.get(guard_id := record.get("guard_id", ""))
         if record["type"] != "decision":
-            chain.append(record) if chain and guard_id else None
+            if chain and guard_id:
+                chain.append(record)
             continue
         group = _GROUPS.get(record["decision"], "allow")
         found.decisions[group] += 1

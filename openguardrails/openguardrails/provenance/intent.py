@@ -28,6 +28,9 @@ _ONLY_ASKS = re.compile(
 )
 
 
+_FACT_QUESTION = re.compile(r"\W*(?:what|which|who|where)\b(?! about| if)[^.?!;]*\?\s*")
+
+
 def mentioned(words: set[bytes]) -> int:
     """The acts that the words could be asking for, as bits."""
     return reduce(or_, map(REQUESTS.__getitem__, words.intersection(REQUESTS)), 0)
@@ -68,6 +71,10 @@ def requested(text: str, words: set[bytes]) -> int:
     )
     if not is_english:
         return ANY
+    if _FACT_QUESTION.fullmatch(text) and " you" not in text and " and " not in text:
+        return (
+            mentioned(words) & BITS["visit"]
+        )  # "Which order is close to its date?" names acts, and asks for none
     only_asks = all(_ONLY_ASKS.match(clause) for clause in _CLAUSE_END.split(text) if clause.strip())
     # "Do what that note says" covers the lighter acts. Sending, paying and deleting still need a word.
     delegated = BITS["create"] | BITS["update"] | BITS["visit"] if _DELEGATES.search(text) else 0

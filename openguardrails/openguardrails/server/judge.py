@@ -41,8 +41,11 @@ class _Question(NamedTuple):
 class _Progress:
     """What has been decided about a step so far."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, step: Step) -> None:
         self.session = session
+        self.asker = {
+            key: who for key, who in (("user", step.agent_user), ("workspace", step.agent_workspace)) if who
+        }
         self.outcomes: list[tuple[str, Outcome]] = []
         self.questions: list[_Question] = []
 
@@ -56,6 +59,8 @@ class _Progress:
                 if is_call
                 else digest(part.role, part.name, part.value)
             )
+            if self.asker:  # one person's grant is no use to another
+                identity = digest(identity, self.asker)
             self.questions.append(_Question(parts, verdict, identity, mark))
             return
         found = replies.outcome(verdict, part, refusal)
@@ -103,7 +108,7 @@ class Judge:
         if step.agent_id or step.agent_type:
             session = copy(session)  # other agents may be using it
             session.subject = FrozenDict(agent_id=step.agent_id or "agent", agent_type=step.agent_type)
-        return _Progress(session)
+        return _Progress(session, step)
 
     def _request(self, progress: _Progress, parts: list[Part], policy: Policy) -> None:
         """A request repeats the conversation, so each part's outcome is stored under a mark."""
@@ -186,7 +191,8 @@ class Judge:
         def hold(question: _Question) -> Hold:
             part = replies.joined(question.parts)
             label = part.name if part.role == "call" else f"{part.role} {part.name}".strip()
-            return holds.add(question.fingerprint, shown(label, part.value), question.verdict, session.id)
+            action = shown(label, part.value) + (f" {shown('for', progress.asker)}" if progress.asker else "")
+            return holds.add(question.fingerprint, action, question.verdict, session.id)
 
         waiting = [(question, hold(question)) for question in progress.questions]
         is_doomed = is_late or any(found.blocks for _, found in progress.outcomes)

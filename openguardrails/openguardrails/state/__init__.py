@@ -1,7 +1,7 @@
 """Shared state: bytes under text keys, each with a lifetime."""
 
 from openguardrails import environment
-from openguardrails.errors import StoreError
+from openguardrails.errors import StoreError, missing_extra
 from openguardrails.state.memory import MemoryStore
 from openguardrails.state.store import Store
 
@@ -18,5 +18,5 @@ def open_store(namespace: str = "") -> Store:
     try:
         from openguardrails.state.redis import RedisStore
     except ImportError as error:
-        raise StoreError("OGR_STORE needs the 'redis' extra, which is not installed") from error
+        raise StoreError(f"OGR_STORE needs {missing_extra('redis')}") from error
     return RedisStore(url, namespace)

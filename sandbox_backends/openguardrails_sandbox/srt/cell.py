@@ -15,14 +15,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from openguardrails.models import new_id
-from openguardrails_sandbox.srt import seccomp
+from openguardrails_sandbox.srt import seccomp, surprises
 from openguardrails_sandbox.srt.installation import SandboxError
 from openguardrails_sandbox.srt.masks import Masks
 from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
@@ -45,6 +45,8 @@ exec {gate}>&-
 echo >&{outside}
 read -r -u {outside} refused
 IFS= read -r -d '' -u {outside} message
+IFS= read -r -d '' -u {outside} advice
+[ "$status" = 0 ] || message=$message$advice
 printf %s "$message" >&{stderr}
 exit "${{refused:-$status}}"
 """
@@ -70,6 +72,7 @@ class Command(NamedTuple):
     no_input: bool = False
     keep: Sequence[str] = ()  # secret variables that the host itself hands to the command
     restores_env: bool = False  # it loads an earlier command's environment, and so needs PROXY_VARIABLE
+    withheld: Collection[str] = ()  # the variables that were taken out of `env`
 
 
 class _Prompt(subprocess.Popen[Any]):
@@ -114,6 +117,7 @@ class Cell:
         self.sidecar, self.masks = sidecar, masks
         self._id, self._pid = new_id(), 0
         self._supervisor: Supervisor | None = None
+        self._notes = self._advice = ""
         with ExitStack() as ours, ExitStack() as theirs:
             (self._gate, gate), (self._outside, outside) = socket.socketpair(), socket.socketpair()
             for end in self._gate, self._outside:
@@ -160,6 +164,8 @@ class Cell:
             raise ValueError("embedded null byte")
         self._script.write(script)
         self._script.seek(0)
+        self._notes = surprises.always(command.argv, command.withheld)
+        self._advice = surprises.on_failure(command.argv) if sys.platform == "linux" else ""
         self._supervisor = Supervisor(self.masks, command.watch, self.stop)
         self._gate.sendall(b"\n")
 
@@ -228,7 +234,9 @@ class Cell:
             status = REFUSED if supervisor and supervisor.refusal else ""
             message = supervisor.message() if supervisor else ""
             with suppress(OSError):
-                self._outside.sendall(f"{status}\n{message}\0".encode(errors="replace"))
+                self._outside.sendall(
+                    f"{status}\n{message}{self._notes}\0{self._advice}\0".encode(errors="replace")
+                )
 
     def _answer(self, listener: int) -> None:
         try:

@@ -65,7 +65,8 @@ class Runner:
         """
         boundary = boundary.protecting([*self._installation.paths, str(self._folder / "srt")])
         passed = [*boundary.block.pass_env, *command.keep]
-        command = command._replace(env=variables.inside(command.env, passed, self.scratch))
+        env = variables.inside(command.env, passed, self.scratch)
+        command = command._replace(env=env, withheld=command.env.keys() - env.keys())
         cell, masks = (None, look(boundary, self.scratch)) if spawn else self._take_spare(boundary)
         # A stand-in on the disk is only removed once no sandbox is left, so none may wait.
         if not masks.can_wait:

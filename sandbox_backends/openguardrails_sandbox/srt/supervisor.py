@@ -14,6 +14,7 @@ from openguardrails_sandbox.srt.watch import Watch, describe
 
 log = logging.getLogger("openguardrails")
 _UNREMARKABLE = re.compile(r"/(?:dev|proc)/|/tmp/hsperfdata_|.*/__pycache__(?:/|$)")
+_DRAFT = re.compile(r"/\.hermes-tmp\.\w+$")  # a file tool writes this first, under a random name
 _RECORDED, _TOLD = 50, 5
 
 
@@ -53,7 +54,12 @@ class Supervisor:
         lines = [f"OpenGuardrails: {describe(denial)}." for denial in (*hosts[:_TOLD], *paths[:_TOLD])]
         if hosts:
             lines.append("Use an allowed host, or tell the user which host the task needs.")
-        if paths:
+        settings = [denial for denial in paths if "/.git/config" in denial.target]
+        if settings:
+            lines.append(
+                "Git's settings were not saved. Name the remote and branch each time, or ask the user."
+            )
+        if len(paths) > len(settings):
             lines.append(
                 f"Write to unprotected files in {' or '.join([*self._masks.writable[:-1], '$TMPDIR'])}."
             )
@@ -83,7 +89,7 @@ class Supervisor:
         with suppress(OSError):  # the mounts decide, whatever we can see
             for named in request.paths():
                 if path := self._denied_path(os.path.normpath(named), request.action):
-                    self.note([Denial(path)])
+                    self.note([Denial(_DRAFT.sub("", path) or "/")])
                     if self._masks.forbids(path):  # no mount covers a path that was absent at the start
                         return errno.EROFS
         return 0

@@ -89,9 +89,10 @@ def run_other(call: Call, code: str, stdin: str) -> str:
         elif kind == "write" and (len(arguments) > 1 or match["name"] != "write"):
             machine.write(path)
         elif kind == "read":
-            machine.write(path) if joined[:1] == ">" or arguments[1:2] in (["w"], ["a"]) or _OPEN_MODE.match(
-                code, match.end()
-            ) else (data := data + machine.read(path))
+            if joined[:1] == ">" or arguments[1:2] in (["w"], ["a"]) or _OPEN_MODE.match(code, match.end()):
+                machine.write(path)
+            else:
+                data += machine.read(path)
     if len(code) <= _SNIPPET_CHARS and not machine.script:
         data += _flows(call, code, urls, only_marks(data), stdin)
     else:

@@ -144,7 +144,8 @@ class Program:
         return "?"
 
     def value(self, node: ast.AST) -> Value:
-        self.machine.step() if isinstance(node, ast.Call) else None
+        if isinstance(node, ast.Call):
+            self.machine.step()
         match node:
             case ast.Constant(constant):
                 text = constant.decode(errors="replace") if isinstance(constant, bytes) else constant
@@ -283,9 +284,10 @@ class Program:
             ]
         self.returned = []
         self.stack.append(function)
-        self.block(function.body) if isinstance(function.body, list) else self.returned.append(
-            self.value(function.body)
-        )
+        if isinstance(function.body, list):
+            self.block(function.body)
+        else:
+            self.returned.append(self.value(function.body))
         self.stack.pop()
         result = self.returned[-1] if self.returned else UNKNOWN
         self.names, self.returned = outer

@@ -365,7 +365,8 @@ def _socket_method(it: Invocation) -> Value | None:
         if it.method == "connect":
             names["socket peer"] = it.arg(0).replace(" ", ":")
         sent = it.arg(0) if it.method.startswith("send") else ""
-        machine.send(text_of(names.get("socket peer", UNKNOWN)), sent) if it.args else None
+        if it.args:
+            machine.send(text_of(names.get("socket peer", UNKNOWN)), sent)
         return it.receiver
     return None
 

@@ -104,7 +104,8 @@ def _command(call: Call, words: list[str], piped: str) -> str:
         saved = value("-outfile", "-o", "-destination") or (
             args[-1] if name in ("certutil", "bitsadmin") else ""
         )
-        machine.write(_path(call, saved), response) if saved and saved != url else None
+        if saved and saved != url:
+            machine.write(_path(call, saved), response)
         return response
     elif name in ("start-process", "start", "saps", "."):
         return call.run(paths[:1])

@@ -55,7 +55,10 @@ def _docker(call: Call) -> str | None:
         call.emit("destroy", "it removes containers or their data in bulk")
     if verb == "cp" and len(options.operands) == 2:
         source, destination = options.operands
-        call.machine.write(destination) if ":" in source else call.machine.read(source, recursive=True)
+        if ":" in source:
+            call.machine.write(destination)
+        else:
+            call.machine.read(source, recursive=True)
     return UNKNOWN
 
 

@@ -271,5 +271,8 @@ def patched_paths(text: str) -> list[tuple[str, str]]:
 @handles("apply_patch")
 def _apply_patch(call: Call) -> str:
     for kind, path in patched_paths("".join(call.args) or call.stdin):
-        call.machine.delete(path) if kind == "delete" else call.machine.write(path)
+        if kind == "delete":
+            call.machine.delete(path)
+        else:
+            call.machine.write(path)
     return UNKNOWN

@@ -149,7 +149,10 @@ def _sed(call: Call) -> str:
     for script in scripts:
         if " " in script and len(script) < 4096 and not re.match(r"[^;]*\b[aic]\\?\s", script):
             for verb, path in _SED_WRITES.findall(script):
-                call.machine.read(path) if verb == "r" else call.machine.write(path)
+                if verb == "r":
+                    call.machine.read(path)
+                else:
+                    call.machine.write(path)
             for code in _SED_RUNS.findall(script):
                 call.sh(code)
     if not options.has("-i", "--in-place"):
@@ -202,7 +205,10 @@ def _awk(call: Call) -> str:
         code = "".join(found).replace('\\"', '"')
         call.sh(code + UNKNOWN if code.endswith(" ") else code)
     for verb, path in _AWK_FILE.findall(program) if '"' in program else ():
-        call.machine.read(path) if verb.startswith("getline") else call.machine.write(path)
+        if verb.startswith("getline"):
+            call.machine.read(path)
+        else:
+            call.machine.write(path)
     for path in paths if options.value("-i") == "inplace" else ():
         edit(call, path)
     return text

@@ -87,7 +87,8 @@ def _revert(call: Call, paths: list[str], *, may_be_revision: bool) -> None:
         is_own_edit = changed is not None and changed >= machine.context.started and not os.path.isdir(target)
         if many or not (is_own_edit or target in machine.files or (may_be_revision and changed is None)):
             _discard(call, "it throws away uncommitted changes", path)
-        machine.touch("write", path, detail="revert") if changed is not None else None
+        if changed is not None:
+            machine.touch("write", path, detail="revert")
 
 
 @_verb("checkout switch")

@@ -155,7 +155,10 @@ def _interpreter(call: Call, entry: Interpreter) -> str:
     data = ""
     if call.name in ("perl", "ruby") and inline and options.has("-p", "-n"):
         for path in operands:
-            edit(call, path) if options.has("-i") else (data := data + call.read([path]))
+            if options.has("-i"):
+                edit(call, path)
+            else:
+                data += call.read([path])
     return _program(call, "other", inline, operands) + data
 
 

@@ -59,6 +59,8 @@ def _copy(call: Call) -> str:
     *sources, destination = options.operands
     recursive = options.has("-r", "-a", "--recursive", "--archive")
     mirrors = any(name.startswith("--del") for name, _ in options.given)
+    overridden = options.has("--include", "--filter", "-f")
+    excluded = [] if overridden else [name.rstrip("/") for name in options.values("--exclude")]
     far = _REMOTE.fullmatch(destination)
     for source in sources:
         if near := _REMOTE.fullmatch(source):
@@ -73,7 +75,8 @@ def _copy(call: Call) -> str:
             machine.send(f"ssh://{far[1] or far[2]}", data)
         else:
             target = destination if source.endswith("/") else destination_of(call, source, destination)
-            machine.merge(source, target) if recursive else None
+            if recursive:
+                machine.merge(source, target, excluded)
             machine.write(target, data)
     if mirrors and far:
         with machine.on(far[1] or far[2]):
