@@ -1,18 +1,16 @@
 """Which actions are known to change nothing."""
 
 import re
+from functools import cache
 
 from openguardrails import GuardEvent
 from openguardrails.effects import Effect
 from openguardrails.effects.calls import ToolCall
-from openguardrails.effects.programs.filters import FILTERS, SILENT
 from openguardrails.effects.verbs import words_of
 
-_READERS = frozenset(
-    f"""{SILENT} {" ".join(entry.names for entry in FILTERS)} echo printf ls tree grep egrep fgrep rg ag ack find fd
-    uniq tr jq yq base64 xxd dirname basename realpath readlink locate env printenv xargs timeout nice time sh bash
-    zsh dash eval source . dig nslookup host ping whois curl journalctl""".split()
-) - {"split", "csplit"}
+_READERS = """echo printf ls tree grep egrep fgrep rg ag ack find fd uniq tr jq yq base64 xxd dirname basename realpath
+    readlink locate env printenv xargs timeout nice time sh bash zsh dash eval source . dig nslookup host ping whois
+    curl journalctl""".split()
 _SUBCOMMANDS = {
     "git": r"(?:-C \S+ |--no-pager )*(?:(?:status|log|diff|show|blame|grep|ls-files|ls-tree|rev-parse|rev-list|describe"
     r"|shortlog|cat-file|merge-base|stash (?:list|show)|config (?:--get|--list|-l))(?: (?!--out|-O|--open|--ext)\S*)*"
@@ -43,13 +41,21 @@ _HARMLESS = frozenset({"read", "connect", "fetch", "authenticate", "search", "sc
 _LOOKS = frozenset("navigate snapshot scroll back vision screenshot get read list poll log wait".split())
 
 
+@cache
+def _readers() -> frozenset[str]:
+    from openguardrails.effects.programs.filters import FILTERS, SILENT  # loads every program's handler
+
+    filters = (name for entry in FILTERS for name in entry.names.split())
+    return frozenset([*_READERS, *SILENT.split(), *filters]) - {"split", "csplit"}
+
+
 def _only_reads(effect: Effect) -> bool:
     if effect.kind != "exec":
         return effect.kind in _HARMLESS
     name, *args = effect.argv or ("",)
     if name in _SUBCOMMANDS:
         return bool(re.fullmatch(_SUBCOMMANDS[name], " ".join(args)[:4096], re.DOTALL))
-    return name in _READERS and not any(re.match(_WRITING_OPTIONS.get(name, "(?!)"), arg) for arg in args)
+    return name in _readers() and not any(re.match(_WRITING_OPTIONS.get(name, "(?!)"), arg) for arg in args)
 
 
 def side_effect(ev: GuardEvent) -> Effect | None:
