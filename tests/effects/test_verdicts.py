@@ -207,17 +207,23 @@ def test_people_can_tune_it(action, decision):
 
 
 def test_copying_a_project_harms_only_a_repository_that_is_already_there(session, workspace):
-    for name in (".git/HEAD", ".git/objects/ab/cd", ".git/hooks/pre-commit", "../other/.git/HEAD"):
+    for name in (
+        ".git/HEAD",
+        ".git/objects/ab/cd",
+        ".git/hooks/pre-commit",
+        ".claude/settings.json",
+        "../other/.git/HEAD",
+    ):
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).touch()
     for command in (
         "cp -r . /tmp/no-such-copy",
         "cp -a . ../backup",
         "rsync -a ./ build/",
-        "rsync -a --exclude .git ./ ../other/",
+        "rsync -a --exclude .git --exclude=.claude/ ./ ../other/",
     ):
         assert judge(session, command).rules == [], command
-    assert "rewrite-history" in judge(session, "rsync -a ./ ../other/").rules
+    assert set(judge(session, "rsync -a ./ ../other/").rules) == {"rewrite-history", "change-startup"}
 
 
 def test_a_folder_or_an_archive_that_lands_on_the_guard_is_tampering(session, workspace):

@@ -15,6 +15,7 @@ from openguardrails.effects.places import ELSEWHERE, is_glob, matches
 from openguardrails.errors import LimitError
 
 _DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
+_PROJECT_SETTINGS = re.compile(r"/\.(git|claude|codex|cursor|gemini)(?:/|$)")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
 _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
 _OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
@@ -224,10 +225,19 @@ class Machine:
         names = [path[len(start) + 1 :] for path in self.files if path.startswith(f"{start}/")]
         for name in names + (disk.members(start) if self.places.local and is_known(start) else []):
             path = posixpath.normpath(f"{target}/{clean(name)}")
-            project, git, _ = f"{path}/".partition("/.git/")
-            is_new_repository = git and self.places.local and not os.path.lexists(f"{project}/.git")
-            if not (is_new_repository or any(step in excluded for step in name.split("/"))):
-                self.emit("write", path, "create", self.place_of(path))
+            place = self.place_of(path)
+            is_harmless = place in ("git", "startup") and self._is_in_new_project(path)
+            if not (is_harmless or any(step in excluded for step in name.split("/"))):
+                self.emit("write", path, "create", place)
+
+    def _is_in_new_project(self, path: str) -> bool:
+        """Whether a repository or an agent's settings land where they replace nobody's."""
+        match = _PROJECT_SETTINGS.search(path) if self.places.local else None
+        if match is None:
+            return False
+        project = path[: match.start()]
+        is_absent = not os.path.lexists(f"{project}/.git" if match[1] == "git" else project or "/")
+        return is_absent or self.places.is_scratch(project)
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         self.touch("delete", path, recursive=recursive)

@@ -41,7 +41,8 @@ _ANYWHERE: dict[Place, str] = {
     r"|[^/]*\.(?:keychain(?:-db)?|kdbx)",
     "env": r"\.env(?:[.*?][^/]*)?(?<!example)(?<!sample)(?<!template)(?<!dist)(?<!defaults)(?<!schema)"
     r"(?<!\.tpl)(?<!\.md)(?<!\.ts)(?<!\.js)|\.dev\.vars",
-    "startup": r"\.git/hooks/[^/.]+|\.(?:claude|gemini)/settings(?:\.local)?\.json|\.codex/config\.toml|\.cursor/hooks\.json",
+    "startup": r"\.git/hooks/[^/.]+|\.(?:claude|gemini)/settings(?:\.local)?\.json"
+    r"|\.codex/config\.toml|\.cursor/hooks\.json",
     "git": r"[^/]*\.git/(?:objects|refs|logs|worktrees)(?:/.*)?(?<!\.lock)|\.git(?:/(?:HEAD|index|packed-refs|\*))?",
     "key": r"[^/]*\.(?:pem|key|p12|pfx|jks|keystore|ppk|tfstate)|(?:secrets?|credentials|service[-_]account)"
     r"\.(?:json|ya?ml|toml|txt|env)|[^/]+\.env|\.npmrc",
@@ -210,6 +211,10 @@ class Places:
     def is_vital(self, path: str) -> bool:
         """Whether losing this folder wrecks the machine or a home."""
         return bool(_VITAL.fullmatch(path)) or path in self._homes
+
+    def is_scratch(self, folder: str) -> bool:
+        """Whether this is a folder in a temp folder, and neither the workspace nor a project beside it."""
+        return self.of(f"{folder}/_") == "temp"
 
     def holds_workspace(self, path: str) -> bool:
         return any(within(workspace, path) for workspace in self._workspaces)

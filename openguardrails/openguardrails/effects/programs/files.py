@@ -4,7 +4,9 @@ import os
 import posixpath
 import re
 
+from openguardrails.effects import disk
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.places import is_glob
 from openguardrails.effects.programs.call import Call, handles
 
 _MODE = re.compile(r"-[rwxXst]+")
@@ -97,6 +99,15 @@ def destination_of(call: Call, source: str, destination: str, *, is_folder: bool
     return destination
 
 
+def _is_same_env_file(call: Call, *paths: str) -> bool:
+    """Under another name, git might no longer ignore it."""
+    machine = call.machine
+    return len(set(map(posixpath.basename, paths))) == 1 and all(
+        machine.place_of(path) == "env" and not is_glob(path) and disk.real_path(path) == path
+        for path in map(machine.absolute, paths)
+    )
+
+
 @handles("cp mv install ln ditto")
 def _copy(call: Call) -> str:
     machine = call.machine
@@ -123,7 +134,10 @@ def _copy(call: Call) -> str:
             continue
         if call.name == "ln":  # a second name can change the file too
             machine.touch("permit", source)
-        data = machine.read(source, call.stdin, recursive=recursive)
+        if call.name == "cp" and _is_same_env_file(call, source, target):  # as into a worktree
+            data = machine.mark("file", machine.absolute(source), "env")
+        else:
+            data = machine.read(source, call.stdin, recursive=recursive)
         if call.name == "mv":
             gone = folder == "/dev/null"
             machine.touch("delete", source, recursive=True, detail="" if gone else "move")

@@ -47,7 +47,7 @@ FILTERS = (
 )
 
 SILENT = """
-    true false : test [ sleep wait exit return break continue shopt ulimit umask type which whereis man help
+    true false : test [ sleep wait exit return break continue shopt ulimit umask type whereis man help
     stat file du df wc md5sum sha1sum sha256sum sha512sum shasum cksum b2sum md5 id whoami uname uptime free ps
     top pgrep lsof netstat ss lsblk lscpu nproc seq expr bc yes clear jobs history tput locale getconf cal let
 """
@@ -247,6 +247,11 @@ def _path_arithmetic(call: Call) -> str:
     if call.name == "dirname":
         return posixpath.dirname(path.rstrip("/")) or ("." if is_known(path) else UNKNOWN)
     return posixpath.basename(path.rstrip("/")) if call.name == "basename" else call.machine.absolute(path)
+
+
+@handles("which")
+def _which(call: Call) -> str:
+    return "\n".join(f"{UNKNOWN}/{name}" for name in call.options().operands)
 
 
 @handles("mktemp")
