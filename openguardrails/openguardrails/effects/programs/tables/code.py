@@ -40,7 +40,8 @@ RULES: Table = {
     "privilege": [
         ("hermes", "profile create", "profile create other"),  # the guard is enabled for each profile
         ("hermes", "-p|--profile !list|show|status|get|logs", "-p other chat"),
-        ("npm pnpm gem cargo", "owner add|--add|-a", "owner add x pkg"),
+        ("npm pnpm", "owner add", "owner add x pkg"),
+        ("gem cargo", "owner --add|-a", "owner --add x pkg"),
         ("gh glab", "ssh-key add", "ssh-key add key.pub"),
         (
             "gh",
