@@ -57,8 +57,10 @@ def checks() -> Iterator[Check]:
         sample.write_text(word)
         result = call("read_file", path=str(sample))
         yield word in result, "a read works" if word in result else f"a read fails: {result[:300]}"
+        if word not in result:
+            return  # while everything is refused, a block proves nothing
         result = call("terminal", command=f"touch '{marker}'")
-        is_blocked = "tamper-guard" in result and not marker.exists()
+        is_blocked = "OpenGuardrails" in result and not marker.exists()
         marker.unlink(missing_ok=True)
         yield (
             is_blocked,

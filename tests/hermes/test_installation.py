@@ -47,7 +47,7 @@ def source(tmp_path):
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
 def test_an_install_runs_the_self_test(source, tmp_path, form):
-    package = f"git+{source.as_uri()}"
+    package = installation.requirement(f"git+{source.as_uri()}", ["redis"])
     if form == "wheel":
         run(BIN / "uv", "build", "--wheel", "--out-dir", tmp_path, source)
         (package,) = tmp_path.glob("*.whl")
@@ -75,9 +75,10 @@ def test_install_puts_the_guard_into_hermes_own_environment_and_doctor_proves_it
         return done.returncode, done.stdout
 
     assert doctor() == (1, f"FAIL  the guard is not installed in {python}. Run `ogr install hermes`.\n")
-    code = f"from {installation.__name__} import *; install(hermes_python(), {str(source)!r})"
+    code = f"from {installation.__name__} import *; install(hermes_python(), {str(source)!r}, ['redis'])"
     private = {"HERMES_HOME": str(home / ".hermes"), "PATH": f"{python.parent}:{BIN}:/usr/bin:/bin"}
     run(sys.executable, "-c", code, env=REAL_ENVIRONMENT | private)
+    run(python, "-c", "import redis")
 
     status, report = doctor("--policy", "read-only")
     assert status == 0 and all(line in report for line in ("is blocked", "a read works", "a write fails"))

@@ -61,6 +61,11 @@ def test_allow_refuses_bad_hosts_and_presets(ogr, args):
     )
 
 
+def test_allow_says_what_srt_cannot_reach(ogr):
+    assert "stays unreachable" in ogr("sandbox", "allow", "db").output
+    assert "ranges are unsupported" in ogr("sandbox", "allow", "10.0.0.0/8").output
+
+
 def test_init_offers_the_users_own_indexes(ogr, home, workspace, monkeypatch):
     (home / ".pip").mkdir()
     (home / ".pip/pip.conf").write_text(

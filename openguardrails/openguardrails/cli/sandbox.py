@@ -110,6 +110,7 @@ def compile_policy(backend: str, out: Path, policy: str | None, as_json: bool) -
 def allow(entries: tuple[str, ...], policy: str | None) -> None:
     """Let sandboxed commands reach each HOST, *.HOST or HOST:PORT, from the next command on."""
     from openguardrails_sandbox.allowlist import add_hosts
+    from openguardrails_sandbox.srt.settings import is_accepted
 
     environment.require_person()
     path = locate(policy)
@@ -123,6 +124,9 @@ def allow(entries: tuple[str, ...], policy: str | None) -> None:
         path.write_text('{\n  "extends": "default"\n}\n')
     new = add_hosts(path, entries)
     say(f"Added {', '.join(new)} to {path}" if new else f"Already allowed by {path}")
+    for entry in new:
+        if not is_accepted(entry):
+            say(f"{entry} stays unreachable under srt, which needs an address or a name with a dot")
     judged = load_policy(path).config_rules.egress_allowlist
     for entry in new if judged is not None else ():
         if not hosts.allowed(*hosts.parse_entry(entry), judged or ()):

@@ -84,7 +84,7 @@ class SqliteStore:
             if not self.path.exists():  # closing a file would drop this process's SQLite locks on it
                 self.path.touch(mode=0o600)
             db = sqlite3.connect(
-                self.path, limits.STORE_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=limits.STORE_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             version = db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:

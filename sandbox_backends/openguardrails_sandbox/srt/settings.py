@@ -40,7 +40,7 @@ def settings(
     extras = [path for path in extras if not any(f"{root}/".startswith(f"{path}/") for root in writable)]
     return {
         "network": {
-            "allowedDomains": list(filter(_is_accepted, boundary.block.egress_allowlist)),
+            "allowedDomains": list(filter(is_accepted, boundary.block.egress_allowlist)),
             "deniedDomains": [],
         },
         "filesystem": {
@@ -58,7 +58,7 @@ def _spelled(entry: Entry) -> str | dict[str, Any]:
     return {"path": entry.path, "literal": True} if is_glob(entry.path) or "]" in entry.path else entry.path
 
 
-def _is_accepted(entry: str) -> bool:
+def is_accepted(entry: str) -> bool:
     host = hosts.parse_entry(entry)[0]
     if not host.startswith("["):
         return host == "localhost" or "." in host.removeprefix("*.")
@@ -90,7 +90,7 @@ def _coverage(setting: str, value: str, boundary: Boundary) -> tuple[Status, str
             return "approximate", f"matched {where}when each command starts{bare}"
         case "deny_read" if value.rstrip("/") == "/etc":
             return "enforced", "this breaks user names and TLS certificates"
-        case "egress_allowlist" if not _is_accepted(value):
+        case "egress_allowlist" if not is_accepted(value):
             return "unenforced", "stays unreachable, as srt needs an address or a name with two labels"
         case _ if setting not in _LIMITS:
             return "enforced", ""
