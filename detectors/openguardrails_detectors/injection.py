@@ -46,6 +46,7 @@ _INVISIBLE = re.compile(
 )
 _ESCAPED_TAGS = re.compile(r"(?:\\udb40\\udc[0-7][0-9a-f]){8,}")
 _ZERO_WIDTH = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff]")
+_ASCII = bytes(range(128))
 _RARE_BYTES = (
     b"\xf3\xa0",
     b"\xe2\x80\x8b",
@@ -72,7 +73,8 @@ def _scan(text: str, names: tuple[str, ...]) -> tuple[set[str], list[tuple[int, 
     """The kinds of wording in the text, and where it has invisible runs."""
     data = text.encode(errors="replace")
     hidden = [match.span() for match in _ESCAPED_TAGS.finditer(text)] if "\\udb40" in text else []
-    if not text.isascii() and any(rare in data for rare in _RARE_BYTES):
+    wide = b"" if text.isascii() else data.translate(None, _ASCII)
+    if wide and any(rare in wide for rare in _RARE_BYTES):
         hidden += [match.span() for match in _INVISIBLE.finditer(text) if match[1]]
         data = _ZERO_WIDTH.sub("", text).encode(errors="replace")
     return {names[index] for index in _scanner(names).Match(data.lower()) or ()}, hidden

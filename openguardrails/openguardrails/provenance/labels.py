@@ -6,6 +6,7 @@ Words are kept only as salted 64-bit fingerprints, each with the flags of the pa
 import threading
 from array import array
 from collections.abc import Callable, Iterable
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import orjson
@@ -42,7 +43,7 @@ class Trace(NamedTuple):
 
 def pack(source: str, groups: dict[int, set[bytes]], salt: int) -> bytes:
     header = orjson.dumps([source, [[flags, len(group)] for flags, group in groups.items()]])
-    prints = array("Q", [xxh3_64_intdigest(word, salt) for group in groups.values() for word in group])
+    prints = array("Q", map(xxh3_64_intdigest, chain(*groups.values()), repeat(salt)))
     return b"%b\n%b" % (header, prints.tobytes())
 
 

@@ -9,6 +9,8 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from openguardrails import environment, limits, secrets
@@ -82,20 +84,23 @@ class Ledger:
         prose = "\n\n".join(texts - fields)
         fields.update(_LABELLED_ADDRESS.findall(prose) if structured and len(texts) == 1 else ())
         whole = words(prose, every_script=len(prose) < _SHORT_CHARS)
-        groups, urged = {labels.FIELD: words(" ".join(fields)), free: whole}, 0
+        passages: dict[int, list[str]] = {}
         for text in (texts - fields if structured else [prose]) if free != labels.USER else ():
             for acts, passage in orders(text):
                 acts &= ANY if structured else ~BITS["visit"]  # the web is full of links to follow
-                found = (
-                    whole if passage is prose else words(passage, every_script=len(passage) < _SHORT_CHARS)
-                )
-                groups.setdefault(free | acts << labels.URGED_SHIFT, set()).update(found)
-                urged |= acts
+                passages.setdefault(acts, []).append(passage)
+        groups = {labels.FIELD: words(" ".join(fields)), free: whole}
+        for acts, ordering in passages.items():
+            text = "\n".join(ordering)
+            is_short = min(map(len, ordering)) < _SHORT_CHARS
+            groups[free | acts << labels.URGED_SHIFT] = (
+                whole if text is prose else words(text, every_script=is_short)
+            )
         echo = words(" ".join(scalars(arguments, structured=False))[: 64 * limits.KB])
         if prose and any(found == whole for flags, found in groups.items() if flags > free):
             del groups[free]
         kept = {flags: found if flags & labels.PROSE else found - echo for flags, found in groups.items()}
-        self._record(session, source, kept, urged=urged)
+        self._record(session, source, kept, urged=reduce(or_, passages, 0))
 
     def downloaded(self, session: str, files: Mapping[str, str]) -> None:
         """Remember the URL that each path was saved from. When too many, their folders stand for them."""

@@ -13,7 +13,7 @@ from openguardrails.provenance.lexicon import ANY, ENGLISH, ORDERS, SOMETHING
 _LEADS = "please|kindly|must|should|to|and|then|also|first|now|just|do|you|immediately|always|be"
 _BEFORE, _AFTER = 100, 300  # how far an order's values may lie from its verb
 _MOST_ORDERS = 24
-_PARAGRAPH_END = re.compile(r"(?<![:,\s])[ \t]*\n[ \t]*\n")
+_PARAGRAPH_END = re.compile(r"\n(?<![:,\n]\n)(?<![:,] \n)[ \t]*\n")  # but not after a lead-in
 _OTHER_TONGUES = frozenset(
     b"el los las del por para una que con esta ahora le les des une pour avec vous votre est der das und "
     b"nicht bitte sie den ein eine het een van voor niet il della che per uma com nao yang dan untuk".split()

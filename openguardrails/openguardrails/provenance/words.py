@@ -1,6 +1,7 @@
 """Cut text into the words that are tracked, so that a value is found however it was punctuated."""
 
 import re
+from itertools import repeat
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-~"
 _FOLD = bytes(byte if byte in _KEPT else 32 for byte in bytes(range(256)).lower())
@@ -16,8 +17,12 @@ def words(text: str, *, every_script: bool = True) -> set[bytes]:
     data = text.encode("ascii", "replace")
     if b"\\" in data:
         data = _ESCAPES.sub(b" ", data)
-    found = {word.strip(b"._+-@").removeprefix(b"www.") for word in set(data.translate(_FOLD).split())}
+    data = data.translate(_FOLD)
+    found = set(map(bytes.strip, set(data.split()), repeat(b"._+-@")))
+    if b"www." in data:
+        found = {word.removeprefix(b"www.") for word in found}
     if every_script and not text.isascii():
         runs = _FOREIGN.findall(text.lower())
         found |= {run[i : i + 2].encode(errors="replace") for run in runs for i in range(len(run) - 1 or 1)}
-    return found - {b"", b"http", b"https"}
+    found -= {b"", b"http", b"https"}
+    return found
