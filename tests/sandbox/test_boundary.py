@@ -183,11 +183,12 @@ def test_limits_that_make_no_denial_are_explained(sandboxed, monkeypatch):
     assert "withholds $DATABASE_URL" in sandboxed('echo "${DATABASE_URL}"').output
     assert "withholds" not in sandboxed('echo "$DATABASE_URL"', pass_env=["DATABASE_URL"]).output
     assert "its own localhost" in sandboxed("false localhost:8123").output
+    assert "its own localhost" not in sandboxed("no-such-program localhost:8123").output
     assert sandboxed("true localhost:8123").output == ""
 
 
 def test_denied_drafts_and_git_settings_get_one_fitting_note(sandboxed, home, workspace):
-    drafts = sandboxed("touch ~/.hermes-tmp.a1 ~/.hermes-tmp.b2 2>/dev/null").output
+    drafts = sandboxed("touch ~/.hermes-tmp.a1 ~/.hermes-tmp.2.bQ 2>/dev/null").output
     assert drafts.count("sandbox denied") == drafts.count(f"denied a write to {home}.") == 1
     (workspace / ".git/config").touch()
     settings = sandboxed("echo x > .git/config").output

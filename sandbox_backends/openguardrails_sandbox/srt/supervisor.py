@@ -14,7 +14,7 @@ from openguardrails_sandbox.srt.watch import Watch, describe
 
 log = logging.getLogger("openguardrails")
 _UNREMARKABLE = re.compile(r"/(?:dev|proc)/|/tmp/hsperfdata_|.*/__pycache__(?:/|$)")
-_DRAFT = re.compile(r"/\.hermes-tmp\.\w+$")  # a file tool writes this first, under a random name
+_DRAFT = re.compile(r"/\.hermes-tmp\.[\w.]+$")  # a file tool writes this first, under a random name
 _RECORDED, _TOLD = 50, 5
 
 
