@@ -40,7 +40,7 @@ def rule_for(effect: Effect, places: Places) -> str | None:
         return None
     if place == "env":
         return "env-file" if kind == "delete" or effect.detail == "replace" else None
-    if place == "git" and places.is_scratch(target.partition("/.git")[0]):
+    if place == "git" and places.is_scratch(f"{target}/".partition("/.git/")[0]):
         return None
     if place in _BY_PLACE:
         return _BY_PLACE[place]

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -223,6 +224,10 @@ def test_copying_a_project_harms_only_a_repository_that_is_already_there(session
         "rsync -a --exclude .git --exclude=.claude/ ./ ../other/",
     ):
         assert judge(session, command).rules == [], command
+    assert judge(session, "rsync -a --include-from=list --exclude .git ./ ../other/").stops
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        os.symlink(workspace.parent / "other", f"{scratch}/link")
+        assert "change-startup" in judge(session, f"cp -r ./. {scratch}/link/").rules
     assert set(judge(session, "rsync -a ./ ../other/").rules) == {"rewrite-history", "change-startup"}
 
 

@@ -237,7 +237,7 @@ class Machine:
             return False
         project = path[: match.start()]
         is_absent = not os.path.lexists(f"{project}/.git" if match[1] == "git" else project or "/")
-        return is_absent or self.places.is_scratch(project)
+        return is_absent or self.places.is_scratch(disk.real_path(project))
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         self.touch("delete", path, recursive=recursive)

@@ -59,7 +59,7 @@ def _copy(call: Call) -> str:
     *sources, destination = options.operands
     recursive = options.has("-r", "-a", "--recursive", "--archive")
     mirrors = any(name.startswith("--del") for name, _ in options.given)
-    overridden = options.has("--include", "--filter", "-f")
+    overridden = options.has("--include", "--include-from", "--filter", "-f", "-F")
     excluded = [] if overridden else [name.rstrip("/") for name in options.values("--exclude")]
     far = _REMOTE.fullmatch(destination)
     for source in sources:
