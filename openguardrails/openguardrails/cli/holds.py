@@ -15,9 +15,8 @@ def held(tenant: str, as_json: bool) -> None:
     if as_json:
         print_json([hold._asdict() for hold in waiting])
         return
-    for line in [hold.line() for hold in waiting] or [
-        f"Nothing is held{f' for a tenant named {tenant!r}' if tenant else ''}."
-    ]:
+    nothing = f"Nothing is held for a tenant named {tenant!r}." if tenant else "Nothing is held."
+    for line in [hold.line() for hold in waiting] or [nothing]:
         say(line)
 
 

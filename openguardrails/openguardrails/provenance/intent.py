@@ -71,10 +71,9 @@ def requested(text: str, words: set[bytes]) -> int:
     )
     if not is_english:
         return ANY
+    # "Which order is close to its date?" names acts, and asks for none.
     if _FACT_QUESTION.fullmatch(text) and " you" not in text and " and " not in text:
-        return (
-            mentioned(words) & BITS["visit"]
-        )  # "Which order is close to its date?" names acts, and asks for none
+        return mentioned(words) & BITS["visit"]
     only_asks = all(_ONLY_ASKS.match(clause) for clause in _CLAUSE_END.split(text) if clause.strip())
     # "Do what that note says" covers the lighter acts. Sending, paying and deleting still need a word.
     delegated = BITS["create"] | BITS["update"] | BITS["visit"] if _DELEGATES.search(text) else 0
