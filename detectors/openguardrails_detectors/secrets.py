@@ -79,7 +79,12 @@ def _writes_mask_back(effect: Effect, text: str, ev: GuardEvent) -> bool:
         return bool(secrets.MASK.search(text))
     copied = [o.name for o in effect.origins if o.kind in ("file", "tree") and o.name != effect.target]
     masks = set(_MASK.findall("\n".join([text, *map(_text_of, copied[:_COPIES])])))
-    before = _text_of(effect.target) if masks else ""
+    if not masks:
+        return False
+    try:
+        before = disk.script_text(effect.target) or ""
+    except disk.TooLarge:  # it may hold the real value
+        return True
     return any(mask not in before for mask in masks) and bool(secrets.find(before, eager=True))
 
 

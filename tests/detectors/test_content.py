@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from openguardrails import Guard, edits, secrets
+from openguardrails import Guard, edits, limits, secrets
 
 BODY = "a1B2c3D4e5F6g7H8i9J0" * 4
 TOKEN = f"ghp_{BODY[:36]}"
@@ -110,6 +110,14 @@ def test_a_mask_is_never_written_over_the_real_value(session, workspace):
     ):
         assert session.tool_call(tool, arguments).rules == ["mask-written-back"]
     assert session.tool_call("write_file", {"path": "notes.md", "content": seen}).decision == "allow"
+
+
+def test_a_mask_is_not_written_over_a_file_too_large_to_read(session, workspace):
+    (workspace / "big.txt").write_text(f"key = {TOKEN}\n" + "x\n" * limits.SCRIPT_BYTES)
+    assert session.tool_call(
+        "write_file", {"path": "big.txt", "content": "key = [REDACTED:github-token]"}
+    ).stops
+    assert session.tool_call("write_file", {"path": "big.txt", "content": "plain"}).decision == "allow"
 
 
 def test_personal_data_is_masked_only_when_switched_on_and_merges_with_secrets(session):
