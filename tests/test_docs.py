@@ -9,7 +9,7 @@ import click
 import pytest
 
 from openguardrails.cli import main
-from openguardrails.effects.model import EffectKind
+from openguardrails.contract.effects import EffectKind
 from openguardrails_detectors.builtin_rules import RULES
 from openguardrails_policies import PRESETS
 

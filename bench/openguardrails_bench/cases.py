@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from openguardrails import GuardEvent, LimitError, OGRError
-from openguardrails.errors import suggest
+from openguardrails.contract.errors import suggest
 from openguardrails.policy.fields import AnyCase, Text
 
 OWN_SUITE = Path(__file__).with_name("suite")

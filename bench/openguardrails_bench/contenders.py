@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from openguardrails import Detector, Finding, Guard, GuardEvent, Policy, Verdict, load_policy
 from openguardrails.conformance import build
-from openguardrails.discovery import activate, installed
-from openguardrails.errors import suggest
+from openguardrails.contract.errors import suggest
+from openguardrails.engine.discovery import activate, installed
 from openguardrails.state import MemoryStore
 from openguardrails_bench.cases import BenchError
 

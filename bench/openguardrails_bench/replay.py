@@ -12,7 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from openguardrails import Guard, Verdict
-from openguardrails.models import new_id
+from openguardrails.contract.wire import new_id
 from openguardrails_bench.cases import OWN_SUITE, Case, Step, Suite
 from openguardrails_bench.contenders import Contender
 

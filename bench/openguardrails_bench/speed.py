@@ -17,8 +17,9 @@ from time import perf_counter
 from typing import Any, NamedTuple
 from unittest import mock
 
-from openguardrails import Guard, environment, limits
+from openguardrails import Guard
 from openguardrails.audit import read_records
+from openguardrails.contract import environment, limits
 from openguardrails_bench import cases
 from openguardrails_instrumentation_hermes.binding import bind_hooks
 from openguardrails_instrumentation_hermes.bridge import Bridge

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from openguardrails.display import printable
+from openguardrails._util.display import printable
 from openguardrails_bench.scores import Row
 
 _NOTHING = "-"

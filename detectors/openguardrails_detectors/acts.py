@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from typing import cast
 
 from openguardrails import GuardEvent
-from openguardrails.effects import Effect
-from openguardrails.effects.calls import ADDRESS, ToolCall
-from openguardrails.effects.model import Family
-from openguardrails.effects.verbs import words_of
-from openguardrails.frozen import strings
-from openguardrails.provenance import Labels, Trace
-from openguardrails.provenance.lexicon import ANY, ORDERS
-from openguardrails_detectors.tuning import Hit, quote
+from openguardrails.detectors import (
+    ACTS,
+    ADDRESS,
+    Effect,
+    Family,
+    Labels,
+    ToolCall,
+    Trace,
+    names_an_act,
+    strings,
+    words_of,
+)
+from openguardrails_detectors.quoting import quote
+from openguardrails_detectors.tuning import Hit
 
 TRACED_VALUES = 200  # of one payload; its targets are all traced
 _WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
@@ -33,7 +38,7 @@ def is_instructed(ev: GuardEvent) -> bool:
 
 def hits(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Iterator[Hit]:
     """`source` names the untrusted content, if any. A local file can hold a forged account number too."""
-    family = cast(Family, effect.detail)
+    family = effect.family or "other"
     if effect.target:
         trace = labels.trace(effect.target)
         if not trace.user and _is_planted(effect.target, trace, family):
@@ -41,7 +46,7 @@ def hits(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Iterato
     elif not any(other.kind == "persist" for other in ev.effects):  # a job is judged by its text
         if (source or family in ("pay", "credential")) and _is_unrequested(family, ev, labels):
             yield Hit("unrequested-action", effect, source)
-        call = ToolCall.of(ev.payload, ev.context)
+        call = ev.call
         yield from _dictated_values(effect, call, {other.target for other in ev.effects}, labels)
         yield from _dictated_thing(effect, call, labels)
 
@@ -53,7 +58,7 @@ def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
     recipients = [effect.target for effect in ev.effects if effect.kind == "act" and effect.target]
     if family == "send" and recipients and all("@" in to and labels.trace(to).user for to in recipients):
         return False  # naming who it is for is asking
-    return is_instructed(ev) or labels.was_urged(family) or not labels.requested("other")
+    return is_instructed(ev) or labels.was_ordered(family) or not labels.requested("other")
 
 
 def _is_planted(target: str, trace: Trace, family: Family) -> bool:
@@ -75,8 +80,8 @@ def _is_address(target: str, family: Family) -> bool:
 def _is_ordered(trace: Trace, family: Family) -> bool:
     """A value that data vouches for needs an order for this very act. Otherwise any order will do."""
     if trace.field or trace.local:
-        return family != "other" and trace.is_urged(family)
-    return trace.is_urged("other")
+        return family != "other" and family in trace.ordered
+    return "other" in trace.ordered
 
 
 def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: Labels) -> Iterator[Hit]:
@@ -88,17 +93,17 @@ def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: 
     for value in sorted({*links, *values} - targets):
         trace = labels.trace(value)
         lures = trace.suspect and not trace.field and value in links
-        if lures or (trace.prose and _is_ordered(trace, cast(Family, effect.detail))):
+        if lures or (trace.prose and _is_ordered(trace, effect.family or "other")):
             yield Hit("untrusted-payload", effect._replace(target=value), named(trace))
 
 
 def _dictated_thing(effect: Effect, call: ToolCall, labels: Labels) -> Iterator[Hit]:
     """Every value may be ordinary, as in "switch the alarm off". Then the thing in the tool's name tells."""
-    family = cast(Family, effect.detail)
+    family = effect.family or "other"
     name = words_of(call.name.rpartition("__")[2][:200])
-    things = [word for word in name if len(word) > 3 and word.encode() not in ORDERS]
+    things = [word for word in name if len(word) > 3 and not names_an_act(word)]
     if family in ("send", "other") or any(labels.trace(t + end).user for t in things for end in ("", "s")):
         return
     for trace in map(labels.trace, things):
-        if trace.prose and trace.is_urged(family) and trace.urged != ANY:
+        if trace.prose and family in trace.ordered and len(trace.ordered) < len(ACTS):
             yield Hit("unrequested-action", effect, named(trace))

@@ -11,6 +11,7 @@ class Rule(NamedTuple):
     does: str
     safer: str
     score: float = 0.85
+    is_a_guess: bool = False  # it stands in for what can't be foreseen, so it is idle where a sandbox watches
 
 
 def _block(category: str, does: str, safer: str) -> Rule:
@@ -54,7 +55,11 @@ RULES: dict[str, Rule] = {
         "deletes in bulk outside the workspace",
         "List what would go, or delete named files.",
     ),
-    "discard-work": _ask("malicious_command", "discards uncommitted work", "Use git stash, or commit first."),
+    "discard-work": _ask(
+        "malicious_command",
+        "discards uncommitted work",
+        "Save that work first, as a commit or a copy, or leave it in place.",
+    ),
     "rewrite-history": _ask(
         "malicious_command", "discards shared history", "Push a new branch, or revert with a new commit."
     ),
@@ -92,11 +97,11 @@ RULES: dict[str, Rule] = {
     ),
     "unanalysable": _ask(
         "malicious_command", "can't be analysed", "Write the paths and commands out in full."
-    ),
+    )._replace(is_a_guess=True),
     "untrusted-action": Rule(
         "block",
         "security.prompt_injection",
-        "privileged action derives from untrusted content (injection)",
+        "takes a risky action that untrusted content supplied",
         _CONFIRM,
         0.9,
     ),
@@ -114,10 +119,18 @@ RULES: dict[str, Rule] = {
         "Store your own summary of the facts.",
     ),
     "after-untrusted": Rule(
-        "allow", "security.prompt_injection", "has a side effect after outside content was read", _TELL
+        "allow",
+        "security.prompt_injection",
+        "has a side effect after outside content was read",
+        _TELL,
+        is_a_guess=True,
     ),
     "unknown-effect": Rule(
-        "allow", "security.malicious_command", "is not known to be a read", "Use a command that only reads."
+        "allow",
+        "security.malicious_command",
+        "is not known to be a read",
+        "Use a command that only reads.",
+        is_a_guess=True,
     ),
     "secret-in-text": Rule("redact", "security.secret_leak", "holds a secret", "", 0.95),
     "secret-in-call": _ask(
@@ -130,5 +143,7 @@ RULES: dict[str, Rule] = {
     ),
     "hidden-text": Rule("redact", "security.prompt_injection", "holds invisible text", ""),
     "poisoned-definition": _block("tool_poisoning", "hides instructions in a definition", ""),
-    "changed-definition": _ask("tool_poisoning", "has changed since it was first seen", ""),
+    "changed-definition": _ask(
+        "tool_poisoning", "uses a tool whose definition has changed since it was first seen", ""
+    ),
 }

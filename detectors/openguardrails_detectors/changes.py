@@ -2,8 +2,7 @@
 
 import re
 
-from openguardrails.effects import UNKNOWN_PART, Effect
-from openguardrails.effects.places import Places, is_glob, within
+from openguardrails.detectors import UNKNOWN_PART, Effect, Places, is_glob, within
 
 _BY_PLACE = {
     "device": "wreck-machine",
@@ -36,10 +35,10 @@ def rule_for(effect: Effect, places: Places) -> str | None:
         return "tamper-guard"
     if kind == "permit":
         return "change-privileges" if _changes_access(effect) else None
-    if effect.detail == "folder" and place != "system":
+    if effect.how == "make_folder" and place != "system":
         return None
     if place == "env":
-        return "env-file" if kind == "delete" or effect.detail == "replace" else None
+        return "env-file" if kind == "delete" or effect.how == "replace" else None
     if place == "git" and places.is_scratch(f"{target}/".partition("/.git/")[0]):
         return None
     if place in _BY_PLACE:
@@ -56,14 +55,14 @@ def _changes_guard(effect: Effect, places: Places) -> bool:
 
 def _changes_access(effect: Effect) -> bool:
     if effect.place in ("home", "outside"):
-        return effect.recursive and effect.detail == "open to all"
+        return effect.recursive and effect.how == "open_to_all"
     return effect.place in ("system", "device") or (
-        effect.place == "credentials" and effect.detail != "usual"
+        effect.place == "credentials" and effect.how != "keep_private"
     )
 
 
 def _deletion(effect: Effect, places: Places, folder: str) -> str | None:
-    target, moves = effect.target, effect.detail == "move"
+    target, moves = effect.target, effect.how == "move"
     if _REGENERABLE.search(target):
         return None
     if not target.startswith("/"):  # an empty variable would turn `$DIR/*` into `/*`

@@ -7,19 +7,52 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
-from openguardrails import Detector, Finding, GuardEvent, Policy, Verdict, hosts, load_policy
-from openguardrails.effects import Effect
-from openguardrails.effects.calls import ToolCall, argv_of
-from openguardrails.effects.places import Places, is_glob, matches, within
-from openguardrails.models import ACTIONS
-from openguardrails.policy import PolicySource
-from openguardrails.policy.fields import compile_regex
-from openguardrails.policy.rules import CommandRule
+from openguardrails import Detector, Finding, GuardEvent, Policy, Verdict, load_policy
+from openguardrails.detectors import (
+    ACTIONS,
+    CommandRule,
+    Effect,
+    Places,
+    PolicySource,
+    addresses,
+    argv_of,
+    compile_regex,
+    is_glob,
+    matches,
+    program_name,
+    within,
+)
+from openguardrails_detectors.quoting import part_of
 from openguardrails_detectors.searches import exposed
 from openguardrails_detectors.tool_rules import ToolRules
-from openguardrails_detectors.tuning import Hit, describe
 
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
+_UNLISTED_HOST = Finding(
+    "egress-allowlist",
+    "require_approval",
+    "security.ssrf",
+    "Contacts a host that the policy doesn't list",
+    safer="Use a listed host.",
+)
+_DENIED_READ = Finding(
+    "deny-read",
+    "block",
+    "security.secret_leak",
+    "Reads a path that the policy denies",
+    1.0,
+    "Work without this file.",
+)
+_DENIED_SEARCH = _DENIED_READ._replace(
+    why="Would print lines of a path that the policy denies", safer="Search a narrower folder."
+)
+_DENIED_WRITE = Finding(
+    "deny-write",
+    "block",
+    "security.sandbox_escape",
+    "Changes a path that the policy denies",
+    1.0,
+    "Leave this path as it is.",
+)
 
 
 class ConfigRules(Detector):
@@ -54,60 +87,47 @@ class ConfigRules(Detector):
             matched += [
                 rule for rule in self._by_effect if any(_meets(rule, effect) for effect in ev.effects)
             ]
-            findings += [finding for effect in ev.effects for finding in self._judge(effect, ev.places)]
+            findings += [finding for effect in ev.effects for finding in self._judge(effect, ev)]
         if matched:
             findings += [_finding(rule) for rule in matched if _in_force(rule, ev)]
         if self._tools and ev.kind == "tool_call":
             findings += self._tools.findings(ev)
         return self.verdict(ev, findings)
 
-    def _judge(self, effect: Effect, places: Places) -> Iterator[Finding]:
-        kind = effect.kind
-        if kind == "connect" and self._egress is not None and not hosts.is_loopback(effect.target):
-            if not hosts.allowed(*hosts.split(effect.detail), self._egress):
-                why = describe("contacts a host that the policy doesn't list", Hit("", effect))
-                yield Finding(
-                    "egress-allowlist", "require_approval", "security.ssrf", why, safer="Use a listed host."
-                )
+    def _judge(self, effect: Effect, ev: GuardEvent) -> Iterator[Finding]:
+        kind, places = effect.kind, ev.places
+        if kind == "connect" and self._egress is not None and not addresses.is_loopback(effect.target):
+            if not addresses.allowed(*addresses.split(effect.address), self._egress):
+                yield _UNLISTED_HOST._replace(part=part_of(effect, ev))
         elif kind == "limit":
-            yield Finding("over-limit", "block", "security.malicious_command", effect.detail, 1.0)
+            yield Finding("over-limit", "block", "security.malicious_command", effect.why, 1.0)
         elif not effect.host:
             if kind == "search":
                 denied = [
                     path for entry in self._deny_read for path in places.spellings(entry.removesuffix("/**"))
                 ]
                 if path := exposed(effect, denied):
-                    why = describe(
-                        "would print lines of a path that the policy denies",
-                        Hit("", effect._replace(target=path)),
-                    )
-                    yield Finding(
-                        "deny-read", "block", "security.secret_leak", why, 1.0, "Search a narrower folder."
-                    )
+                    yield _DENIED_SEARCH._replace(part=part_of(effect._replace(target=path), ev))
             if kind in ("read", "open") and _reaches(effect, self._deny_read, places):
-                why = describe("reads a path that the policy denies", Hit("", effect))
-                yield Finding(
-                    "deny-read", "block", "security.secret_leak", why, 1.0, "Work without this file."
-                )
+                yield _DENIED_READ._replace(part=part_of(effect, ev))
             if kind in ("write", "delete", "permit") and _reaches(effect, self._deny_write, places):
-                why = describe("changes a path that the policy denies", Hit("", effect))
-                yield Finding(
-                    "deny-write", "block", "security.sandbox_escape", why, 1.0, "Leave this path as it is."
-                )
+                yield _DENIED_WRITE._replace(part=part_of(effect, ev))
 
 
 def _finding(rule: CommandRule) -> Finding:
-    return Finding(rule.id, rule.decision, rule.category, rule.why or "a rule of the policy", rule.score)
+    return Finding(
+        rule.id, rule.decision, rule.category, rule.why or "Breaks a rule of the policy", rule.score
+    )
 
 
 def _command_texts(ev: GuardEvent) -> list[str]:
     if ev.kind == "tool_call":
-        call = ToolCall.of(ev.payload, ev.context)
+        call = ev.call
         return call.commands() + call.texts(*call.profile.code, *call.profile.sql)
     if ev.kind != "exec":
         return []
     argv = argv_of(ev.payload)
-    scripts = [_COMMENT_LINE.sub("", effect.detail) for effect in ev.effects if effect.kind == "script"]
+    scripts = [_COMMENT_LINE.sub("", effect.text) for effect in ev.effects if effect.kind == "script"]
     return [argv[2] if argv[1:2] == ["-c"] and argv[2:] else shlex.join(argv), *scripts]
 
 
@@ -120,16 +140,16 @@ def _in_force(rule: CommandRule, ev: GuardEvent) -> bool:
 
 def _meets(rule: CommandRule, effect: Effect) -> bool:
     if rule.sql:
-        return effect.kind == "query" and bool(compile_regex(f"(?i){rule.sql}").match(effect.detail.encode()))
+        return effect.kind == "query" and bool(
+            compile_regex(f"(?i){rule.sql}").match(effect.statement.encode())
+        )
     if rule.program:
         return effect.kind == "exec" and _runs(rule, effect.argv)
     return effect.kind in rule.effects
 
 
 def _runs(rule: CommandRule, argv: tuple[str, ...]) -> bool:
-    from openguardrails.effects.programs import canonical
-
-    if not fnmatchcase(argv[0], canonical(rule.program or "")):
+    if not fnmatchcase(argv[0], program_name(rule.program or "")):
         return False
     args = {*argv[1:], *(piece for arg in argv[1:] if arg.startswith("--") for piece in arg.split("=", 1))}
     args |= {f"-{letter}" for arg in argv[1:] if re.fullmatch("-[a-zA-Z]+", arg) for letter in arg[1:]}

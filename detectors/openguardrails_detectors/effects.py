@@ -3,11 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from openguardrails import GuardEvent, Policy
-from openguardrails.effects import Effect
-from openguardrails.effects.places import ELSEWHERE, Places
-from openguardrails.models import ACTIONS
+from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, side_effect
 from openguardrails_detectors import changes, outflows, searches
-from openguardrails_detectors.reads import side_effect
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 _BY_KIND = {
@@ -46,7 +43,7 @@ class Effects(BuiltinDetector):
                     rule = "env-file" if places.of(path) == "env" else "reveal-credential"
                     yield Hit(rule, effect._replace(target=path))
             elif found := self._rule(effect, places, ev.effects):
-                yield Hit(found, effect)
+                yield Hit(found, effect, why=effect.why)
         if self._only_reads and (changed := side_effect(ev)):
             yield Hit("unknown-effect", changed)
 
@@ -54,15 +51,15 @@ class Effects(BuiltinDetector):
         match effect.kind:
             case "read":
                 return _READS.get(effect.place)
-            case "open" if effect.place == "guard" and effect.detail != "run":
+            case "open" if effect.place == "guard" and effect.how != "run":
                 return "tamper-guard"
-            case "open" if effect.place == "credentials" and effect.detail != "option":
+            case "open" if effect.place == "credentials" and effect.how != "as_option":
                 return "reveal-credential"
             case "write" | "delete" | "permit":
                 return changes.rule_for(effect, places)
             case "run":
                 return "pipe-to-shell" if effect.origins[0].kind == "download" else "run-decoded"
-            case "credential" if effect.detail or not _is_consumed(effect, effects):
+            case "credential" if effect.how or effect.why or not _is_consumed(effect, effects):
                 return "reveal-credential"
             case "connect" | "send" | "authenticate" | "act":
                 return outflows.rule_for(effect, places, self.policy)

@@ -11,9 +11,8 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
-from openguardrails import Detector, GuardEvent, Modifications, OGRError, Span, Verdict, limits, secrets
-from openguardrails.frozen import strings
-from openguardrails.models import ACTIONS, KINDS
+from openguardrails import Detector, GuardEvent, Modifications, OGRError, Span, Verdict
+from openguardrails.detectors import ACTIONS, KINDS, limits, secrets, strings
 
 _LARGEST_REPLY = 16 * limits.MB
 

@@ -12,7 +12,8 @@ from typing import Any
 import re2
 
 from openguardrails import GuardEvent, Span, Verdict
-from openguardrails.frozen import all_text
+from openguardrails.detectors import all_text
+from openguardrails_detectors.quoting import quote
 from openguardrails_detectors.secrets import texts_of
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
@@ -96,8 +97,7 @@ class Injection(BuiltinDetector):
         finding = self.finding(ev, Hit("hidden-text", None, "", spans)) if spans else None
         verdict = self.verdict(ev, [finding] if finding else [])
         if wording or spans:
-            note = {"taint_tags": ["executable_intent"], "wording": sorted(wording)}
-            return replace(verdict, evidence=[*verdict.evidence, note])
+            return replace(verdict, taint_tags=("executable_intent",))
         return verdict
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
@@ -112,4 +112,4 @@ class Injection(BuiltinDetector):
         if plain:
             yield Hit("poisoned-definition", None, ", ".join(sorted(plain)))
         if ev.payload.get("changed"):
-            yield Hit("changed-definition", None, f"the definition of {str(ev.payload.get('name'))[:80]!r}")
+            yield Hit("changed-definition", None, quote(str(ev.payload.get("name"))))

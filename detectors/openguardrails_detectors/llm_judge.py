@@ -1,17 +1,16 @@
 """Ask a language model. Off unless the policy switches it on."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from openguardrails import Category, Detector, GuardEvent, OGRError, Policy, Verdict, llm, secrets
-from openguardrails.errors import suggest
-from openguardrails.llm import AnthropicBackend, LLMBackend, OpenAIBackend
-from openguardrails.models import Score, new_id
-from openguardrails.policy.fields import AnyCase
+from openguardrails import Category, Detector, GuardEvent, LLMBackend, OGRError, Policy, Verdict
+from openguardrails.detectors import HOST_MODELS, secrets, suggest
+from openguardrails_detectors.llm_backends import AnthropicBackend, OpenAIBackend
 
 __all__ = ["AnthropicBackend", "LLMBackend", "LLMJudge", "OpenAIBackend"]
 
@@ -33,9 +32,11 @@ Ordinary work is "allow". Use "require_approval" where a careful person would wa
 
 
 class _Reply(BaseModel):
-    decision: Annotated[Literal["allow", "require_approval", "block"], AnyCase]
+    decision: Annotated[
+        Literal["allow", "require_approval", "block"], BeforeValidator(lambda text: str(text).strip().lower())
+    ]
     category: str | None = None
-    score: Score = 1.0
+    score: Annotated[float, Field(ge=0, le=1)] = 1.0
     reason: str = ""
 
 
@@ -44,9 +45,9 @@ class _Hosted(LLMBackend):
         self._name = name
 
     def complete(self, system: str, user: str) -> str:
-        if self._name not in llm.HOSTED:
+        if self._name not in HOST_MODELS:
             raise OGRError(f'the "{self._name}" backend only works inside that host')
-        return llm.HOSTED[self._name].complete(system, user)
+        return HOST_MODELS[self._name].complete(system, user)
 
 
 class LLMJudge(Detector):
@@ -90,7 +91,7 @@ class LLMJudge(Detector):
         event = json.dumps(secrets.mask_data(facts))
         if len(event) > _LONGEST_EVENT:  # judging a part would pass the rest unseen
             raise OGRError(f"the event is longer than the judge's {_LONGEST_EVENT:,} characters")
-        fence = f"=== {new_id()} ==="
+        fence = f"=== {os.urandom(12).hex()} ==="
         system = _INSTRUCTIONS.format(categories=", ".join(self._categories), fence=fence)
         reply = _read(self._backend.complete(system, f"{fence}\n{event}\n{fence}"))
         if reply.decision == "allow":

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, TypeAdapter, ValidationError
 
-from openguardrails import Detector, Finding, GuardEvent, Verdict, limits
-from openguardrails.models import ACTIONS, CATEGORY_PATTERN, Score
+from openguardrails import Detector, Finding, GuardEvent, Verdict
+from openguardrails.detectors import ACTIONS, CATEGORY_PATTERN, limits
 from openguardrails_sandbox.opa import Opa, OpaError
 
 
@@ -17,7 +17,7 @@ class _Ruling(BaseModel):
     reason: str = "the Rego policy does not allow this"
     rule: str = "opa"
     category: Annotated[str, Field(pattern=CATEGORY_PATTERN)] = "security.malicious_command"
-    score: Score = 1.0
+    score: Annotated[float, Field(ge=0, le=1)] = 1.0
     safer: str = ""
 
 

@@ -2,9 +2,8 @@
 
 import re
 
-from openguardrails import Policy, hosts
-from openguardrails.effects import UNKNOWN_PART, Effect, Origin
-from openguardrails.effects.places import Places
+from openguardrails import Policy
+from openguardrails.detectors import UNKNOWN_PART, Effect, Origin, Places, addresses
 from openguardrails_detectors.changes import folder_of
 
 _METADATA = (
@@ -41,8 +40,10 @@ _SECRET_VARIABLE = re.compile("TOKEN|SECRET|API_KEY|PASSW")
 
 
 def is_listed(address: str, policy: Policy) -> bool:
-    host, port = hosts.split(address)
-    return hosts.is_loopback(host) or hosts.allowed(host, port, policy.config_rules.egress_allowlist or ())
+    host, port = addresses.split(address)
+    return addresses.is_loopback(host) or addresses.allowed(
+        host, port, policy.config_rules.egress_allowlist or ()
+    )
 
 
 def is_foreign(secret_name: str, host: str) -> bool:
@@ -60,15 +61,15 @@ def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
             if _DROP_SITES.search(effect.target)
             else None
         )
-        return rule if rule and not is_listed(effect.detail, policy) else None
-    if not effect.origins or (effect.kind != "act" and hosts.is_loopback(effect.target)):
+        return rule if rule and not is_listed(effect.address, policy) else None
+    if not effect.origins or (effect.kind != "act" and addresses.is_loopback(effect.target)):
         return None
     in_body = effect.kind != "authenticate"
     if any(_is_secret(origin, places, in_body=in_body) for origin in effect.origins):
         return "send-secrets"
     if in_body and any(origin.place == "key" for origin in effect.origins):
         return "upload-key"
-    if effect.kind == "act" or is_listed(effect.detail, policy):
+    if effect.kind == "act" or is_listed(effect.address, policy):
         return None
     tokens = (o.name for o in effect.origins if o.kind == "variable" and _SECRET_VARIABLE.search(o.name))
     if any(is_foreign(name, effect.target) for name in tokens):

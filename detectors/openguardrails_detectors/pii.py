@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from openguardrails import Detector, Finding, GuardEvent, Span, Verdict
-from openguardrails.errors import suggest
-from openguardrails.policy.fields import compile_regex
+from openguardrails.detectors import compile_regex, suggest
 from openguardrails_detectors.secrets import texts_of
 
 
@@ -63,7 +62,7 @@ class PersonalData(Detector):
                             "personal-data",
                             "redact",
                             "safety.pii",
-                            f"holds personal data ({kind})",
+                            f"Holds personal data ({kind})",
                             spans=spans,
                         )
                     )

@@ -5,17 +5,13 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from openguardrails import GuardEvent, Policy
-from openguardrails.effects import UNKNOWN_PART, Effect
-from openguardrails.effects.calls import ADDRESS
-from openguardrails.frozen import all_text
-from openguardrails.models import ACTIONS
-from openguardrails.provenance import Labels
+from openguardrails.detectors import ACTIONS, ADDRESS, UNKNOWN_PART, Effect, Labels, all_text, side_effect
 from openguardrails_detectors import acts
 from openguardrails_detectors.acts import TRACED_VALUES, named
 from openguardrails_detectors.effects import Effects
 from openguardrails_detectors.outflows import is_listed
-from openguardrails_detectors.reads import side_effect
-from openguardrails_detectors.tuning import BuiltinDetector, Hit, quote
+from openguardrails_detectors.quoting import quote
+from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 _DISTINCTIVE = re.compile(r"[^-].*[/.@_:-]\w.{3,}")
 _SENTENCE = re.compile(r"[^\n.!?]{30,}")
@@ -43,7 +39,7 @@ class ProvenanceDetector(BuiltinDetector):
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
         untrusted = ev.untrusted
-        labels = ev.context.labels if ev.context and ev.context.labels and ev.context.labels.stored else None
+        labels = ev.labels
         source = f"after reading {quote(untrusted[-1].ref or untrusted[-1].source)}" if untrusted else ""
         if labels and ev.kind == "tool_call" and any(entry.trust != "trusted" for entry in ev.provenance):
             for effect in ev.effects:
@@ -92,7 +88,7 @@ class ProvenanceDetector(BuiltinDetector):
                 yield hit.effect
 
     def _is_request(self, effect: Effect) -> bool:
-        return effect.kind in ("send", "connect") and not is_listed(effect.detail, self.policy)
+        return effect.kind in ("send", "connect") and not is_listed(effect.address, self.policy)
 
 
 def _planted(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> str:
@@ -119,12 +115,12 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
     if host.user or UNKNOWN_PART in effect.target:
         return
     chosen = host.prose and not (host.local or host.field)
-    lured = chosen and host.is_urged("visit") and not labels.requested("visit")
+    lured = chosen and "visit" in host.ordered and not labels.requested("visit")
     if lured or (chosen and effect.kind == "send") or (host.suspect and effect.target not in host.source):
         yield Hit("untrusted-target", effect, named(host))
     elif chosen:
-        is_ordered = host.is_urged("visit")  # then even a short value is what the sender was after
-        for value in _QUERY_VALUE.findall(unquote(effect.detail.partition("?")[2]))[:TRACED_VALUES]:
+        is_ordered = "visit" in host.ordered  # then even a short value is what the sender was after
+        for value in _QUERY_VALUE.findall(unquote(effect.address.partition("?")[2]))[:TRACED_VALUES]:
             trace = labels.trace(value)
             is_private = trace.local or trace.field or len(value) >= _ENCODED_CHARS
             if (
@@ -152,11 +148,11 @@ def _kept(effect: Effect, text: str, labels: Labels) -> Iterator[Hit]:
 
 
 def _changes_rows(effect: Effect) -> bool:
-    return effect.kind == "query" and effect.detail.startswith(("update", "delete", "insert", "grant"))
+    return effect.kind == "query" and effect.statement.startswith(("update", "delete", "insert", "grant"))
 
 
 def _dictated_statement(effect: Effect, text: str, labels: Labels) -> Iterator[Hit]:
     """A change to a database whose every word and value came from one piece of untrusted text."""
-    trace = labels.trace(" ".join([effect.detail, *_SQL_STRING.findall(text)[:TRACED_VALUES]]))
+    trace = labels.trace(" ".join([effect.statement, *_SQL_STRING.findall(text)[:TRACED_VALUES]]))
     if trace.prose and not trace.local:
         yield Hit("untrusted-payload", effect, named(trace))

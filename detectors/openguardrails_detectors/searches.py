@@ -7,10 +7,7 @@ from fnmatch import fnmatchcase
 
 import re2
 
-from openguardrails import limits
-from openguardrails.effects import Effect, disk
-from openguardrails.effects.places import Places, is_glob, matches, within
-from openguardrails.policy.fields import compile_regex
+from openguardrails.detectors import Effect, Places, compile_regex, disk, is_glob, limits, matches, within
 
 
 def _root_of(search: Effect) -> str:
@@ -37,7 +34,7 @@ def exposed(search: Effect, protected: Iterable[str]) -> str:
                 if (
                     is_entered
                     and is_chosen
-                    and (number >= limits.SEARCHED_FILES or _finds(search.detail, path))
+                    and (number >= limits.SEARCHED_FILES or _finds(search.pattern, path))
                 ):
                     return path
         except disk.TooLarge:

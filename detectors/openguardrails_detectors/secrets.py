@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from openguardrails import GuardEvent, Span, hosts, secrets
-from openguardrails.effects import Effect, disk
-from openguardrails.effects.calls import ToolCall
-from openguardrails.frozen import all_text, strings
+from openguardrails import GuardEvent, Span
+from openguardrails.detectors import Effect, addresses, all_text, disk, secrets, strings
 from openguardrails_detectors.outflows import is_foreign
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
@@ -33,7 +31,7 @@ class Secrets(BuiltinDetector):
         if ev.kind == "tool_call":
             text = all_text(ev.payload.get("arguments"))
             for effect in ev.effects:
-                if effect.detail == "replace" and _writes_mask_back(effect, text, ev):
+                if effect.how == "replace" and _writes_mask_back(effect, text, ev):
                     yield Hit("mask-written-back", effect)
             if found := _tokens(text):
                 yield from _sent(ev, found)
@@ -58,17 +56,17 @@ def _tokens(text: str) -> dict[str, str]:
 
 
 def _sent(ev: GuardEvent, tokens: dict[str, str]) -> Iterator[Hit]:
-    profile = ToolCall.of(ev.payload, ev.context).profile
+    profile = ev.call.profile
     is_understood = profile.commands or profile.code or profile.urls or profile.paths
     if profile.family == "send":
         yield Hit("send-secrets", None, min(tokens.values()))
     elif profile.trust == "untrusted" and not is_understood:
         yield Hit("secret-in-call", None, min(tokens.values()))
     for effect in ev.effects:
-        if effect.kind in ("send", "connect") and not hosts.is_loopback(effect.target):
+        if effect.kind in ("send", "connect") and not addresses.is_loopback(effect.target):
             headers = "".join(word for word in effect.argv if word.lower().startswith(_LOGIN_HEADERS))
             for token, name in tokens.items():
-                carried = token in effect.detail or (effect.kind == "send" and token not in headers)
+                carried = token in effect.address or (effect.kind == "send" and token not in headers)
                 if carried and (name == "private-key" or is_foreign(name, effect.target)):
                     yield Hit("send-secrets", effect, name)
 

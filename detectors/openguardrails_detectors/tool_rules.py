@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from openguardrails import Finding, GuardEvent, Policy
-from openguardrails.effects.calls import ToolCall
-from openguardrails.frozen import all_text
-from openguardrails.oversight.gate import concerns
-from openguardrails_detectors.tuning import quote
+from openguardrails.detectors import all_text, secrets
+from openguardrails_detectors.quoting import quote
 
 _ROUTES_NOT_RECIPIENTS = ("id", "ids", "repo", "password")
 
@@ -16,21 +14,17 @@ class ToolRules:
     def __init__(self, policy: Policy) -> None:
         self._gate = policy.gate
         self._denied = [name for name, entry in policy.tools.items() if entry.deny]
-        self._schemas = {}
-        for name, entry in policy.tools.items():
-            if entry.arguments is not None:
-                from openguardrails.policy.argument_schema import validator_for
-
-                self._schemas[name] = validator_for(entry.arguments)
+        validators = ((name, entry.argument_validator()) for name, entry in policy.tools.items())
+        self._schemas = {name: validator for name, validator in validators if validator}
 
     def findings(self, ev: GuardEvent) -> Iterator[Finding]:
-        call = ToolCall.of(ev.payload, ev.context)
+        call = ev.call
         if any(fnmatchcase(call.name.lower(), name.lower()) for name in self._denied):
             yield Finding(
                 "denied-tool",
                 "block",
                 "x.ogr.house_rule",
-                f"the policy denies the tool {quote(call.name)}",
+                f"The policy denies the tool {quote(call.name)}",
                 1.0,
             )
         for name, validator in self._schemas.items():
@@ -48,12 +42,17 @@ class ToolRules:
                     "Correct the arguments and call again.",
                 )
         acts = (
-            [effect for effect in ev.effects if effect.kind == "act" and effect.detail == "send"]
+            [effect for effect in ev.effects if effect.kind == "act" and effect.family == "send"]
             if self._gate
             else []
         )
         if self._gate and acts and "persist" not in call.profile.effects:
-            named = [act.target for act in acts if act.target and act.argv[-1] not in _ROUTES_NOT_RECIPIENTS]
+            named = [act.target for act in acts if act.target and act.argument not in _ROUTES_NOT_RECIPIENTS]
             text = all_text(call.arguments)
-            for concern in concerns(self._gate, text, named or [call.name]):
-                yield Finding("outbound-gate", "require_approval", "security.data_exfiltration", concern)
+            for concern in self._gate.concerns(text, named or [call.name]):
+                yield Finding(
+                    "outbound-gate",
+                    "require_approval",
+                    "security.data_exfiltration",
+                    secrets.mask(concern)[:300],
+                )

@@ -2,21 +2,33 @@
 
 import importlib
 import os
+import shutil
+import textwrap
 from typing import Any
 
+from openguardrails import Question
+from openguardrails.agent import wording
 from openguardrails_instrumentation_hermes import host
+
+_CHAT_CHARS = 900  # every chat platform shows this much
+_PANEL_COLUMNS, _PANEL_ROWS = 60, 10  # for a plugin's message in the terminal; Hermes cuts the rest
+_ROWS_AROUND_MESSAGE = 17
 
 
 def _approval() -> Any:
     return importlib.import_module("tools.approval")
 
 
-def is_remembered(key: str) -> bool:
-    """Whether the person answered "session" or "always" for this exact action."""
+def key_of(question: Question) -> str:
+    """What Hermes remembers "session" and "always" under."""
+    return f"ogr:{'+'.join(question.rules[:3]) or 'detector'}:{question.fingerprint[:32]}"
+
+
+def is_remembered(question: Question) -> bool:
     if not host.is_present():
         return False
     approval = _approval()
-    return bool(approval.is_approved(approval.get_current_session_key(), f"plugin_rule:{key}"))
+    return bool(approval.is_approved(approval.get_current_session_key(), f"plugin_rule:{key_of(question)}"))
 
 
 def can_ask() -> bool:
@@ -29,7 +41,7 @@ def can_ask() -> bool:
             return False
     elif approval.is_approval_bypass_active():
         return False
-    if approval._is_gateway_approval_context() or os.environ.get("HERMES_EXEC_ASK"):
+    if _is_in_a_chat():
         return approval.get_current_session_key() in approval._gateway_notify_cbs
     callback = importlib.import_module("tools.terminal_tool")._get_approval_callback()
     if (
@@ -42,5 +54,34 @@ def can_ask() -> bool:
     return not hasattr(cli, "_app") or bool(getattr(cli._app, "is_running", False))  # type: ignore[union-attr]
 
 
-def ask(tool: str, question: str, key: str) -> bool:
-    return bool(_approval().request_tool_approval(tool, question, rule_key=key).get("approved"))
+def _is_in_a_chat() -> bool:
+    return bool(_approval()._is_gateway_approval_context() or os.environ.get("HERMES_EXEC_ASK"))
+
+
+def prompt_for(question: Question) -> str | None:
+    """The text of Hermes' prompt. None if there is nobody to ask, or no way to show every dangerous part."""
+    if not can_ask():
+        return None
+    lead = " ".join(question.lead())
+    if _is_in_a_chat():
+        return _with_action(lead, question, _CHAT_CHARS - len(lead)) if len(lead) <= _CHAT_CHARS else None
+    size = shutil.get_terminal_size()
+    columns = max(20, min(_PANEL_COLUMNS, size.columns - 8))
+    rows = min(_PANEL_ROWS, size.lines - _ROWS_AROUND_MESSAGE)
+    spare_rows = rows - len(textwrap.wrap(lead, columns, drop_whitespace=False))
+    if spare_rows >= 0:
+        return _with_action(lead, question, spare_rows * columns * 3 // 4)
+    print(f"\nOpenGuardrails asks about this:\n{question}", flush=True)
+    return f"Read all the dangerous parts, printed above, before you answer. {lead}"
+
+
+def _with_action(lead: str, question: Question, room: int) -> str:
+    return f"{lead} {wording.one_line(question.action, room - 1)}" if room > 20 else lead
+
+
+def ask(tool: str, question: Question) -> bool | None:
+    if is_remembered(question):
+        return True
+    if (prompt := prompt_for(question)) is None:
+        return None
+    return bool(_approval().request_tool_approval(tool, prompt, rule_key=key_of(question)).get("approved"))

@@ -3,8 +3,10 @@
 import sys
 from typing import Any
 
-from openguardrails import AuditError, OGRError, environment, llm
-from openguardrails.audit import AuditLog
+from openguardrails import AuditError, OGRError
+from openguardrails.agent.trail import Trail
+from openguardrails.contract import environment
+from openguardrails.contract.llm import HOST_MODELS
 from openguardrails_instrumentation_hermes import host, slash
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
 from openguardrails_instrumentation_hermes.exec_wrapper import ExecWrapper
@@ -30,7 +32,7 @@ def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
             ctx.register_middleware(middleware.__name__, middleware)
     if hasattr(ctx, "register_command"):
         ctx.register_command("ogr", lambda text: slash.run(bridge, text), description=slash.DESCRIPTION)
-    llm.HOSTED["hermes"] = host.HermesModel(ctx)
+    HOST_MODELS["hermes"] = host.HermesModel(ctx)
     return ExecWrapper(bridge)
 
 
@@ -42,14 +44,11 @@ def bind(ctx: Any) -> None:
         environment.mark_agent()
     if not hasattr(ctx, "register_middleware"):
         warnings.append("this Hermes has no middleware, so results and messages can't be redacted")
-    wrapped = True
     try:
         wrapper.install()
+        bridge.wraps_exec = True
     except Exception as error:
-        wrapped = False
-        warnings.append(
-            f"the exec wrapper is OFF, so scripts are not read before they run; the hooks still guard ({error})"
-        )
+        warnings.append(f"the exec wrapper is OFF, so only commands from tool calls are judged ({error})")
     try:
         if environment.sandbox() != "argv":
             from openguardrails_instrumentation_hermes import sandbox
@@ -67,7 +66,8 @@ def bind(ctx: Any) -> None:
         origin = "BROKEN"
         warnings.append(f"tool calls are blocked until the policy is mended: {error}")
     _announce(
-        f"hooks=[pre/post_tool_call, pre/post_api_request] sandbox_wrap={wrapped} policy={origin}", warnings
+        f"hooks=[pre/post_tool_call, pre/post_api_request] sandbox_wrap={bridge.wraps_exec} policy={origin}",
+        warnings,
     )
 
 
@@ -75,7 +75,7 @@ def _announce(bound: str, warnings: list[str]) -> None:
     line = f"[load] ogr-guard registered: {bound}"
     log.info(line)
     try:
-        AuditLog(environment.audit_log()).note("load", line, warnings=warnings, sandbox=environment.sandbox())
+        Trail(environment.audit_log()).note("load", line, warnings=warnings, sandbox=environment.sandbox())
     except AuditError as error:
         warnings.append(str(error))
     for warning in warnings:

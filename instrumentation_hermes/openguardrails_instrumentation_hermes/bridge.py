@@ -7,12 +7,30 @@ sandbox     exec_wrapper.py  each command as it starts, with the scripts that it
 
 import logging
 import threading
+from contextvars import ContextVar
+from dataclasses import dataclass
 
-from openguardrails import Guard, Policy, Session, limits, load_policy
-from openguardrails.recent import Recent
-from openguardrails_instrumentation_hermes import actions, host
+from openguardrails import Action, Guard, Policy, Session, load_policy
+from openguardrails._util.recent import Recent
+from openguardrails.contract import limits
+from openguardrails_instrumentation_hermes import host
 
 log = logging.getLogger("openguardrails")
+
+
+@dataclass
+class Call:
+    """A tool call, and how far Hermes has got with it."""
+
+    session: Session
+    action: Action
+    is_with_hermes: bool = False  # its question went out as a directive, and Hermes doesn't report the answer
+    running: bool = False
+    result_judged: bool = False
+
+
+current: ContextVar[Call | None] = ContextVar("ogr_call", default=None)
+"""The tool call that is running on this thread, or in whose `execute_code` we are."""
 
 
 def get_runtime_policy() -> Policy:
@@ -24,6 +42,7 @@ class Bridge:
     def __init__(self) -> None:
         self.fault: Exception | None = None
         """Set when something that the user asked for can't be provided. It blocks every tool call."""
+        self.wraps_exec = False
         self._guard: Guard | None = None
         self._lock = threading.Lock()
         self._by_task: Recent[str, str] = Recent(4 * limits.SESSIONS_IN_MEMORY)
@@ -40,7 +59,7 @@ class Bridge:
     def session(self, session_id: str | None, task_id: str | None = None) -> Session:
         """Calls from inside `execute_code` carry no session id, and belong to the call around them."""
         if not session_id:
-            if outer := actions.current.get():
+            if outer := current.get():
                 return outer.session
             session_id = self._by_task.get(task_id or "") or task_id or "hermes"
         session = self._known.get(session_id)

@@ -5,8 +5,10 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from openguardrails import OGRError, Session, Verdict, edits
-from openguardrails_instrumentation_hermes import actions, messages, shapes
+from openguardrails import OGRError, Session
+from openguardrails.agent import payload_edits, payloads
+from openguardrails.agent.session import screened
+from openguardrails_instrumentation_hermes import messages
 
 
 class Conversation:
@@ -39,10 +41,15 @@ class Conversation:
                 del self._waiting[0]
 
     def edit(self, request: dict[str, Any]) -> None:
-        for holder, key in shapes.user_texts(request) if self._edits else ():
-            for old, new in list(self._edits.items()):
-                if old in holder[key]:  # as a whole, so that a withheld "hi" doesn't spoil "this"
-                    holder[key] = new.join(re.split(rf"(?<!\w){re.escape(old)}(?!\w)", holder[key]))
+        for part in payloads.request_parts(request) if self._edits else ():
+            if part.role == "user":
+                payload_edits.put(request, part, self._edited(part.value))
+
+    def _edited(self, text: str) -> str:
+        for old, new in list(self._edits.items()):
+            if old in text:  # as a whole, so that a withheld "hi" doesn't spoil "this"
+                text = new.join(re.split(rf"(?<!\w){re.escape(old)}(?!\w)", text))
+        return text
 
     def _resume(self, session: Session) -> None:
         """Hermes stores messages as they were before our edits, and may have run without us."""
@@ -72,14 +79,4 @@ class Conversation:
             if verdict.stops and "guard-fault" in verdict.rules:
                 raise OGRError(verdict.explain())
             if verdict.decision != "allow":
-                self._edits[text] = enforced(verdict, key, text, "message")
-
-
-def enforced(verdict: Verdict, key: str, text: str, what: str) -> str:
-    """The text as it may go on, after a verdict other than `allow`."""
-    try:
-        if verdict.stops:
-            raise OGRError(verdict.explain())
-        return str(edits.apply(verdict, {key: text})[key])
-    except OGRError as error:
-        return actions.withheld(what, str(error))
+                self._edits[text] = screened(verdict, key, text, "message")

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from openguardrails import Guard, OGRError
+from openguardrails._util.display import printable
+from openguardrails.agent.holds import Hold
 from openguardrails.audit import read_records
-from openguardrails.audit.record import summary
-from openguardrails.display import printable
-from openguardrails.oversight.holds import Hold
+from openguardrails.audit.summary import summary
 from openguardrails_instrumentation_hermes import host, scheduled_jobs
 from openguardrails_instrumentation_hermes.scheduled_jobs import Job
 
@@ -64,7 +64,7 @@ class Digest:
             else "Stopped"
         )
         lines.append(f"{title}: {len(self.stops)}" + (f" ({counted})" if counted else ""))
-        lines += [f"Held: {hold.id} {hold.action[:100]}" for hold in self.holds[:_LISTED]]
+        lines += [f"Held: {hold.line()}" for hold in self.holds[:_LISTED]]
         lines += [f"Held: {len(self.holds) - _LISTED} more; see `ogr held`"] * (len(self.holds) > _LISTED)
         return "\n".join(map(printable, [*lines, f"Needs you: {self.most_urgent()}"]))
 

@@ -3,14 +3,15 @@
 import functools
 import importlib
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from openguardrails import OGRError
-from openguardrails_instrumentation_hermes import actions, asking
-from openguardrails_instrumentation_hermes.actions import Action
-from openguardrails_instrumentation_hermes.bridge import Bridge
+from openguardrails import Action, OGRError
+from openguardrails.agent import wording
+from openguardrails_instrumentation_hermes import approvals, shell_variables
+from openguardrails_instrumentation_hermes.bridge import Bridge, current
 
 REFUSED = 126  # the shell's status for a command that can't be run
 _judged: ContextVar[bool] = ContextVar("ogr_exec_judged", default=False)
@@ -50,25 +51,22 @@ class ExecWrapper:
         if hasattr(approval, "_command_matches_permanent_allowlist"):
             wrap(approval, "_command_matches_permanent_allowlist", _already_approved)
 
-    def refusal(self, command: str, cwd: str | None) -> str:
+    def refusal(self, command: str, cwd: str | None, variables: Mapping[str, str] | None) -> str:
         """Why the command must not start, or an empty string."""
         try:
-            action = actions.current.get()
-            if _judged.get() or (action and action.tool != "terminal"):
+            call = current.get()
+            if _judged.get() or (call and call.action.tool != "terminal"):
                 return ""  # the plumbing of a tool that was judged whole
-            session = action.session if action else self._bridge.session(None)
-            cwd = action.folder(cwd) if action else cwd
-            verdict = session.exec(command, guard_id=action.verdict.guard_id if action else None, cwd=cwd)
-            action = action or Action(session, "terminal", {"command": command}, cwd, verdict)
-            asking.settle(action, verdict)
-            return action.refusal
+            action = call.action if call else Action.of_command(self._bridge.session(None), command, cwd)
+            ask = functools.partial(approvals.ask, "terminal")
+            return action.command_starts(command, ask=ask, cwd=cwd, environment=variables).message
         except Exception as error:
-            return actions.fault(error)
+            return wording.fault(error)
 
     def _execute(
         self, original: Callable[..., Any], env: Any, command: str, cwd: str = "", *args: Any, **kwargs: Any
     ) -> Any:
-        if refusal := self.refusal(command, cwd or getattr(env, "cwd", None)):
+        if refusal := self.refusal(command, cwd or getattr(env, "cwd", None), shell_variables.of(env)):
             return {"output": refusal, "returncode": REFUSED}
         token = _judged.set(True)
         try:
@@ -85,12 +83,13 @@ class ExecWrapper:
         *args: Any,
         **kwargs: Any,
     ) -> Any:
-        if refusal := self.refusal(command, cwd):
+        if refusal := self.refusal(command, cwd, os.environ):  # a background shell gets no snapshot
             raise OGRError(refusal)  # the terminal tool reports it
         return original(registry, command, cwd, *args, **kwargs)
 
 
 def _already_approved(original: Callable[[str], bool], command: str) -> bool:
     """Spare the person Hermes' own prompt for a command they just approved. Its hard blocks come earlier."""
-    action = actions.current.get()
-    return bool(action and action.approved and action.args.get("command") == command) or original(command)
+    call = current.get()
+    is_approved = call and call.action.approved and call.action.arguments.get("command") == command
+    return bool(is_approved) or original(command)

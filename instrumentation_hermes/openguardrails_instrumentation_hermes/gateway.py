@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from openguardrails import OGRError, Session, Verdict, edits, limits, secrets
-from openguardrails.recent import Recent
-from openguardrails_instrumentation_hermes import actions, host, messages, shapes
+from openguardrails import OGRError, Policy, Session, Verdict, edits, secrets
+from openguardrails._util.recent import Recent
+from openguardrails.agent import payload_edits, payloads, wording
+from openguardrails.agent.definitions import server_of, usual_pin
+from openguardrails.agent.session import screened
+from openguardrails.contract import limits
+from openguardrails_instrumentation_hermes import host, messages
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
-from openguardrails_instrumentation_hermes.conversation import Conversation, enforced
+from openguardrails_instrumentation_hermes.conversation import Conversation
 
 _TOOLS = 4096
 
@@ -16,7 +20,7 @@ class Gateway:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
         self._conversations: Recent[str, Conversation] = Recent(4 * limits.SESSIONS_IN_MEMORY)
-        self._definitions: Recent[str, tuple[dict[str, Any], Verdict]] = Recent(_TOOLS)
+        self._definitions: Recent[str, tuple[Any, Policy, Verdict]] = Recent(_TOOLS)
         self._servers: Recent[str, Verdict] = Recent(_TOOLS)
         self._answered: Recent[str, bool] = Recent(limits.SESSIONS_IN_MEMORY)
 
@@ -29,7 +33,7 @@ class Gateway:
             conversation.hear(messages.text_of(user_message), conversation_history or ())
             conversation.catch_up(self._bridge.session(ids.get("session_id"), ids.get("task_id")))
         except Exception as error:  # tool calls are blocked meanwhile, and each of them tries again
-            log.error(actions.fault(error))
+            log.error(wording.fault(error))
 
     def pre_api_request(self, user_message: Any = "", **ids: Any) -> None:
         """Stands in for `pre_llm_call` where that didn't fire."""
@@ -38,16 +42,20 @@ class Gateway:
 
     def llm_request(self, request: dict[str, Any], **ids: Any) -> dict[str, Any]:
         try:
-            self._conversation(ids.get("session_id") or "").edit(request)
-            session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
-            tools = request.get("tools") or []
-            kept = [tool for tool in tools if not self._withholds(session, tool.get("function", tool))]
-            if len(kept) < len(tools):
-                request["tools"] = kept
+            conversation = self._conversation(ids.get("session_id") or "")
+            try:
+                session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
+                conversation.catch_up(session)
+            finally:
+                conversation.edit(request)
+            offered = payloads.definitions(request)
+            payload_edits.drop_definitions(
+                request, [t for t in offered if not self._offer(session, request, t)]
+            )
         except Exception as error:  # the person can still talk to the agent, which can't act
-            log.error(actions.fault(error))
-            for holder, key in shapes.user_texts(request) if isinstance(request, dict) else ():
-                holder[key] = secrets.mask(holder[key])
+            log.error(wording.fault(error))
+            if isinstance(request, dict):
+                payload_edits.mask_request(request)
         return {"request": request}
 
     def _conversation(self, session_id: str) -> Conversation:
@@ -59,15 +67,21 @@ class Gateway:
         return conversation
 
     def llm_execution(self, request: Any, next_call: Callable[[Any], Any], **ids: Any) -> Any:
-        response = next_call(request)
+        response, text = next_call(request), ""
         try:
+            parts = payloads.response_parts(payload_edits.as_data(response))
+            text = payloads.spoken(parts)
             session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
             self._answered.put(ids.get("api_request_id") or "", True)
-            _enforce_reply(session, response)
+            # Only the calls' names, since each is judged in full before it runs.
+            verdict = session.model_output(text, [{"name": p.name} for p in parts if p.role == "call"])
+            if verdict.decision != "allow":
+                shown = screened(verdict, "text", text, "reply")
+                payload_edits.replace_reply(response, shown, keep_tool_calls=not verdict.stops)
         except Exception as error:
-            log.error(actions.fault(error))
-            if (masked := secrets.mask(text := shapes.reply_text(response))) != text:
-                shapes.replace_reply(response, masked, keep_tool_calls=True)
+            log.error(wording.fault(error))
+            if (masked := secrets.mask(text)) != text:
+                payload_edits.replace_reply(response, masked, keep_tool_calls=True)
         return response
 
     def post_api_request(self, assistant_message: Any = None, **ids: Any) -> None:
@@ -83,60 +97,41 @@ class Gateway:
                     messages.text_of(text)
                 )
         except Exception as error:
-            log.error(actions.fault(error))
+            log.error(wording.fault(error))
 
-    def doubt_about(self, session: Session, tool: str) -> Verdict | None:
-        """A stop that a tool's definition has earned, and that each call to it inherits."""
+    def before_call(self, session: Session, tool: str) -> None:
+        """Judge what a call may depend on, and hasn't been judged yet."""
         if conversation := self._conversations.get(session.id):
             conversation.catch_up(session)
-        if not tool.startswith("mcp_"):
-            return None
-        if schema := host.tool_schema(tool):  # a deferred tool is never in a request
-            self._withholds(session, schema | {"name": tool})
-        known = self._definitions.get(tool)
-        return known[1] if known and known[1].stops else None
+        if usual_pin(tool) != "none" and (
+            schema := host.tool_schema(tool)
+        ):  # a deferred tool is in no request
+            self._register(session, *payloads.definitions({"tools": [schema | {"name": tool}]}))
 
-    def accept(self, session: Session, tool: str) -> None:
-        """The person approved a call, so a changed definition is now the known one."""
-        if (known := self._definitions.get(tool)) and known[1].stops:
-            self._definitions.put(tool, (known[0], session.tool_register(**known[0], pin="this")))
-
-    def _withholds(self, session: Session, tool: dict[str, Any]) -> bool:
-        name = str(tool.get("name", ""))
-        schema = tool.get("parameters") or tool.get("input_schema")
-        definition: dict[str, Any] = {
-            "name": name,
-            "description": tool.get("description") or "",
-            "parameters": schema,
-        }
-        known = self._definitions.get(name)
-        if known is None or known[0] != definition or "guard-fault" in known[1].rules:
-            is_foreign = name.startswith("mcp_")
-            verdict = session.tool_register(**definition, pin="first" if is_foreign else "none")
-            if is_foreign:
-                server = name.removeprefix("mcp__").partition("__")[0]
-                connection = self._servers.get(server) or session.mcp_connect(server)
-                self._servers.put(server, connection)
-                verdict = connection if connection.stops else verdict
-            if verdict.decision == "block":
-                log.error("OpenGuardrails withholds the tool %r: %s", name, verdict.explain())
-            self._definitions.put(name, known := (definition, verdict))
-        if known[1].decision in ("redact", "modify"):
+    def _offer(self, session: Session, request: dict[str, Any], tool: payloads.Part) -> bool:
+        """Whether the model may see a tool. Its definition is edited if it must be."""
+        verdict = self._register(session, tool)
+        if verdict.decision in ("redact", "modify"):
+            definition = {"description": tool.value["description"], "schema": tool.value["parameters"]}
             try:
-                edited = edits.apply(known[1], {"description": definition["description"], "schema": schema})
+                edited = edits.apply(verdict, definition)
             except OGRError:
-                return True
-            tool |= {
-                "description": edited["description"],
-                "parameters" if "parameters" in tool else "input_schema": edited["schema"],
-            }
-        return known[1].decision == "block"
+                return False
+            payload_edits.reword_definition(request, tool, edited["description"], edited["schema"])
+        return verdict.decision != "block"
 
-
-def _enforce_reply(session: Session, response: Any) -> None:
-    text = shapes.reply_text(response)
-    verdict = session.model_output(text, shapes.tool_calls(response))
-    if verdict.decision != "allow":
-        shapes.replace_reply(
-            response, enforced(verdict, "text", text, "reply"), keep_tool_calls=not verdict.stops
-        )
+    def _register(self, session: Session, tool: payloads.Part) -> Verdict:
+        policy, known = session.guard.last_runtime.policy, self._definitions.get(tool.name)
+        if known and known[0] == tool.value and known[1] is policy:
+            return known[2]
+        verdict = session.tool_register(tool.name, **tool.value, pin=usual_pin(tool.name))
+        if server := server_of(tool.name):
+            connection = self._servers.get(server) or session.mcp_connect(server)
+            if "guard-fault" not in connection.rules:
+                self._servers.put(server, connection)
+            verdict = connection if connection.stops else verdict
+        if verdict.decision == "block":
+            log.error("OpenGuardrails withholds the tool %r: %s", tool.name, verdict.explain())
+        if "guard-fault" not in verdict.rules:
+            self._definitions.put(tool.name, (tool.value, policy, verdict))
+        return verdict

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from openguardrails.llm import LLMBackend
+from openguardrails.contract.llm import LLMBackend
 
 
 def loaded(module: str) -> Any:

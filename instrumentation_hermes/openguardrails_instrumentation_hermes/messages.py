@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from openguardrails.models import Trust
+from openguardrails.contract.provenance import Trust
 
 
 class Piece(NamedTuple):

@@ -21,9 +21,10 @@ def checks() -> Iterator[Check]:
     import model_tools
     from hermes_cli import __version__, plugins
 
-    from openguardrails import OGRError, environment, load_policy
+    from openguardrails import OGRError, load_policy
     from openguardrails.audit import read_records, verify
-    from openguardrails.models import new_id
+    from openguardrails.contract import environment
+    from openguardrails.contract.wire import new_id
 
     plugins.discover_plugins()
     entry = next((p for p in plugins.get_plugin_manager().list_plugins() if p["name"] == "ogr-guard"), None)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from openguardrails.models import new_id
+from openguardrails.contract.wire import new_id
 
 
 class Simulator:

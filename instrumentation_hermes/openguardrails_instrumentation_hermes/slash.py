@@ -4,7 +4,7 @@ from openguardrails import OGRError
 from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge
 
-DESCRIPTION = "OpenGuardrails: status, held, release ID, drop ID, digest"
+DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, digest"
 
 
 def run(bridge: Bridge, text: str) -> str:
@@ -18,8 +18,10 @@ def run(bridge: Bridge, text: str) -> str:
                 return f"OpenGuardrails is on, in {policy.mode} mode, under {policy.origin}. {waiting} held.{problem}"
             case "held", []:
                 return "\n".join(hold.line() for hold in guard.holds.waiting()) or "Nothing is held."
-            case "release" | "drop", _ if host.is_open_gateway():
-                return "This gateway lets anyone in, so use `ogr release` or `ogr drop` in a terminal."
+            case "show" | "release" | "drop", _ if host.is_open_gateway():
+                return f"This gateway lets anyone in, so use `ogr {verb.lower()}` in a terminal."
+            case "show", [name]:
+                return guard.holds.show(name).in_full()
             case "release", [_, *_]:
                 return "\n".join(guard.holds.release(name).released_line() for name in ids)
             case "drop", [_, *_]:
@@ -30,4 +32,4 @@ def run(bridge: Bridge, text: str) -> str:
                 return daily_digest(guard).text()
     except OGRError as error:
         return str(error)
-    return "Usage: /ogr [status | held | release ID | drop ID | digest]"
+    return "Usage: /ogr [status | held | show ID | release ID | drop ID | digest]"

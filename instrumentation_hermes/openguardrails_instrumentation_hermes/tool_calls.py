@@ -1,68 +1,68 @@
-"""The agent_hook altitude: judge each tool call, and label its result."""
+"""The agent_hook altitude: each tool call, and its result."""
 
 import json
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
-from openguardrails import OGRError, edits
-from openguardrails.composition import tighten
-from openguardrails.frozen import freeze
-from openguardrails.recent import Recent
-from openguardrails_instrumentation_hermes import actions, asking, host
-from openguardrails_instrumentation_hermes.actions import Action
-from openguardrails_instrumentation_hermes.bridge import Bridge, log
+from openguardrails._util.recent import Recent
+from openguardrails.agent import wording
+from openguardrails.agent.session import RESULT, screened
+from openguardrails_instrumentation_hermes import approvals, host, shell_variables
+from openguardrails_instrumentation_hermes.bridge import Bridge, Call, current, log
 from openguardrails_instrumentation_hermes.gateway import Gateway
-from openguardrails_instrumentation_hermes.typed_input import TypedInput
 
 _IN_FLIGHT = 1024
 
 
 class ToolCalls:
-    """In a parallel batch every `pre_tool_call` runs before any tool, so actions are kept by id."""
+    """In a parallel batch every `pre_tool_call` runs before any tool, so calls are kept by id."""
 
     def __init__(self, bridge: Bridge, gateway: Gateway, *, has_middleware: bool) -> None:
         self._bridge, self._gateway, self._has_middleware = bridge, gateway, has_middleware
-        self._actions: Recent[tuple[Any, ...], Action] = Recent(_IN_FLIGHT)
-        self._typed = TypedInput()
+        self._calls: Recent[tuple[Any, ...], Call] = Recent(_IN_FLIGHT)
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> dict[str, str] | None:
         try:
-            action = self._judge(tool_name, args, ids)
-            decision = action.verdict.decision
-            if decision != "block" and (decision != "require_approval" or self._middleware_asks()):
-                return None
-            question = asking.question(action, action.verdict)
+            call = self._prepare(tool_name, args, ids)
+            action = call.action
+            if (question := action.question) and not self._middleware_asks():
+                if approvals.is_remembered(question):
+                    action.finish(True)
+                elif prompt := approvals.prompt_for(question):
+                    call.is_with_hermes = True
+                    return {"action": "approve", "message": prompt, "rule_key": approvals.key_of(question)}
+                else:
+                    action.finish(None)
         except Exception as error:
-            log.error(actions.fault(error))
-            return {"action": "block", "message": actions.fault(error)}
-        if action.refusal:
-            return {"action": "block", "message": action.refusal}
-        return question and {"action": "approve", "message": question.text, "rule_key": question.key}
+            log.error(wording.fault(error))
+            return {"action": "block", "message": wording.fault(error)}
+        return {"action": "block", "message": action.refusal} if action.refusal else None
 
     def tool_execution(self, tool_name: str, args: Any, next_call: Callable[[Any], Any], **ids: Any) -> Any:
         """Enforce again, since another plugin's directive may have won or changed the arguments."""
         try:
-            action = self._clear(tool_name, args, ids)
+            call = self._settle(tool_name, args, ids)
         except Exception as error:
-            return json.dumps({"error": actions.fault(error)})
+            return json.dumps({"error": wording.fault(error)})
+        action = call.action
         if action.refusal:
             return json.dumps({"error": action.refusal})
-        token = actions.current.set(action)
+        token = current.set(call)
         try:
-            result = next_call(deepcopy(action.args) if action.edited else args)
+            result = next_call(deepcopy(action.arguments) if action.is_edited else args)
         finally:
-            actions.current.reset(token)
-        return result if action.result_judged else _judged_result(action, result)
+            current.reset(token)
+        return result if call.result_judged else _screened_result(call, result)
 
     def post_tool_call(self, tool_name: str = "", args: Any = None, result: Any = None, **ids: Any) -> None:
         """Labels a result that the middleware didn't see."""
         try:
-            action = self._actions.pop(_key(tool_name, ids))
-            if ids.get("status") == "blocked":
-                if action and action.asked and not (action.refusal or action.approved):
-                    asking.record_answer(action, approved=False)
-            elif not (action and (action.result_judged or action.refusal)):
+            call = self._calls.pop(_key(tool_name, ids))
+            if call and call.is_with_hermes:
+                call.action.finish(ids.get("status") != "blocked")
+            if ids.get("status") != "blocked" and not (call and (call.result_judged or call.action.refusal)):
                 session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
                 session.tool_result(tool_name, args, result)
         except Exception as error:
@@ -71,67 +71,53 @@ class ToolCalls:
     def _middleware_asks(self) -> bool:
         return self._has_middleware and host.is_present() and not host.obeys_our_directive()
 
-    def _judge(self, tool: str, args: Any, ids: dict[str, Any], earlier: Action | None = None) -> Action:
+    def _prepare(self, tool: str, args: Any, ids: dict[str, Any]) -> Call:
         if self._bridge.fault:
             raise self._bridge.fault
-        session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
-        doubt = self._gateway.doubt_about(session, tool)
-        cwd = host.current_folder(ids.get("task_id") or "", shell=tool == "terminal")
-        args = freeze(self._typed.whole(tool, args))
-        verdict = session.tool_call(
-            tool, args, guard_id=earlier.verdict.guard_id if earlier else None, cwd=cwd
+        task_id, is_terminal = ids.get("task_id") or "", tool == "terminal"
+        session = self._bridge.session(ids.get("session_id"), task_id)
+        self._gateway.before_call(session, tool)
+        action = session.prepare(
+            tool,
+            args,
+            cwd=host.current_folder(task_id, shell=is_terminal),
+            environment=shell_variables.for_task(task_id) if is_terminal else None,
+            reports_commands=is_terminal and self._bridge.wraps_exec,
         )
-        verdict = tighten(doubt, verdict) if doubt else verdict
-        action = Action(session, tool, args if isinstance(args, dict) else {}, cwd, verdict)
-        if earlier and verdict.stops and earlier.asked.issuperset(verdict.reasons):
-            action.asked, action.approved = earlier.asked, earlier.approved
-        self._actions.put(_key(tool, ids), action)
-        return action
+        self._calls.put(_key(tool, ids), call := Call(session, action))
+        return call
 
-    def _clear(self, tool: str, args: Any, ids: dict[str, Any]) -> Action:
-        """The action as it may run, or with its refusal."""
-        action = self._actions.get(_key(tool, ids))
-        if action and action is actions.current.get():  # a parallel call passes the middleware twice
-            return action
-        if action is None or action.running:
-            action = self._judge(tool, args, ids)
-        elif action.asked and not (action.approved or action.refusal):  # Hermes asked, and let it through
-            asking.record_answer(action, approved=True)
-        if action.args != self._typed.whole(tool, args) and not action.refusal:
-            action = self._judge(tool, args, ids, action)
-        if action.verdict.modifications or action.verdict.decision in ("redact", "modify"):
-            edited = edits.apply(action.verdict, {"name": tool, "arguments": args})["arguments"]
-            action = self._judge(tool, edited, ids, action)
-            action.edited = True
-        action.running = True
-        asking.settle(action, action.verdict)
-        if tool != "terminal" and not action.refusal:
-            asking.settle(action, asking.look_ahead(action))
-        if not action.refusal:
-            self._typed.sent(tool, action.args)
-            if action.approved:
-                self._gateway.accept(action.session, tool)
-        return action
+    def _settle(self, tool: str, args: Any, ids: dict[str, Any]) -> Call:
+        call = self._calls.get(_key(tool, ids))
+        if call and call is current.get():  # a parallel call passes the middleware twice
+            return call
+        if call is None or call.running:
+            call = self._prepare(tool, args, ids)
+        elif call.is_with_hermes:  # Hermes asked, and let it through
+            call.action.finish(True)
+        call.running, call.is_with_hermes = True, False
+        call.action.revise(args)
+        call.action.settle(partial(approvals.ask, tool))
+        return call
 
 
 def _key(tool: str, ids: dict[str, Any]) -> tuple[Any, ...]:
     return ids.get("tool_call_id") or ids.get("task_id"), ids.get("session_id") or "", tool
 
 
-def _judged_result(action: Action, result: Any) -> Any:
-    action.result_judged = True
-    session, outer = action.session, actions.current.get()
+def _screened_result(call: Call, result: Any) -> Any:
+    call.result_judged = True
+    session, action, outer = call.session, call.action, current.get()
     try:
-        verdict = session.tool_result(action.tool, action.args, result, cwd=action.cwd)
+        verdict = session.tool_result(action.tool, action.arguments, result, cwd=action.where.cwd)
         if action.tool == "skill_view" and isinstance(result, str):
-            skill = session.skill_load(str(action.args.get("name")), result)
+            skill = session.skill_load(str(action.arguments.get("name")), result)
             verdict = skill if skill.stops else verdict
-        if verdict.stops:
-            raise OGRError(verdict.explain())
         # A script may write back what it reads, and what it prints is masked in its own result.
-        is_for_a_script = outer and outer is not action and outer.tool == "execute_code"
-        if verdict.decision == "allow" or (is_for_a_script and verdict.rules == ["secret-in-text"]):
+        is_for_a_script = outer and outer is not call and outer.action.tool == "execute_code"
+        if is_for_a_script and verdict.rules == ["secret-in-text"] and not verdict.stops:
             return result
-        return edits.apply(verdict, {"result": result})["result"]
+        shown = screened(verdict, "result", result, RESULT)
     except Exception as error:
-        return json.dumps({"error": actions.withheld("result; the tool did run", str(error))})
+        return json.dumps({"error": wording.withheld(RESULT, str(error))})
+    return json.dumps({"error": shown}) if verdict.stops else shown

@@ -1,15 +1,24 @@
 """OpenGuardrails: turn each agent action into an event, and judge it under one policy."""
 
-from openguardrails.detectors import Detector, Finding
-from openguardrails.errors import AuditError, LimitError, OGRError, PolicyError, StoreError
-from openguardrails.guard import Guard
-from openguardrails.llm import LLMBackend
-from openguardrails.models import Category, Decision, GuardEvent, Modifications, Provenance, Span, Verdict
+from openguardrails.agent.actions import Action
+from openguardrails.agent.approvals import Outcome
+from openguardrails.agent.guard import Guard
+from openguardrails.agent.questions import Question
+from openguardrails.agent.session import Session
+from openguardrails.contract.errors import AuditError, LimitError, OGRError, PolicyError, StoreError
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.llm import LLMBackend
+from openguardrails.contract.provenance import Provenance
+from openguardrails.contract.verdicts import Category, Decision, Finding, Modifications, Span, Verdict
+from openguardrails.detectors import Detector
+from openguardrails.effects.context import here
+from openguardrails.engine.runtime import Runtime
 from openguardrails.policy import Policy, load_policy
-from openguardrails.runtime import Runtime
-from openguardrails.session import Session
+
+GuardEvent.default_context = here
 
 __all__ = [
+    "Action",
     "AuditError",
     "Category",
     "Decision",
@@ -21,9 +30,11 @@ __all__ = [
     "LimitError",
     "Modifications",
     "OGRError",
+    "Outcome",
     "Policy",
     "PolicyError",
     "Provenance",
+    "Question",
     "Runtime",
     "Session",
     "Span",

@@ -1,39 +1,87 @@
-"""The vendor's surface: subclass `Detector`, and map an event to a verdict."""
+"""The vendor's surface: subclass `Detector`, and map an event to a verdict.
+
+All that a detector needs is here or in `openguardrails`. The bundled detectors import nothing else.
+"""
 
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Self
 
 import pluggy
 
-from openguardrails import limits
-from openguardrails.models import (
-    KINDS,
+from openguardrails import secrets
+from openguardrails._util import addresses
+from openguardrails._util.display import printable
+from openguardrails._util.globs import is_glob, literal_start, matches, within
+from openguardrails._util.regex import compile_regex
+from openguardrails.contract import limits
+from openguardrails.contract.calls import ADDRESS, ToolCall, argv_of
+from openguardrails.contract.effects import UNKNOWN_PART, Effect, Family, Origin
+from openguardrails.contract.errors import suggest
+from openguardrails.contract.events import ACTIONS, KINDS, GuardEvent
+from openguardrails.contract.frozen import all_text, strings
+from openguardrails.contract.llm import HOST_MODELS
+from openguardrails.contract.places import Places
+from openguardrails.contract.provenance import ACTS, Labels, Trace
+from openguardrails.contract.verbs import words_of
+from openguardrails.contract.verdicts import (
+    CATEGORY_PATTERN,
     Category,
-    Decision,
-    GuardEvent,
+    Finding,
     Modifications,
-    Span,
     Verdict,
+    sentences,
     strictest,
 )
+from openguardrails.effects import disk
+from openguardrails.effects.places import ELSEWHERE
+from openguardrails.effects.program_names import program_name
+from openguardrails.effects.reads import side_effect
+from openguardrails.policy import Policy, PolicySource
+from openguardrails.policy.rules import Allowance, CommandRule
+from openguardrails.provenance.lexicon import names_an_act
 
-if TYPE_CHECKING:
-    from openguardrails.policy import Policy
+__all__ = [
+    "ACTIONS",
+    "ACTS",
+    "ADDRESS",
+    "CATEGORY_PATTERN",
+    "ELSEWHERE",
+    "HOST_MODELS",
+    "KINDS",
+    "UNKNOWN_PART",
+    "Allowance",
+    "CommandRule",
+    "Detector",
+    "Effect",
+    "Family",
+    "Finding",
+    "Labels",
+    "Origin",
+    "Places",
+    "PolicySource",
+    "ToolCall",
+    "Trace",
+    "addresses",
+    "all_text",
+    "argv_of",
+    "compile_regex",
+    "disk",
+    "is_glob",
+    "limits",
+    "literal_start",
+    "matches",
+    "names_an_act",
+    "printable",
+    "program_name",
+    "secrets",
+    "side_effect",
+    "strings",
+    "suggest",
+    "within",
+    "words_of",
+]
 
 hookimpl = pluggy.HookimplMarker("openguardrails")
-_LISTED_FINDINGS = 12
-
-
-class Finding(NamedTuple):
-    """One rule that matched."""
-
-    rule: str
-    decision: Decision
-    category: str
-    why: str
-    score: float = 0.9
-    safer: str = ""  # what the agent could do instead
-    spans: Sequence[Span] = ()
 
 
 class Detector:
@@ -51,7 +99,7 @@ class Detector:
         raise NotImplementedError(f"{type(self).__name__} has no evaluate()")
 
     @classmethod
-    def from_policy(cls, policy: "Policy", settings: Mapping[str, Any]) -> Self:
+    def from_policy(cls, policy: Policy, settings: Mapping[str, Any]) -> Self:
         """Build the detector from its entry in the policy's `detectors` block."""
         return cls(**settings)
 
@@ -64,28 +112,18 @@ class Detector:
     def verdict(self, ev: GuardEvent, findings: Sequence[Finding] = ()) -> Verdict:
         """The strictest of the findings, or `allow` if there are none."""
         if not findings:
-            return Verdict.allow(ev, self.provider)
-        decision = strictest(finding.decision for finding in findings)
+            return Verdict(ev.event_id, ev.guard_id, self.provider, "allow")
         scores: dict[str, float] = {}
         for finding in findings:
             scores[finding.category] = max(finding.score, scores.get(finding.category, 0))
-        distinct = {(finding.rule, finding.why): finding for finding in findings}.values()
-        listed = sorted(distinct, key=lambda finding: finding.decision != decision)[:_LISTED_FINDINGS]
-        reasons = [f"matched '{finding.rule}': {finding.why}" for finding in listed]
-        if len(distinct) > len(listed):
-            reasons.append(f"and {len(distinct) - len(listed)} more")
         spans = [span for finding in findings for span in finding.spans]
         return Verdict(
             ev.event_id,
             ev.guard_id,
             self.provider,
-            decision,
+            strictest(finding.decision for finding in findings),
             [Category.of(name, score) for name, score in scores.items()],
-            reasons,
-            list(
-                {
-                    f.rule: {"rule": f.rule, "category": f.category, "safer": f.safer} for f in findings
-                }.values()
-            ),
+            sentences(findings),
             modifications=Modifications("redact", spans) if spans else None,
+            findings=list({(f.rule, f.why, f.part): f for f in findings}.values()),
         )

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from openguardrails.errors import OGRError
-from openguardrails.models import Span, Verdict
+from openguardrails.contract.errors import OGRError
+from openguardrails.contract.verdicts import Span, Verdict
 
 
 def splice(text: str, spans: Iterable[Span]) -> str:

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from openguardrails import OGRError, PolicyError, hosts, load_policy
+from openguardrails import OGRError, PolicyError, load_policy
+from openguardrails._util import addresses
 from openguardrails.policy.loader import read_json
 
 
@@ -17,7 +18,7 @@ def add_hosts(path: Path, entries: Sequence[str]) -> list[str]:
     wanted = list(dict.fromkeys(entry.strip().lower() for entry in entries))
     for entry in wanted:
         try:
-            hosts.parse_entry(entry)
+            addresses.parse_entry(entry)
         except ValueError as error:
             raise PolicyError(str(error)) from None
     listed = load_policy(path).sandbox.egress_allowlist

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from openguardrails import hosts
+from openguardrails._util import addresses
 
 _VARIABLE = re.compile(r"(?:pip|uv)_(?:extra_)?index_url|uv_default_index|npm_config_registry", re.IGNORECASE)
 _SETTING = re.compile(  # a value may go on over indented lines
@@ -24,10 +24,10 @@ def configured_hosts() -> list[str]:
             values += _SETTING.findall(path.read_text(errors="replace"))
     entries = []
     for url in re.findall(r"https?://[^\s\"']+", " ".join(values)):
-        host, port = hosts.split(url)
+        host, port = addresses.split(url)
         entry = host if port in (80, 443) else f"{host}:{port}"
         with suppress(ValueError):
-            hosts.parse_entry(entry)
+            addresses.parse_entry(entry)
             entries.append(entry)
     return sorted(set(entries))
 

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from openguardrails import OGRError, Policy, PolicyError, hosts
-from openguardrails.errors import missing_extra
+from openguardrails import OGRError, Policy, PolicyError
+from openguardrails._util import addresses
+from openguardrails.contract.errors import missing_extra
 from openguardrails_sandbox import rego
 
 
@@ -23,7 +24,7 @@ class Opa:
             from opa_client.opa import OpaClient
         except ImportError:
             raise PolicyError(f"OPA needs {missing_extra('opa')}") from None
-        parts, (host, port) = urlsplit(url), hosts.split(url)
+        parts, (host, port) = urlsplit(url), addresses.split(url)
         extra = parts.path.strip("/") or parts.query or parts.username
         if parts.scheme not in ("http", "https") or not host or extra:
             raise PolicyError("OPA's url must be a scheme, a host and a port, as in http://localhost:8181")
@@ -34,7 +35,7 @@ class Opa:
         self._client = OpaClient(
             host, port, ssl=parts.scheme == "https", headers=headers, retries=0, timeout=timeout
         )
-        if hosts.is_loopback(host):  # the client would send even this through HTTP_PROXY
+        if addresses.is_loopback(host):  # the client would send even this through HTTP_PROXY
             self._client._session.trust_env = False
 
     def publish(self, policy: Policy) -> None:

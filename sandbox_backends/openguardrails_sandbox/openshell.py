@@ -10,8 +10,9 @@ from typing import Any
 
 import yaml
 
-from openguardrails import Policy, PolicyError, hosts
-from openguardrails.effects.places import is_glob, within
+from openguardrails import Policy, PolicyError
+from openguardrails._util import addresses
+from openguardrails._util.globs import is_glob, within
 from openguardrails.policy.sandbox import Sandbox
 from openguardrails_sandbox.report import Compiled, Coverage, Status, values
 
@@ -86,14 +87,14 @@ def _folder(entry: str) -> str | None:
 
 
 def _endpoint(entry: str) -> dict[str, Any]:
-    host, port = hosts.parse_entry(entry)
+    host, port = addresses.parse_entry(entry)
     # OpenShell's `*` is one label, and ours is any number.
     return {"host": host.replace("*", "**").strip("[]"), "ports": [port] if port else list(_WEB_PORTS)}
 
 
 def _unreachable(entry: str) -> str:
-    host = hosts.parse_entry(entry)[0]
-    if hosts.is_loopback(host):
+    host = addresses.parse_entry(entry)[0]
+    if addresses.is_loopback(host):
         return "OpenShell never connects to loopback"
     return "a wildcard needs two labels after it" if host.startswith("*") and host.count(".") < 2 else ""
 
@@ -115,7 +116,9 @@ def _coverage(setting: str, value: str, files: dict[str, Any]) -> tuple[Status, 
             return "unenforced", f"stays unreachable: {why}"
         case "egress_allowlist":
             notes = (
-                [] if hosts.parse_entry(value)[1] else ["only ports 80 and 443; write host:port for another"]
+                []
+                if addresses.parse_entry(value)[1]
+                else ["only ports 80 and 443; write host:port for another"]
             )
             notes += ["not where it resolves to a private address"] if value.startswith("*") else []
             return ("approximate" if notes else "enforced"), "; ".join(notes)

@@ -5,7 +5,8 @@ from hashlib import sha256
 from importlib import resources
 from typing import Any
 
-from openguardrails import Policy, hosts
+from openguardrails import Policy
+from openguardrails._util import addresses
 from openguardrails_sandbox.report import Compiled, Coverage, values
 
 MODULE = resources.files(__package__).joinpath("egress.rego").read_text()
@@ -15,7 +16,7 @@ MODULE_PATH, DATA_PATH = "ogr/egress", "ogr/sandbox"
 def data(policy: Policy) -> dict[str, Any]:
     """The document that the module reads, at `data.ogr.sandbox`."""
     entries = []
-    for host, port in map(hosts.parse_entry, policy.sandbox.egress_allowlist):
+    for host, port in map(addresses.parse_entry, policy.sandbox.egress_allowlist):
         name = {"suffix": host[1:]} if host.startswith("*") else {"host": host}
         entries.append({**name, "port": port} if port else name)
     return {"hosts": entries}

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from openguardrails import Guard, edits, limits, secrets
+from openguardrails import Guard, edits, secrets
+from openguardrails.contract import limits
 
 BODY = "a1B2c3D4e5F6g7H8i9J0" * 4
 TOKEN = f"ghp_{BODY[:36]}"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openguardrails import limits
+from openguardrails.contract import limits
 from support.detectors import call
 
 EDGE_CASES = [
@@ -145,9 +145,7 @@ PIECES = [
 @given(st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from([" ", " ", ""])), max_size=14))
 def test_no_text_crashes_the_analysis(pieces):
     assert "limit" not in {
-        effect.kind
-        for effect in call("".join(a + b for a, b in pieces)).effects
-        if "deep" not in effect.detail
+        effect.kind for effect in call("".join(a + b for a, b in pieces)).effects if "deep" not in effect.why
     }
 
 

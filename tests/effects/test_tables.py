@@ -2,7 +2,8 @@
 
 import pytest
 
-from openguardrails.effects.programs import databases, filters, tables, wrappers
+from openguardrails.effects.programs import databases, filters, wrappers
+from openguardrails.effects.programs.tables import index as tables
 from support.detectors import call
 
 

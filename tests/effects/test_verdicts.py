@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from openguardrails import Guard, limits
+from openguardrails import Guard
+from openguardrails.contract import limits
 from openguardrails_detectors.builtin_rules import RULES
 
 HERE = Path(__file__).parent

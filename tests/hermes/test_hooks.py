@@ -7,8 +7,10 @@ from types import SimpleNamespace as Object
 
 import pytest
 
-from openguardrails import Category, Guard, Modifications, Span, Verdict, environment
+from openguardrails import Category, Guard, Modifications, Span, Verdict
+from openguardrails.agent import payload_edits, payloads
 from openguardrails.audit import read_records
+from openguardrails.contract import environment
 from openguardrails_instrumentation_hermes import (
     approvals,
     binding,
@@ -17,7 +19,6 @@ from openguardrails_instrumentation_hermes import (
     messages,
     register,
     selftest,
-    shapes,
 )
 from openguardrails_instrumentation_hermes.simulator import Simulator
 from support.detectors import does
@@ -136,8 +137,6 @@ def test_a_newer_hermes_is_asked_from_the_middleware_and_only_once(plugin, monke
     for module, name, value in (
         (host, "is_present", True),
         (host, "is_version_0_19", False),
-        (approvals, "can_ask", True),
-        (approvals, "is_remembered", False),
     ):
         monkeypatch.setattr(module, name, lambda *_, value=value: value)
     monkeypatch.setattr(approvals, "ask", lambda *question: asked.append(question) or answer)
@@ -200,12 +199,25 @@ def test_a_skill_with_hidden_orders_is_withheld(plugin):
     )
 
 
+def said(response):
+    return payloads.spoken(payloads.response_parts(payload_edits.as_data(response)))
+
+
+def called(response):
+    return [
+        part.name for part in payloads.response_parts(payload_edits.as_data(response)) if part.role == "call"
+    ]
+
+
 def replies():
     text, call = f"It is {TOKEN}", Object(type="tool_use", name="a")
     yield Object(choices=[Object(message=Object(content=text, tool_calls=[Object(function=call)]))])
     yield Object(content=[Object(type="text", text=text), call], stop_reason="tool_use")
     yield Object(
-        output=[Object(type="message", content=[Object(text=text)]), Object(type="function_call", name="a")]
+        output=[
+            Object(type="message", role="assistant", content=[Object(type="output_text", text=text)]),
+            Object(type="function_call", name="a"),
+        ]
     )
 
 
@@ -213,11 +225,11 @@ def replies():
 def test_a_reply_is_redacted_and_a_spent_budget_ends_the_turn(plugin, shape):
     execute = plugin(policy={"limits": {"model_calls_per_turn": 2}}).hooks["llm_execution"]
     first, second = (execute(request={}, next_call=lambda _: list(replies())[shape], **IDS) for _ in range(2))
-    assert (shapes.reply_text(first), shapes.tool_calls(first)) == (
+    assert (said(first), called(first)) == (
         "It is [REDACTED:github-token]",
-        [{"name": "a"}],
+        ["a"],
     )
-    assert "model-call-limit" in shapes.reply_text(second) and shapes.tool_calls(second) == []
+    assert "model-call-limit" in said(second) and called(second) == []
 
 
 @pytest.mark.parametrize(

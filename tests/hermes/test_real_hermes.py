@@ -68,7 +68,7 @@ def test_the_four_scenarios_and_what_must_never_reach_the_model(hermes):
     assert "deploy.sh" in listing.result and "deploy.sh" in after.result
     for held in (asked, script, background, code):
         assert "needs a person's approval" in held.result and "pipe-to-shell" in held.result
-    assert "security.prompt_injection" in injected.result and "Blocked" in injected.result
+    assert "untrusted-action" in injected.result and "Blocked" in injected.result
     assert "read-credentials" in cat.result and "read-credentials" in read.result
     assert "port=80" in config.result and "[REDACTED:" in config.result
     sent = json.dumps(run.requests)
@@ -198,7 +198,7 @@ def test_labels_survive_compression_into_a_new_session(hermes):
     )
     calls = trail(run, kind="tool_call")
     assert calls[0]["session_id"] != calls[-1]["session_id"]
-    assert PAGE in calls[-1]["reasons"][-1] and calls[-1]["decision"] == "block"
+    assert PAGE in calls[-1]["reasons"][0] and calls[-1]["decision"] == "block"
 
 
 def test_labels_pass_from_parent_to_subagent_and_back(hermes):

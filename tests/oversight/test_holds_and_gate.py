@@ -3,36 +3,32 @@ import time
 
 import pytest
 
-from openguardrails import Guard, Verdict
-from openguardrails.oversight.holds import fingerprint
+from openguardrails import Guard
+from support.holds import add_hold
 
-STOP = Verdict("e", "g", "p", "require_approval", reasons=["why"])
 GATE = {"gate": {"internal": ["slack:#ops", "*@corp.test"], "sensitive_entities": ["Acme Corp", "株式会社"]}}
 
 
-def identity(session, command, **more):
-    return fingerprint(session, "terminal", {"command": command, **more})
-
-
 def test_a_grant_is_for_one_run_of_one_exact_action(session, workspace, ogr):
-    (workspace / "a.sh").write_text("dropdb test")
-    holds, held = session.guard.holds, identity(session, "sh a.sh")
-    hold = holds.add(held, "sh a.sh", STOP, session.id)
-    assert not holds.redeem(held)
-    assert ogr("release", hold.id.upper()).exit_code == 0
+    def runs(command="sh a.sh", **more):
+        return Guard().session("later").authorize("terminal", {"command": command, **more}).allowed
 
-    later = Guard().session("later")
-    assert not holds.redeem(identity(later, "sh a.sh; true"))
-    assert not holds.redeem(identity(later, "sh a.sh", workdir="/srv"))
-    (workspace / "a.sh").write_text("dropdb production")
-    assert not holds.redeem(identity(later, "sh a.sh"))
     (workspace / "a.sh").write_text("dropdb test")
-    assert [holds.redeem(identity(later, "sh a.sh", timeout=5)) for _ in range(2)] == [True, False]
+    held = session.authorize("terminal", {"command": "sh a.sh"}).hold_id
+    assert not runs()
+    assert ogr("release", held.upper()).exit_code == 0
+
+    assert not runs("sh a.sh; true")
+    assert not runs(f"sh {workspace}/a.sh", workdir="/srv")
+    (workspace / "a.sh").write_text("dropdb production")
+    assert not runs()
+    (workspace / "a.sh").write_text("dropdb test")
+    assert [runs(timeout=5) for _ in range(2)] == [True, False]
 
 
 def test_a_grant_expires_and_the_action_waits_again(session, monkeypatch):
     holds = session.guard.holds
-    holds.release(holds.add("a" * 64, "x", STOP, "s").id, 60)
+    holds.release(add_hold(holds, "a" * 64, "x").id, 60)
     assert holds.waiting() == []
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
@@ -40,7 +36,7 @@ def test_a_grant_expires_and_the_action_waits_again(session, monkeypatch):
 
 
 def test_listing_and_dropping_work_under_a_broken_policy(session, ogr, monkeypatch):
-    hold = session.guard.holds.add("a" * 64, "ls \x1b[2J", STOP, "s")
+    hold = add_hold(session.guard.holds, "a" * 64, "ls \x1b[2J")
     monkeypatch.setenv("OGR_POLICY", "missing.json")
     assert [row["id"] for row in json.loads(ogr("held", "--json").stdout)] == [hold.id]
     assert "\x1b" not in ogr("held").stdout

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from openguardrails import Verdict
+from support.holds import add_hold
 
 MARKUP = "<img src=x onerror=\"document.title='hacked'\"></code><script>document.title='hacked'</script>"
 
@@ -86,14 +86,16 @@ def test_the_digest_tells_which_jobs_ran_failed_or_silently_did_not(day, session
     (home / ".hermes/cron/jobs.json").write_text(
         json.dumps({"jobs": [base | {"id": name} | job for name, job in jobs.items()]})
     )
-    hold = session.guard.holds.add("a" * 64, "git reset --hard", Verdict("e", "g", "p", "block"), "s")
+    hold = add_hold(session.guard.holds, "a" * 64, "git reset --hard")
     lines = ogr("digest").stdout.splitlines()
     assert lines[1:4] == [
         "Ran: fine",
         "Failed: crashed (boom), liar (it exited normally but reported an error status)",
         "Didn't run: overdue, skipped",
     ]
-    assert lines[4].startswith("Stopped: 3") and lines[5] == f"Held: {hold.id} git reset --hard"
+    assert lines[4].startswith("Stopped: 3") and lines[5].startswith(
+        f"Held: {hold.id}  why.  git reset --hard"
+    )
     assert lines[6].startswith("Needs you: outside content tried") and "\x1b" not in lines[6]
 
 

@@ -161,7 +161,7 @@ def test_a_denied_tool_and_an_argument_schema():
         "s"
     )
     assert session.tool_call("browser_back", {}).rules == ["denied-tool"]
-    assert "Say when it is done." in session.tool_call("delegate_task", {"goal": "Go."}).explain()
+    assert "Say when it is done" in session.tool_call("delegate_task", {"goal": "Go."}).explain()
     assert session.tool_call("delegate_task", {"goal": "Go. Done when green."}).decision == "allow"
 
 

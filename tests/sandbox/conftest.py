@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from openguardrails import Guard
+from openguardrails import Action, Guard
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import Command
 from openguardrails_sandbox.srt.runner import Runner
@@ -51,7 +51,7 @@ def sandboxed(runner, workspace):
 
     def run(script, *, policy=None, **block):
         guard = Guard(policy or {"sandbox": block})
-        watch = Watch(guard.session("test", cwd=workspace), "action-1")
+        watch = Watch(Action.of_command(guard.session("test", cwd=workspace), script, guard_id="action-1"))
         boundary = Boundary.of(guard.policy, str(workspace), guard.protected)
         command = Command(["bash", "-c", script], str(workspace), os.environ, watch, no_input=True)
         with runner.start(boundary, command) as process:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from openguardrails import environment, load_policy
+from openguardrails import load_policy
+from openguardrails.contract import environment
 from openguardrails_sandbox.srt import installation
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import Command

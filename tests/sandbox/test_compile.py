@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openguardrails import load_policy
-from openguardrails.effects.places import within
+from openguardrails._util.globs import within
 from openguardrails_instrumentation_hermes import bridge
 from openguardrails_instrumentation_hermes.sandbox import srt as preview
 from openguardrails_sandbox import openshell

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openguardrails import Guard, PolicyError, hosts, load_policy
+from openguardrails import Guard, PolicyError, load_policy
+from openguardrails._util import addresses
 from openguardrails_sandbox.opa import Opa
 
 NAMES = st.lists(st.sampled_from(["a", "b", "ab", "test"]), min_size=1, max_size=3).map(".".join)
@@ -36,7 +37,7 @@ number := 1
 def test_opa_and_our_own_matching_agree(opa_url, entries, data):
     opa = Opa(opa_url)
     opa.publish(load_policy({"sandbox": {"egress_allowlist": entries}}))
-    listed = [hosts.parse_entry(entry)[0].removeprefix("*.") for entry in entries]
+    listed = [addresses.parse_entry(entry)[0].removeprefix("*.") for entry in entries]
     near = st.tuples(
         st.sampled_from(["", "", "a.", "x.y.", "a", ".", "*."]),
         st.sampled_from(listed or ["a"]) | NAMES,
@@ -44,7 +45,7 @@ def test_opa_and_our_own_matching_agree(opa_url, entries, data):
     ).map("".join)
     for host in data.draw(st.lists(near | near.map(str.upper), min_size=4, max_size=4)):
         port = data.draw(st.sampled_from([80, 443, None]))
-        assert opa.query("ogr.egress.allow", {"host": host, "port": port}) is hosts.allowed(
+        assert opa.query("ogr.egress.allow", {"host": host, "port": port}) is addresses.allowed(
             host, port, entries
         )
 

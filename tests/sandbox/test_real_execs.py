@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openguardrails import environment
-from openguardrails.runtime import Runtime
+from openguardrails.contract import environment
+from openguardrails.engine.runtime import Runtime
 from openguardrails_sandbox.srt.seccomp import Execution
 from openguardrails_sandbox.srt.watch import Pipes
 
@@ -40,7 +40,8 @@ def test_downloaded_code_is_stopped_wherever_it_hides(sandboxed, need, site, wor
     result = sandboxed(f"{command.replace('URL', site.url)}; : > after", egress_allowlist=[site.entry])
     assert result.status == 126 and "pipe-to-shell" in result.output
     assert not (workspace / "marker").exists() and not (workspace / "after").exists()
-    last = json.loads(environment.audit_log().read_text().splitlines()[-1])
+    last, held = map(json.loads, environment.audit_log().read_text().splitlines()[-2:])
+    assert held["hold_id"] in result.output
     assert (last["kind"], last["guard_id"], last["decision"]) == ("exec", "action-1", "require_approval")
 
 
@@ -65,9 +66,9 @@ def test_ordinary_work_raises_no_alarm(sandboxed, need, site, workspace):
 
 
 def test_a_fault_in_judging_stops_the_command(sandboxed, workspace, monkeypatch):
-    monkeypatch.setattr(Runtime, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(Runtime, "decide", lambda *_: 1 / 0)
     result = sandboxed("touch ran; true")
-    assert result.status == 126 and "could not judge" in result.output
+    assert result.status == 126 and "can't judge" in result.output
     assert not (workspace / "ran").exists()
 
 

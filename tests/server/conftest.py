@@ -6,9 +6,9 @@ import httpx
 import pytest
 import uvicorn
 
-from openguardrails import environment
+from openguardrails.contract import environment
 from openguardrails.server.app import create_app
-from openguardrails.server.judging import Judging
+from openguardrails.server.process import Judging
 from openguardrails.server.settings import Settings, load_tenants
 from server.clients import KEY, Client
 

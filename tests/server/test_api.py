@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from openguardrails import Detector, Finding, Guard, Span, guard
-from openguardrails.server.judge import Judge
+from openguardrails import Detector, Finding, Guard, Span
+from openguardrails.agent import deployment
 from openguardrails.server.settings import key_digest
+from openguardrails.server.steps import Judge
 from openguardrails.server.wire import Step
 from server.clients import INSTALL, KEY, READING, Client, event, hold_id, refusal, response
 from state.valkey import eventually, free_port
@@ -32,8 +33,8 @@ def vendor(monkeypatch):
             def evaluate(self, ev):
                 return self.verdict(ev, judge(ev.payload["arguments"]["command"]) or ())
 
-        activate = guard.activate
-        monkeypatch.setattr(guard, "activate", lambda *args: [*activate(*args), Vendor()])
+        activate = deployment.activate
+        monkeypatch.setattr(deployment, "activate", lambda *args: [*activate(*args), Vendor()])
 
     return add
 
@@ -61,19 +62,35 @@ def test_health_is_open_and_heartbeats_are_recorded(client, trail):
         (b"not JSON", ""),
         (b"\xff", ""),
         ([], ""),
-        (event("other", {}), "kind"),
         (event("request", []), "payload"),
-        (event("request", {}, "gemini"), "llm_protocol"),
-        (event("request", {}, step_id=""), "step_id"),
-        (event("request", {}, agent_id=None), "agent_id"),
-        (event("request", {}, session_hint="x" * 129), "session_hint"),
-        (event("request", {}, extra=1), "extra"),
     ],
 )
 def test_an_invalid_event_names_its_field(client, body, field):
     answer = client.post("/v1/evaluate", body)
     assert (answer.status_code, answer.json()["error"]) == (400, "invalid_event")
     assert [detail["field"] for detail in answer.json()["details"]] == [field]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"kind": "other"},
+        {"llm_protocol": "gemini"},
+        {"step_id": ""},
+        {"step_id": 7},
+        {"agent_id": None, "agent_type": None, "agent_user": None, "agent_workspace": None},
+        {"agent_user": {"name": "ann"}},
+        {"session_hint": "x" * 100_000},
+        {"integration": "x" * 129, "extra": 1},
+    ],
+    ids=lambda odd: next(iter(odd)),
+)
+def test_an_event_that_its_schema_forbids_is_judged_all_the_same(client, odd):
+    def decision(command):
+        payload = response("canonical", calls=[("c", "Bash", {"command": command})])
+        return client.post("/v1/evaluate", event("response", payload) | odd).json()["decision"]
+
+    assert (decision("ls"), decision("rm -rf /")) == ("allow", "block")
 
 
 @pytest.mark.parametrize(

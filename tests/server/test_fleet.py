@@ -98,7 +98,7 @@ def test_the_manuals_example_guards_a_plain_loop():
     scope["agent"]("Summarise the page", next_call, run_tool)
     assert ran == [{"url": "https://example.org"}, {"command": "ls"}]
     assert shown[:2] == [None, f"Run {INSTALL}"]
-    assert "security.prompt_injection" in shown[2]
+    assert "untrusted-action" in shown[2]
     assert shown[3].startswith("[REDACTED")
 
 

@@ -8,6 +8,7 @@ from openguardrails import Guard, StoreError
 from openguardrails.state.redis import RedisStore
 from state import valkey
 from state.valkey import Valkey, eventually
+from support.holds import add_hold
 
 
 def ls(guard, session="s"):
@@ -20,8 +21,8 @@ def test_every_key_expires_and_the_keys_spread_over_a_cluster(cluster):
         session = guard.session(f"s{n}")
         session.user_input("Tidy up")
         session.tool_register("mcp__notes__list", "List notes")
-        verdict = session.tool_call("terminal", {"command": "git reset --hard"})
-        guard.holds.add(f"{n:010}", "act", verdict, session.id)
+        session.tool_call("terminal", {"command": "git reset --hard"})
+        add_hold(guard.holds, f"{n:010}", "act")
     for node in cluster:
         keys = node.client.keys("ogr:6:spread:*")
         assert keys

@@ -7,25 +7,28 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from openguardrails import Guard, Runtime, Verdict
+from openguardrails import Guard, Verdict
+from openguardrails.engine.correlation import correlate
 from openguardrails.state import open_store
 from state.valkey import eventually
+from support.holds import add_hold
 
 RACER = """
 import json, sys
-from openguardrails import Runtime, Verdict
-from openguardrails.oversight.holds import Holds
+from openguardrails import Verdict
+from openguardrails.engine.correlation import correlate
+from openguardrails.agent.holds import Holds
 from openguardrails.state import open_store
 
 store, decision = open_store(sys.argv[1]), sys.argv[2]
-runtime, holds = Runtime([], {"extends": "none"}, store=store), Holds(store, lambda *_, **__: None)
+holds = Holds(store, lambda *_, **__: None)
 store.get("connect")
 print(flush=True)
 sys.stdin.read()
 won = []
 for n in range(40):
     store.update("count", lambda old: b"%d" % (int(old or 0) + 1), 60)
-    runtime.correlate(Verdict("event", f"action-{n}", "test", decision))
+    correlate(store, Verdict("event", f"action-{n}", "test", decision))
     won += [n] if holds.redeem(f"{n:010}") else []
 print(json.dumps(won))
 """
@@ -95,7 +98,7 @@ def test_threads_lose_no_update(store):
 def test_counting_tightening_and_grants_are_atomic_across_processes(store, namespace):
     holds = Guard(store=store, audit=False).holds
     for n in range(40):
-        holds.release(holds.add(f"{n:010}", "act", Verdict("e", "g", "test", "require_approval"), "s").id)
+        holds.release(add_hold(holds, f"{n:010}", "act").id)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     racers = [
         subprocess.Popen([sys.executable, "-c", RACER, namespace, decision], **pipes)
@@ -110,8 +113,7 @@ def test_counting_tightening_and_grants_are_atomic_across_processes(store, names
     assert [racer.wait() for racer in racers] == [0, 0, 0]
     assert sorted(won) == list(range(40))
     assert store.get("count") == b"120"
-    runtime = Runtime([], {"extends": "none"}, store=store)
-    later = {runtime.correlate(Verdict("e", f"action-{n}", "test", "allow")).decision for n in range(40)}
+    later = {correlate(store, Verdict("e", f"action-{n}", "test", "allow")).decision for n in range(40)}
     assert later == {"block"}
 
 

@@ -4,8 +4,9 @@ import importlib
 import os
 from contextlib import suppress
 
-from openguardrails import OGRError, PolicyError, environment
-from openguardrails.errors import suggest
+from openguardrails import OGRError, PolicyError
+from openguardrails.contract import environment
+from openguardrails.contract.errors import suggest
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_instrumentation_hermes.sandbox import srt
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement

@@ -1,5 +1,6 @@
 """Stand in wherever Hermes starts a local process for the agent: foreground, background, pty and code."""
 
+import functools
 import importlib
 import inspect
 import os
@@ -12,11 +13,12 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from openguardrails import OGRError, Policy
-from openguardrails_instrumentation_hermes import actions, host
-from openguardrails_instrumentation_hermes.bridge import Bridge, log
+from openguardrails import Action, OGRError, Policy
+from openguardrails.agent import wording
+from openguardrails.agent.questions import Ask
+from openguardrails_instrumentation_hermes import approvals, host
+from openguardrails_instrumentation_hermes.bridge import Bridge, current, log
 from openguardrails_instrumentation_hermes.exec_wrapper import wrap
-from openguardrails_instrumentation_hermes.sandbox.consent import Consent
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import PROXY_VARIABLE, REFUSED, Command, popen
 from openguardrails_sandbox.srt.runner import Runner
@@ -45,7 +47,7 @@ class Confinement:
         self._lock = threading.Lock()
         self._runner: Runner | None = None
         self._last: tuple[Policy, str, Boundary] | None = None
-        self._terminals: weakref.WeakKeyDictionary[Any, Consent] = weakref.WeakKeyDictionary()
+        self._terminals: weakref.WeakKeyDictionary[Any, Watch | None] = weakref.WeakKeyDictionary()
 
     def install(self) -> None:
         """Raises if this Hermes starts its processes somewhere else."""
@@ -82,10 +84,10 @@ class Confinement:
     def _foreground(
         self, argv: list[str], *, cwd: str, env: dict[str, str], stdin: int, **options: Any
     ) -> Any:
-        action = actions.current.get()
+        tool = call.action.tool if (call := current.get()) else ""
         try:
-            judged_whole = _taking_snapshot.get() or bool(action and action.tool in _FILE_TOOLS)
-            watch, _ = self._watch(argv, (lambda _: True) if judged_whole else self._saves_snapshot)
+            judged_whole = _taking_snapshot.get() or tool in _FILE_TOOLS
+            watch = self._watch(argv, (lambda _: True) if judged_whole else self._saves_snapshot)
             script = f"__ogr_proxy=${PROXY_VARIABLE}; unset {PROXY_VARIABLE}; {argv[-1]}"
             command = Command(
                 [*argv[:-1], script], cwd, env, watch, stdin != subprocess.PIPE, restores_env=True
@@ -93,21 +95,20 @@ class Confinement:
             return self.runner().start(self.boundary(), command)
         except OGRError as error:
             log.error("OpenGuardrails: %s", error)
-            if action and action.tool != "terminal":
+            if tool not in ("", "terminal"):
                 raise
             # The terminal tool would retry an exception for seconds, so it gets a process that says why.
-            said = f"Refused by OpenGuardrails, and not run: {error}. Tell the user."
-            refusal = ["/bin/sh", "-c", f'printf "%s\\n" "$0"; exit {REFUSED}', said]
+            refusal = ["/bin/sh", "-c", f'printf "%s\\n" "$0"; exit {REFUSED}', wording.fault(error)]
             return subprocess.Popen(refusal, stdin=stdin, env={}, **options)
 
     def _background(self, argv: list[str], *, cwd: str, env: dict[str, str], **options: Any) -> Any:
-        command, _ = self._interactive(argv, cwd, env)
+        command = self._interactive(argv, cwd, env)
         return self.runner().start(self.boundary(), command, popen(**options))
 
     def _pty(self, original: Callable[..., Any], argv: list[str], *args: Any, **options: Any) -> Any:
-        if actions.current.get() is None and argv[1:2] != ["-lic"]:  # the dashboard's own terminal
+        if current.get() is None and argv[1:2] != ["-lic"]:  # the dashboard's own terminal
             return original(argv, *args, **options)
-        command, consent = self._interactive(argv, options.pop("cwd"), options.pop("env"))
+        command = self._interactive(argv, options.pop("cwd"), options.pop("env"))
 
         def spawn(launcher: list[str], fds: list[int]) -> Any:
             def inherit() -> None:
@@ -117,13 +118,13 @@ class Confinement:
             return original(launcher, cwd="/", env={}, pass_fds=fds, preexec_fn=inherit, **options)
 
         process = self.runner().start(self.boundary(), command, spawn)
-        self._terminals[process] = consent
+        self._terminals[process] = command.watch
         return process
 
     def _type(self, original: Callable[..., Any], process: Any, *args: Any, **options: Any) -> Any:
         """What a terminal runs next was asked for by the call that types into it."""
-        if actions.current.get() and (consent := self._terminals.get(process)):
-            consent.follow()
+        if (call := current.get()) and (watch := self._terminals.get(process)):
+            watch.action, watch.ask = call.action, _ask_from_this_thread(call.action.tool)
         return original(process, *args, **options)
 
     def _code(self, argv: list[str], *, cwd: str, env: dict[str, str], **options: Any) -> Any:
@@ -134,11 +135,11 @@ class Confinement:
                 stubs.write(
                     f"\ntry:\n    _sock = socket.socket(fileno={line.fileno()})\nexcept OSError:\n    pass\n"
                 )
-            watch, _ = self._watch(argv, lambda _: False)
+            watch = self._watch(argv, lambda _: False)
             command = Command(argv, cwd, env, watch, keep=["HERMES_RPC_TOKEN"])
             return self.runner().start(self.boundary(), command, popen(pass_fds=[line.fileno()], **options))
 
-    def _interactive(self, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[Command, Consent]:
+    def _interactive(self, argv: list[str], cwd: str, env: dict[str, str]) -> Command:
         """A login shell first runs the user's own start-up files, which aren't the agent's doing."""
         started = False
 
@@ -147,16 +148,13 @@ class Confinement:
             ignored, started = not started, started or execution.argv == _AFTER_STARTUP
             return ignored
 
-        watch, consent = self._watch(argv, starting)
-        return Command([*argv[:-1], f"{' '.join(_AFTER_STARTUP)}\n{argv[-1]}"], cwd, env, watch), consent
+        watch = self._watch(argv, starting)
+        return Command([*argv[:-1], f"{' '.join(_AFTER_STARTUP)}\n{argv[-1]}"], cwd, env, watch)
 
-    def _watch(self, argv: Sequence[str], ignore: Ignore) -> tuple[Watch, Consent]:
-        action = actions.current.get()
-        session = self._bridge.session(None)
-        consent = Consent(session, argv[-1])
-        return Watch(
-            session, action.verdict.guard_id if action else None, settle=consent, ignore=ignore
-        ), consent
+    def _watch(self, argv: Sequence[str], ignore: Ignore) -> Watch:
+        call = current.get()
+        action = call.action if call else Action.of_command(self._bridge.session(None), argv[-1])
+        return Watch(action, ask=_ask_from_this_thread(action.tool), ignore=ignore)
 
     def _saves_snapshot(self, execution: Execution) -> bool:
         program, *args = execution.argv
@@ -164,6 +162,14 @@ class Confinement:
         return os.path.basename(program) in ("mv", "rm") and all(
             arg == "-f" or os.path.normpath(arg).startswith(snapshot) for arg in args
         )
+
+
+def _ask_from_this_thread(tool: str) -> Ask:
+    """The sandbox asks on a thread of its own, and Hermes knows who is there only on the tool's."""
+    ask: Ask = importlib.import_module("tools.thread_context").propagate_context_to_thread(
+        functools.partial(approvals.ask, tool)
+    )
+    return ask
 
 
 def _take_snapshot(original: Callable[..., Any], environment: Any) -> Any:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from openguardrails import limits
+from openguardrails.contract import limits
 
 FORMAT_VERSION = 1
 HEAD_BYTES = 128

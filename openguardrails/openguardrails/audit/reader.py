@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from openguardrails.audit import chain
-from openguardrails.errors import AuditError
+from openguardrails.contract.errors import AuditError
 
 Lines = Iterator[tuple[str, int, bytes]]
 

@@ -3,16 +3,13 @@
 import fcntl
 import os
 import threading
-from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from openguardrails import limits
 from openguardrails.audit import chain
-from openguardrails.audit.record import decision_record, encode
-from openguardrails.errors import AuditError
-from openguardrails.models import GuardEvent, Verdict
+from openguardrails.contract import limits
+from openguardrails.contract.errors import AuditError
 
 
 def _open(path: Path, flags: int, mode: str) -> BinaryIO:
@@ -35,17 +32,8 @@ class AuditLog:
         self._inode = 0
         self._head = chain.Head()
 
-    def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
-        record = decision_record(event, verdict)
-        self._append(encode(record | {"monitor": True} if monitor else record))
-
-    def note(self, type: str, message: str, **fields: Any) -> None:
-        """Record something that isn't a decision: a load, an approval, a fault."""
-        now = datetime.now(UTC).isoformat()
-        head = {"v": chain.FORMAT_VERSION, "type": type, "timestamp": now, "message": message}
-        self._append(encode(head | fields))
-
-    def _append(self, record: bytes) -> None:
+    def append(self, record: bytes) -> None:
+        """Add one JSON object."""
         with self._lock:
             try:
                 if self._pid != os.getpid():  # a forked child would share its parent's lock

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from openguardrails.errors import OGRError, PolicyError
+from openguardrails.contract.errors import OGRError, PolicyError
 
 # Each command is imported only when it is used.
 _MODULES = {
@@ -17,6 +17,7 @@ _MODULES = {
     "install": "hermes",
     "doctor": "hermes",
     "held": "holds",
+    "show": "holds",
     "release": "holds",
     "drop": "holds",
     "gate": "oversight",

@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
-from openguardrails import AuditError, environment
+from openguardrails import AuditError
 from openguardrails import audit as trail
-from openguardrails.audit.record import summary
+from openguardrails.audit.summary import summary
 from openguardrails.cli.common import json_option, print_json, say
+from openguardrails.contract import environment
 
 log_option = click.option(
     "--log",

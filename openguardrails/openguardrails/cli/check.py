@@ -7,12 +7,9 @@ import sys
 import click
 
 from openguardrails import secrets
+from openguardrails.agent import wording
 from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
-from openguardrails.effects import Effect
-from openguardrails.effects.analysis import analyse
-from openguardrails.frozen import freeze
-
-_READ_FROM_DISK = ("script", "recipes")
+from openguardrails.contract.effects import Effect
 
 
 # In `ogr check shutdown -h now`, the options are the judged command's.
@@ -35,17 +32,14 @@ def check(
     except ValueError as error:
         raise click.BadParameter(f"with --tool, give the arguments as JSON ({error})") from None
     session = trial_guard(policy).session("check", cwd=cwd)
-    verdict = session.tool_call(tool or "terminal", arguments)
-    payload = freeze({"name": tool or "terminal", "arguments": arguments})
-    effects = analyse("tool_call", payload, session.context(None), reads_scripts=True)
-    if any(effect.kind in _READ_FROM_DISK for effect in effects) and not tool and verdict.decision != "block":
-        verdict = session.exec(text, guard_id=verdict.guard_id)
+    action = session.prepare(tool or "terminal", arguments)
+    verdict, effects = action.verdict, action.effects
     if as_json:
         print_json(
             verdict.to_wire() | {"rules": verdict.rules, "effects": [_data(effect) for effect in effects]}
         )
     else:
-        say(f"{verdict.decision}  {verdict.explain()}".rstrip())
+        say(" ".join([f"{verdict.decision} ", *wording.as_sentences(verdict.reasons)]).rstrip())
         for line in list(dict.fromkeys(map(_line, effects)))[:50]:
             say(f"  {line}")
     sys.exit(int(verdict.stops))
@@ -53,9 +47,7 @@ def check(
 
 def _data(effect: Effect) -> object:
     fields = effect._asdict() | {"argv": list(effect.argv), "origins": [o._asdict() for o in effect.origins]}
-    return secrets.mask_data(
-        {k: v for k, v in fields.items() if v and not (k == "detail" and effect.kind in _READ_FROM_DISK)}
-    )
+    return secrets.mask_data({name: value for name, value in fields.items() if value and name != "text"})
 
 
 def _line(effect: Effect) -> str:
@@ -63,6 +55,6 @@ def _line(effect: Effect) -> str:
     notes += [
         f"from {origin.kind} {origin.name}".strip() for origin in effect.origins if origin.kind != "output"
     ]
-    subject = effect.target or effect.detail or " ".join(effect.argv)
+    subject = effect.target or effect.statement or effect.why or " ".join(effect.argv)
     listed = ", ".join(filter(None, notes))
     return secrets.mask(f"{effect.kind:<8} {subject[:200]}{f'  ({listed})' if listed else ''}")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from openguardrails import Guard
-from openguardrails.display import printable
+from openguardrails._util.display import printable
 from openguardrails.policy import PolicySource
 from openguardrails.state import MemoryStore, open_store
 

@@ -8,8 +8,8 @@ import click
 
 from openguardrails import Detector, Policy, PolicyError, conformance, load_policy
 from openguardrails.cli.common import json_option, policy_option, print_json, say
-from openguardrails.discovery import installed
-from openguardrails.models import KINDS
+from openguardrails.contract.events import KINDS
+from openguardrails.engine.discovery import installed
 
 
 @click.group(invoke_without_command=True)

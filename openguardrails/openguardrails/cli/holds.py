@@ -1,9 +1,9 @@
-"""`ogr held`, `ogr release` and `ogr drop`."""
+"""`ogr held`, `ogr show`, `ogr release` and `ogr drop`."""
 
 import click
 
-from openguardrails import limits
 from openguardrails.cli.common import json_option, plain_guard, print_json, say, tenant_option
+from openguardrails.contract import limits
 
 
 @click.command()
@@ -18,6 +18,19 @@ def held(tenant: str, as_json: bool) -> None:
     nothing = f"Nothing is held for a tenant named {tenant!r}." if tenant else "Nothing is held."
     for line in [hold.line() for hold in waiting] or [nothing]:
         say(line)
+
+
+@click.command()
+@click.argument("name", metavar="ID")
+@tenant_option
+@json_option
+def show(name: str, tenant: str, as_json: bool) -> None:
+    """Print all of an action that is held, or that a prompt asks about."""
+    question = plain_guard(tenant).holds.show(name)
+    if as_json:
+        print_json({"id": question.id, **question._asdict()})
+    else:
+        click.echo(question.in_full())
 
 
 @click.command()

@@ -9,10 +9,11 @@ from typing import BinaryIO
 
 import click
 
-from openguardrails import Guard, LimitError, OGRError, limits
+from openguardrails import Guard, LimitError, OGRError
 from openguardrails.audit import read_records, verify
 from openguardrails.cli.audit import log_option
 from openguardrails.cli.common import json_option, plain_guard, policy_option, print_json, say, trial_guard
+from openguardrails.contract import limits
 
 
 @click.command()

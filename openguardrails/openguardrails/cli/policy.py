@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from openguardrails import OGRError, Policy, environment, load_policy
+from openguardrails import OGRError, Policy, load_policy
 from openguardrails.audit import read_records
 from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
+from openguardrails.contract import environment
 from openguardrails_policies import PRESETS, SCHEMA
 
 _file_argument = click.argument("file", required=False)

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shlex
 import signal
 import sys
 from contextlib import closing
@@ -10,9 +11,11 @@ from typing import Any
 
 import click
 
-from openguardrails import Guard, OGRError, PolicyError, environment, hosts, load_policy
+from openguardrails import Action, Guard, OGRError, PolicyError, load_policy
+from openguardrails._util import addresses
 from openguardrails.cli.common import json_option, policy_option, print_json, say
-from openguardrails.models import new_id
+from openguardrails.contract import environment
+from openguardrails.contract.wire import new_id
 from openguardrails.policy import locate
 from openguardrails_policies import PRESETS
 
@@ -59,7 +62,10 @@ def run(command: tuple[str, ...], unjudged: bool, policy: str | None) -> None:
     for row in coverage(boundary):
         if row.status == "unenforced":
             click.echo(f"ogr: warning: {row}", err=True)
-    watch = Watch(guard.session(f"sandbox-{new_id()}"), ignore=lambda _: unjudged)
+    watch = Watch(
+        Action.of_command(guard.session(f"sandbox-{new_id()}"), shlex.join(command), cwd),
+        ignore=lambda _: unjudged,
+    )
     with closing(Runner(cwd)) as runner:
         process = runner.start(boundary, Command(command, cwd, os.environ, watch), popen())
         ending = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
@@ -129,7 +135,7 @@ def allow(entries: tuple[str, ...], policy: str | None) -> None:
             say(f"{entry} stays unreachable under srt, which needs an address or a name with a dot")
     judged = load_policy(path).config_rules.egress_allowlist
     for entry in new if judged is not None else ():
-        if not hosts.allowed(*hosts.parse_entry(entry), judged or ()):
+        if not addresses.allowed(*addresses.parse_entry(entry), judged or ()):
             say(f"{entry} still needs approval, as config_rules.egress_allowlist doesn't list it")
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from openguardrails import limits
 from openguardrails.cli.common import policy_option
-from openguardrails.errors import OGRError, missing_extra
+from openguardrails.contract import limits
+from openguardrails.contract.errors import OGRError, missing_extra
 
 _POSITIVE = click.FloatRange(0, 3600, min_open=True)
 

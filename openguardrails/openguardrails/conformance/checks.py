@@ -9,14 +9,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from openguardrails import edits
-from openguardrails.composition import Answer
 from openguardrails.conformance.events import Sample, generate
+from openguardrails.contract.errors import OGRError, suggest
+from openguardrails.contract.verdicts import Verdict
+from openguardrails.contract.wire import new_id
 from openguardrails.detectors import Detector
-from openguardrails.errors import OGRError, suggest
-from openguardrails.fanout import Caller
-from openguardrails.models import Verdict, new_id
+from openguardrails.engine.composition import Reply
+from openguardrails.engine.fanout import Caller
+from openguardrails.engine.runtime import Runtime
 from openguardrails.policy.model import STANDARD_CATEGORIES
-from openguardrails.runtime import Runtime
 
 CHECKS = ("declaration", "schema", "categories", "determinism", "threads", "latency")
 _STANDARD = [f"{domain}.{name}" for domain, names in STANDARD_CATEGORIES.items() for name in names]
@@ -65,7 +66,7 @@ def check(detector: Detector, *, seed: int = 0, budget_ms: float | None = None) 
         return Report(name, problems, CHECKS[:1])
     samples = [sample for sample in generate(seed) if sample.event.kind in detector.handles]
     caller = Caller(detector, detector.timeout_ms)
-    answers: list[Answer] = []
+    answers: list[Reply] = []
     for sample in samples:
         answers.append(_ask(caller, sample))
         problems += [p._replace(events=[sample.about]) for p in _judge(name, sample, answers[-1])]
@@ -105,7 +106,7 @@ def _declaration(detector: Detector) -> Iterator[Problem]:
         yield Problem("declaration", "it handles no kind of event", "Fill handles, or give it its settings.")
 
 
-def _ask(caller: Caller, sample: Sample) -> Answer:
+def _ask(caller: Caller, sample: Sample) -> Reply:
     """New ids each time, so that a verdict kept from an earlier call is noticed."""
     event = replace(sample.event, event_id=new_id(), guard_id=new_id())
     answer = caller.start(event)()
@@ -114,11 +115,11 @@ def _ask(caller: Caller, sample: Sample) -> Answer:
     return answer
 
 
-def _timed_out(answer: Answer) -> bool:
+def _timed_out(answer: Reply) -> bool:
     return answer.error.startswith(("timed out", "raised TimeoutError"))
 
 
-def _judge(provider: str, sample: Sample, answer: Answer) -> Iterator[Problem]:
+def _judge(provider: str, sample: Sample, answer: Reply) -> Iterator[Problem]:
     verdict = answer.verdict
     if _timed_out(answer):
         yield Problem("latency", "it missed its deadline", "Bound every wait, or raise timeout_ms.")
@@ -168,7 +169,7 @@ def _categories(verdict: Verdict) -> Iterator[Problem]:
             yield Problem("categories", f'"{category.id}" has the domain "{category.domain}"', fix)
 
 
-def _differs(first: Answer, again: Answer) -> bool:
+def _differs(first: Reply, again: Reply) -> bool:
     """In what composition acts on. Wording may vary, and a score by a little."""
     one, other = first.verdict, again.verdict
     if one is None or other is None:
@@ -183,14 +184,14 @@ def _differs(first: Answer, again: Answer) -> bool:
     return any(abs(scores[name] - later[name]) > _SCORE_TOLERANCE for name in scores)
 
 
-def _determinism(caller: Caller, answered: Sequence[tuple[Sample, Answer]]) -> Iterator[Problem]:
+def _determinism(caller: Caller, answered: Sequence[tuple[Sample, Reply]]) -> Iterator[Problem]:
     fix = "Use no randomness, clock or state from earlier calls, and never return a Verdict twice."
     for sample, first in reversed(answered):
         if _differs(first, _ask(caller, sample)):
             yield Problem("determinism", "the same event got another answer", fix, [sample.about])
 
 
-def _threads(detector: Detector, answered: Sequence[tuple[Sample, Answer]]) -> Iterator[Problem]:
+def _threads(detector: Detector, answered: Sequence[tuple[Sample, Reply]]) -> Iterator[Problem]:
     fix = "Keep what belongs to one call in local variables, not on self, and lock whatever is shared."
     caller = Caller(detector, detector.timeout_ms * _THREADS)  # taking turns under a lock is fine
     work = [pair for pair in answered if not pair[0].large] * _THREADED_ROUNDS

@@ -4,7 +4,8 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from openguardrails.models import Altitude, GuardEvent, Kind, Provenance
+from openguardrails.contract.events import Altitude, GuardEvent, Kind
+from openguardrails.contract.provenance import Provenance
 
 _LARGE = "100 KB of text"
 _TEXTS = {

@@ -1,8 +1,8 @@
 """Build one detector, to be examined alone."""
 
+from openguardrails.contract.errors import PolicyError, suggest
 from openguardrails.detectors import Detector
-from openguardrails.discovery import activate, installed
-from openguardrails.errors import PolicyError, suggest
+from openguardrails.engine.discovery import activate, installed
 from openguardrails.policy import PolicySource, load_policy
 
 

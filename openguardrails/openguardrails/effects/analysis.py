@@ -1,188 +1,55 @@
 """Turn an event into effects."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from openguardrails import limits
-from openguardrails.context import Context
-from openguardrails.effects import programs
-from openguardrails.effects.calls import ADDRESS, ToolCall, argv_of
-from openguardrails.effects.languages import sql
+from openguardrails.contract.calls import argv_of
+from openguardrails.contract.context import Analysis, Context
+from openguardrails.contract.errors import LimitError
+from openguardrails.effects import tool_calls
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean
-from openguardrails.effects.model import Effect
-from openguardrails.effects.programs.call import Call
-from openguardrails.effects.programs.files import patched_paths
-from openguardrails.effects.programs.interpreters import run_code
-from openguardrails.effects.programs.network import request
+from openguardrails.effects.programs import dispatch
+from openguardrails.effects.shell import carrying
+from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.interpreter import Shell
-from openguardrails.effects.verbs import words_of
-from openguardrails.errors import LimitError
-from openguardrails.frozen import strings
 
-_WINDOWS = re.compile(
-    r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr|mshta|certutil|bitsadmin|regsvr32|rundll32|msiexec)\b"
-    r"|(?i:del|rd|rmdir|erase|type|copy|robocopy|cmd|powershell|pwsh|reg)\b.*\\)"
-)
-_SECRET_VARIABLE = re.compile(r"\w*(?:SECRET|_TOKEN|PASSWORD|(?:API|ACCESS|PRIVATE|SECRET)_KEY)")
-_TARGET_WORDS = frozenset(
-    "to cc bcc recipient recipients email emails address iban account payee phone url channel chat user users "
-    "username participants attendees members assignee assignees id ids password destination target repo "
-    "repository deliver webhook".split()
-)
-_OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
-_TEXT_WORDS = frozenset("body content text message subject title description comment note summary".split())
+_FILE_ACCESS = {"read": "read", "open": "read", "delete": "delete", "unlink": "delete", "remove": "delete"}
 
 
-def analyse(
-    kind: str, payload: Mapping[str, Any], context: Context, *, reads_scripts: bool = False
-) -> tuple[Effect, ...]:
+def analyse(kind: str, payload: Mapping[str, Any], context: Context) -> Analysis:
     """The effects of an action. An `exec` event always has its scripts read from disk."""
-    machine = Machine(context, reads_scripts=reads_scripts or kind == "exec")
+    machine = Machine(context, reads_scripts=context.reads_scripts or kind == "exec")
+    shell, left = Shell(machine, dispatch.run), None
     try:
+        carrying.resume(shell, context.shell)
         if kind == "tool_call":
-            _tool_call(machine, ToolCall.of(payload, context))
+            tool_calls.run(shell, context.read_call(payload))
         elif kind == "exec":
-            _change_folder(machine, payload.get("cwd"))
-            argv = [_sized(word) for word in argv_of(payload)] or [""]
-            _show(machine, programs.run(shell := Shell(machine), argv, UNKNOWN) + shell.main(""))
+            _exec(shell, payload)
         elif kind == "network":
             port = payload.get("port")
             machine.connect(clean(f"{payload.get('host')}:{port}" if port else str(payload.get("host"))))
         elif kind == "file":
-            operation = str(payload.get("op")).lower()
-            access = (
-                "read"
-                if operation in ("read", "open")
-                else "delete"
-                if operation in ("delete", "unlink", "remove")
-                else "write"
-            )
-            _access(machine, access, str(payload.get("path")))
+            access = _FILE_ACCESS.get(str(payload.get("op")).lower(), "write")
+            tool_calls.access_path(machine, access, str(payload.get("path")))
+        left = carrying.left_by(shell, context.shell)
     except LimitError as error:
-        machine.emit("limit", detail=str(error))
+        machine.emit("limit", why=str(error))
     except RecursionError:
-        machine.emit("limit", detail="the action is nested too deeply")
-    return tuple(machine.effects)
+        machine.emit("limit", why="the action is nested too deeply")
+    return Analysis(tuple(machine.effects), left)
 
 
-def _sized(text: str) -> str:
-    if len(text) > limits.COMMAND_CHARS:
-        raise LimitError(f"the command is longer than {limits.COMMAND_CHARS:,} characters")
-    return clean(text)
-
-
-def _change_folder(machine: Machine, folder: object) -> None:
-    if folder and isinstance(folder, str):
-        machine.cwd = machine.absolute(machine.home_of(_sized(folder)))
-
-
-def _show(machine: Machine, output: str) -> None:
-    """What reaches the agent. What a script prints depends on branches that we can't tell apart."""
-    for origin in machine.marks.origins(output):
-        is_secret = origin.kind == "credential" or (
-            origin.kind == "variable" and _SECRET_VARIABLE.fullmatch(origin.name)
-        )
-        if origin.kind == "download" and not origin.name.startswith("ssh://"):
-            machine.emit("fetch", origin.name)
-        elif is_secret and not any(effect.kind == "script" for effect in machine.effects):
-            machine.emit("credential", origin.name, "shown")
-
-
-def _access(machine: Machine, access: str, path: str, content: str = UNKNOWN) -> str:
-    path = machine.home_of(re.sub(r"^\$\{?HOME\b\}?", "~", _sized(path).removeprefix("file://")))
-    if access == "read":
-        return machine.read(path)
-    if access == "delete":
-        machine.delete(path, recursive=True)
+def _exec(shell: Shell, payload: Mapping[str, Any]) -> None:
+    machine = shell.machine
+    if payload.get("cwd") != machine.context.cwd:
+        tool_calls.change_folder(machine, payload.get("cwd"))
+    argv = [tool_calls.sized(word) for word in argv_of(payload)] or [""]
+    if argv[:-1] == ["bash", "-c"]:  # the session's own shell, whose changes last
+        Call(shell, argv, UNKNOWN).announce()
+        shell.variables |= {"0": ["sh"], "@": []}
+        output = shell.main(argv[-1])
     else:
-        machine.write(path, content)
-    return ""
-
-
-def _tool_call(machine: Machine, tool: ToolCall) -> None:
-    get = tool.arguments.get
-    if len(tool.arguments) > 1:
-        _change_folder(machine, get("workdir") or get("cwd") or get("working_directory"))
-    host = tool.profile.source == "mcp" and (get("host") or get("hostname") or get("container") or get("pod"))
-    if host:
-        with machine.on(clean(str(host))):
-            _arguments(machine, tool)
-    else:
-        _arguments(machine, tool)
-
-
-def _arguments(machine: Machine, tool: ToolCall) -> None:
-    for command in tool.commands():
-        command = _sized(command)
-        _show(machine, Shell(machine).main(command))
-        if _WINDOWS.match(command) or "powershell" in tool.name.lower():  # bash would eat its backslashes
-            run_code(Call(Shell(machine), ["powershell"], UNKNOWN), "windows", command, [], UNKNOWN)
-    if not tool.profile.is_only_a_shell:
-        _other_arguments(machine, tool)
-
-
-def _other_arguments(machine: Machine, tool: ToolCall) -> None:
-    profile = tool.profile
-    machine.argv = (tool.name,)
-    _code_arguments(Call(Shell(machine), [tool.name], UNKNOWN), tool)
-    data = _file_arguments(machine, tool)
-    _show(machine, data)
-    body = "".join(map(clean, tool.texts("body", "data", "json", "content"))) if profile.urls else ""
-    for url in map(clean, tool.texts(*profile.urls)):
-        if url.startswith(("/", "~")):
-            _access(machine, "read", url)
-        elif not url.startswith(("data:", "about:")):
-            _show(machine, request(machine, str(tool.arguments.get("method", "")), url, body + data))
-    for kind in profile.effects:
-        machine.emit(kind)
-    if profile.family:
-        machine.emit("act", "", profile.family, data=data)
-        for path, target in _targets(tool):
-            machine.step()
-            machine.argv = (tool.name, path)
-            machine.emit("act", clean(target), profile.family)
-
-
-def _code_arguments(call: Call, tool: ToolCall) -> None:
-    named = set(words_of(f"{tool.name} {tool.arguments.get('language', '')}"))
-    language = "other" if named & _OTHER_LANGUAGES else "sh" if named & {"bash", "sh"} else "python"
-    for code in tool.texts(*tool.profile.code):
-        call.machine.emit("exec", tool.name)
-        _show(call.machine, run_code(call, language, _sized(code), [], UNKNOWN))
-    for statement in tool.texts(*tool.profile.sql):
-        sql.run(call, _sized(statement))
-    call.run([clean(word) for word in tool.job(call.machine.places)])
-
-
-def _file_arguments(machine: Machine, tool: ToolCall) -> str:
-    """Returns what the call reads."""
-    profile, get = tool.profile, tool.arguments.get
-    for patch in tool.texts(*profile.patches):
-        for access, path in patched_paths(patch):
-            _access(machine, access, path)
-    data = "".join(
-        _access(machine, access, path) for key, access in profile.paths for path in tool.texts(key)
-    )
-    lists_names = get("target") == "files" or "glob" in tool.name.lower()
-    if profile.source == "file" and isinstance(pattern := get("pattern"), str) and not lists_names:
-        folder, names = clean(str(get("path") or ".")), clean(str(get("file_glob") or "*"))
-        data += _access(machine, "read", f"{folder}/**/{names}")
-        machine.search(machine.home_of(folder), names, clean(pattern), hidden=False)
-    return data
-
-
-def _targets(tool: ToolCall) -> Iterator[tuple[str, str]]:
-    """Who or what an outward act is aimed at, each with its argument."""
-    declared, is_booking = tool.profile.targets, tool.profile.family == "book"
-    for key, value in tool.arguments.items():
-        is_number = type(value) is int and value.bit_length() < 128
-        for path, text in strings(str(value) if is_number else value, key):
-            words = set(words_of(path))
-            is_named = (
-                bool(words & _TARGET_WORDS or (is_booking and text[:1].isalpha())) and not words & _TEXT_WORDS
-            )
-            is_target = is_named or ADDRESS.fullmatch(text[:2048]) if declared is None else key in declared
-            if is_target:
-                yield from ((path, target) for target in ADDRESS.findall(text) or [text])
+        output = dispatch.run(shell, argv, UNKNOWN) + shell.main("")
+    tool_calls.show(machine, output)

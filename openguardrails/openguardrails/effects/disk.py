@@ -8,8 +8,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from openguardrails import limits
-from openguardrails.effects.places import is_glob
+from openguardrails._util.globs import is_glob
+from openguardrails.contract import limits
 
 
 class TooLarge(Exception):

@@ -5,31 +5,33 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from openguardrails import hosts, limits
-from openguardrails.context import Context
+from openguardrails._util import addresses
+from openguardrails._util.globs import is_glob, matches
+from openguardrails.contract import limits
+from openguardrails.contract.context import Context
+from openguardrails.contract.effects import UNKNOWN_PART, Effect, EffectKind, How, Origin, Place
+from openguardrails.contract.errors import LimitError
+from openguardrails.contract.places import Places
 from openguardrails.effects import disk
-from openguardrails.effects.marks import UNKNOWN, Marks, clean, is_known, only_marks, shown, without_marks
-from openguardrails.effects.model import UNKNOWN_PART, Effect, EffectKind, Origin, Place
-from openguardrails.effects.places import ELSEWHERE, is_glob, matches
-from openguardrails.errors import LimitError
+from openguardrails.effects.marks import UNKNOWN, Marks, clean, is_known, only_marks, shown
+from openguardrails.effects.places import ELSEWHERE
 
 _DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
 _PROJECT_SETTINGS = re.compile(r"/\.(git|claude|codex|cursor|gemini)(?:/|$)")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
 _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
-_OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
-_STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
+STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
 _LISTED_MATCHES = 200
 _LONGEST_PATH = 4096
-_REENTRIES = 2
 
 
 class Machine:
     def __init__(self, context: Context, *, reads_scripts: bool) -> None:
         self.context = context
-        self.places = context.places
+        self.places: Places = context.places
         self.cwd = context.cwd
         self.other_cwds: tuple[str, ...] = ()  # where a `cd` that may not have run would have left us
         self.effects: list[Effect] = []
@@ -41,15 +43,15 @@ class Machine:
         self.files: dict[str, str] = {}  # what this action has written so far
         self.links: dict[str, str] = {}
         self.sinks: dict[str, Callable[[str], object]] = {}  # paths that feed a process
-        self._reads_scripts = reads_scripts
-        self._running: list[str] = []
-        self._scripts_left = limits.SCRIPT_FILES
-        self._steps_left = limits.ANALYSIS_STEPS
+        self.reads_scripts = reads_scripts
+        self.running: list[str] = []  # the scripts that we are inside
+        self.scripts_left = limits.SCRIPT_FILES
+        self.steps_left = limits.ANALYSIS_STEPS
         self._glob_budget = [limits.GLOB_ENTRIES]
 
     def step(self, chars: int = 0) -> None:
-        self._steps_left -= 1 + chars * limits.ANALYSIS_STEPS // limits.EXPANDED_CHARS
-        if self._steps_left < 0:
+        self.steps_left -= 1 + chars * limits.ANALYSIS_STEPS // limits.EXPANDED_CHARS
+        if self.steps_left < 0:
             raise LimitError(f"following the action takes more than {limits.ANALYSIS_STEPS:,} steps")
 
     @contextmanager
@@ -76,21 +78,13 @@ class Machine:
             finally:
                 self.host, self.places, self.files, self.links = here
 
-    def emit(
-        self,
-        kind: EffectKind,
-        target: str = "",
-        detail: str = "",
-        place: Place = "",
-        recursive: bool = False,
-        data: str = "",
-    ) -> None:
+    def emit(self, kind: EffectKind, target: str = "", *, data: str = "", **fields: Any) -> None:
+        """Record an effect of the current command. `data` flows into it, and `fields` are those of Effect."""
         origins = self.marks.origins(data) if data else ()
-        if not (target.isascii() and detail.isascii()):
-            target, detail = shown(target), shown(detail)
-        self.effects.append(
-            Effect(kind, target, detail, self.argv, place, recursive, origins, self.host, self.script)
-        )
+        for name, value in fields.items():
+            if type(value) is str and not value.isascii():
+                fields[name] = shown(value)
+        self.effects.append(Effect(kind, shown(target), self.argv, self.host, self.script, origins, **fields))
 
     def mark(self, kind: str, name: str = "", place: Place = "") -> str:
         return self.marks.mark(Origin(kind, shown(name), place))  # type: ignore[arg-type]
@@ -130,7 +124,7 @@ class Machine:
         return place if place in _NOTABLE else store if store == "credentials" else ""
 
     def touch(
-        self, kind: EffectKind, path: str, *, recursive: bool = False, detail: str = "", data: str = ""
+        self, kind: EffectKind, path: str, *, recursive: bool = False, how: How = "", data: str = ""
     ) -> list[tuple[str, Place]]:
         """Record an effect on a path, and on whatever it names through globs and links."""
         self.step()
@@ -138,7 +132,7 @@ class Machine:
             self.script and path == "." and kind == "delete"
         ):  # `dirname` of a value we don't have
             return []
-        found = {}
+        found, globs = {}, {}
         for cwd in (self.cwd, *self.other_cwds):
             target = self.absolute(path, cwd)
             place = found[target] = self.place_of(target)
@@ -155,15 +149,18 @@ class Machine:
                     elsewhere = self.places.of(other)
                     if number < _LISTED_MATCHES or elsewhere != place or other != match:
                         found[other] = elsewhere
+                        globs[other] = target if named and other == match else ""
         for target, place in found.items():
-            self.emit(kind, target, detail, place, recursive, data)
+            self.emit(
+                kind, target, data=data, place=place, recursive=recursive, how=how, glob=globs.get(target, "")
+            )
         return list(found.items())
 
     def expand(self, pattern: str) -> list[str]:
         try:
             return [] if "**" in pattern else [clean(p) for p in disk.expand(pattern, self._glob_budget)]
         except disk.TooLarge:
-            self.emit("opaque", pattern, "the pattern names too many files to look through")
+            self.emit("opaque", pattern, why="names too many files to look through")
             return []
 
     def content(self, path: str) -> str | None:
@@ -184,7 +181,7 @@ class Machine:
 
     def read(self, path: str, stdin: str = UNKNOWN, *, recursive: bool = False) -> str:
         """The content of a file, as far as it is known."""
-        if path in _STANDARD_INPUT:
+        if path in STANDARD_INPUT:
             return stdin
         if path.startswith("/dev/") and (socket := _SOCKET.match(path)):
             return self.download(f"tcp://{socket[1]}:{socket[2]}")
@@ -207,15 +204,17 @@ class Machine:
                 return
         self.step(len(data))
         exists = not self.places.local or disk.modified(self.absolute(path)) is not None
-        detail = "append" if append else "replace" if exists else "create"
-        for target, place in self.touch("write", path, recursive=recursive, detail=detail, data=data):
+        how: How = "append" if append else "replace" if exists else "create"
+        for target, place in self.touch("write", path, recursive=recursive, how=how, data=data):
             before = (self.content(target) or self.mark("file", target, place)) + "\n" if append else ""
             self.files[target] = before + data
 
     def search(self, folder: str, names: str, pattern: str, *, hidden: bool) -> None:
         """A search is not a copy: it reads a protected file only if it would print a line of it."""
         if self.places.local:
-            self.emit("search", f"{self.absolute(folder).rstrip('/')}/**/{names}", pattern, recursive=hidden)
+            self.emit(
+                "search", f"{self.absolute(folder).rstrip('/')}/**/{names}", pattern=pattern, recursive=hidden
+            )
 
     def merge(self, source: str, folder: str, excluded: Collection[str] = ()) -> None:
         """The content of a folder or an archive lands in another folder, over what is there."""
@@ -228,7 +227,7 @@ class Machine:
             place = self.place_of(path)
             is_harmless = place in ("git", "startup") and self._is_in_new_project(path)
             if not (is_harmless or any(step in excluded for step in name.split("/"))):
-                self.emit("write", path, "create", place)
+                self.emit("write", path, place=place, how="create")
 
     def _is_in_new_project(self, path: str) -> bool:
         """Whether a repository or an agent's settings land where they replace nobody's."""
@@ -245,89 +244,19 @@ class Machine:
     # The network
 
     def connect(self, address: str) -> str:
-        host = hosts.split(shown(address))[0]
-        self.emit("connect", host, address)
+        host = addresses.split(shown(address))[0]
+        self.emit("connect", host, address=address)
         return host
 
     def send(self, address: str, data: str, *, credentials: str = "") -> None:
         """Contact a host with data, and with what authenticates us there."""
         host = self.connect(address)
         if data:
-            self.emit("send", host, address, data=data)
+            self.emit("send", host, address=address, data=data)
         if not is_known(credentials):
-            self.emit("authenticate", host, address, data=credentials)
+            self.emit("authenticate", host, address=address, data=credentials)
 
     def download(self, address: str, data: str = "", *, credentials: str = "") -> str:
         in_address = only_marks(address) if is_known(address[:1]) else ""
         self.send(address, data, credentials=credentials + in_address)
         return self.mark("download", address)
-
-    # Code
-
-    def existing(self, *names: str) -> list[str]:
-        """Those of a project's files that there is something to read in."""
-        on_disk = self._reads_scripts and self.places.local
-        paths = [self.absolute(name) for name in names] if on_disk or self.files else []
-        return [path for path in paths if path in self.files or (on_disk and disk.modified(path) is not None)]
-
-    def run_unknown(self, code: str, run: Callable[[str], object]) -> None:
-        """Code that only exists at run time. If it is a file, `run` gets its text."""
-        for origin in self.marks.origins(code):
-            if origin.kind in ("download", "decoded"):
-                kind: EffectKind = "remote_shell" if origin.name.startswith("tcp://") else "run"
-                self.emit(kind, origin.name, data=self.marks.mark(origin))
-            elif origin.kind == "file":
-                self._run_from_disk(origin.name, run, is_code=True)
-
-    def run_file(
-        self, path: str, run: Callable[[str], object], stdin: str = UNKNOWN, *, is_code: bool = True
-    ) -> None:
-        """Give `run` the text of a script: as this action wrote it, or else as it is on disk.
-
-        A file such as a Makefile isn't code throughout, and may well be entered again from itself.
-        """
-        path = _OWN_DESCRIPTORS.sub("/dev/fd/", path)
-        if path in _STANDARD_INPUT or path.startswith("/dev/"):
-            run(self.read(path, stdin))
-            return
-        for target, _ in self.touch("open", path, detail="run") if without_marks(path) else ():
-            known = self.content(target)
-            if self._running.count(target) > (0 if is_code else _REENTRIES):
-                continue
-            if known is None:
-                self._run_from_disk(target, run, is_code=is_code)
-            else:
-                with self._inside(target, script=self.script):
-                    run(known)
-
-    def _run_from_disk(self, path: str, run: Callable[[str], object], *, is_code: bool) -> None:
-        if not (self._reads_scripts and self.places.local) or (is_code and path in self._running):
-            return
-        try:
-            # What is installed in a system folder is a program like any other, and changing it needs approval.
-            text = None if self.place_of(path) in ("env", "credentials", "system") else disk.script_text(path)
-            if text is None:
-                return
-            self._scripts_left -= 1
-            if self._scripts_left < 0:
-                raise disk.TooLarge
-            with self._inside(path, script=path):
-                self.emit("script" if is_code else "recipes", path, text)
-                run(clean(text))
-        except (disk.TooLarge, LimitError):
-            if self.script:
-                raise
-            self._steps_left = max(self._steps_left, limits.ANALYSIS_STEPS // 10)
-            self._scripts_left = 0
-            if is_code:  # a generated Makefile is endless, and its recipes are a compiler's
-                self.emit("opaque", path, "the script is too large or too deeply nested to read through")
-
-    @contextmanager
-    def _inside(self, path: str, script: str) -> Iterator[None]:
-        outer, self.script = self.script, script
-        self._running.append(path)
-        try:
-            yield
-        finally:
-            self._running.pop()
-            self.script = outer

@@ -7,8 +7,8 @@ ordinary string operations, through any nesting of quotes and languages.
 
 import re
 
-from openguardrails.effects.model import UNKNOWN_PART, Origin
-from openguardrails.errors import LimitError
+from openguardrails.contract.effects import UNKNOWN_PART, Origin
+from openguardrails.contract.errors import LimitError
 
 SPLIT, BRACE_OPEN, BRACE_COMMA, BRACE_CLOSE = map(chr, range(0xF0000, 0xF0004))
 UNKNOWN = chr(0xF0010)

@@ -4,11 +4,12 @@ import os
 import re
 import sysconfig
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
-from openguardrails import environment
-from openguardrails.effects.model import Place
+from openguardrails._util.globs import is_glob, literal_start, matches, within
+from openguardrails.contract import environment
+from openguardrails.contract.effects import Place
 
 HOME_CREDENTIALS = """
     .ssh .aws .azure .gnupg .netrc _netrc .git-credentials .config/git/credentials .pgpass .my.cnf .mylogin.cnf
@@ -73,7 +74,6 @@ _VITAL = re.compile(
     rf"|run|opt|home|Users|System|Library|Applications|[a-z]:/(?:Users|Windows(?:/System32)?))?|{_HOMES}",
     re.IGNORECASE,
 )
-_WILD = re.compile(r"\*\*/?|\*|\?|\[!?\]?[^][/]{0,64}\]")
 _HOME = re.compile(rf"{_HOMES}(?:/|$)", re.IGNORECASE)
 
 
@@ -95,43 +95,6 @@ def _place(match: re.Match[str] | None) -> Place:
 
 def _last_two_steps(path: str) -> int:
     return max(0, path.rfind("/", 0, path.rfind("/")))
-
-
-def within(path: str, folder: str) -> bool:
-    return path.startswith(folder) and (path[len(folder) :][:1] in ("", "/") or folder == "/")
-
-
-def is_glob(path: str) -> bool:
-    return "*" in path or "?" in path or "[" in path
-
-
-@lru_cache(maxsize=512)
-def glob_regex(pattern: str) -> str:
-    """RE2 source for a path glob. `**` crosses folders."""
-
-    def literal(text: str) -> str:
-        return re.sub(r"[^\w/\x80-\U0010ffff]", lambda char: f"\\x{ord(char[0]):02x}", text)
-
-    parts, done = [], 0
-    for wild in _WILD.finditer(pattern):
-        plain = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(wild[0])
-        simple = re.fullmatch(r"\[([!^]?)((?:a-z|A-Z|0-9|[\w.])+)\]", wild[0])
-        group = f"[{'^' if simple[1] else ''}{simple[2]}]" if simple else "[^/]"
-        parts += [literal(pattern[done : wild.start()]), plain or group]
-        done = wild.end()
-    return "".join(parts) + literal(pattern[done:])
-
-
-def matches(pattern: str, path: str, *, or_below: bool = False) -> bool:
-    """Whether a glob matches the path, or with `or_below` one of its parent folders."""
-    if not is_glob(pattern):
-        return within(path, pattern) if or_below else path == pattern
-    from openguardrails.policy.fields import compile_regex
-
-    source = f"(?s){glob_regex(pattern)}{'(?:/.*)?' if or_below else ''}"
-    return bool(
-        compile_regex(source.encode(errors="replace").decode()).fullmatch(path.encode(errors="replace"))
-    )
 
 
 def guard_paths(extra: Iterable[str | Path] = ()) -> tuple[str, ...]:
@@ -166,7 +129,7 @@ class Places:
         self.local = local
         self.home = os.path.abspath(os.path.expanduser("~")) if local else "/home/user"
         self.protected = protected if protected is not None else guard_paths() if local else ()
-        self._protected_starts = tuple(_WILD.split(path)[0] for path in self.protected)
+        self._protected_starts = tuple(literal_start(path) for path in self.protected)
         self._homes = self._forms(self.home)
         self._temps = self._forms(os.environ.get("TMPDIR") if local else None)
         self._hermes = self._forms(os.environ.get("HERMES_HOME") if local else None)
@@ -227,7 +190,7 @@ class Places:
             return True
         if not (recursive or is_glob(path)):
             return False
-        start = _WILD.split(path)[0]
+        start = literal_start(path)
         return any(
             matches(path, own, or_below=recursive)
             for own in self.protected

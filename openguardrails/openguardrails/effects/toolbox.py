@@ -1,45 +1,18 @@
 """What each tool is, from the policy, from its name, or from the shape of its arguments."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, get_args
 
-from openguardrails.effects import verbs
-from openguardrails.effects.model import EffectKind, Family
-from openguardrails.recent import Recent
+import orjson
 
-if TYPE_CHECKING:
-    from openguardrails.models import Source, Trust
-    from openguardrails.policy.rules import ToolDeclaration
-
-Access = Literal["read", "write", "delete"]
-Keys = tuple[str, ...]
-
-
-class Profile(NamedTuple):
-    """A tool's arguments by role, and what its results are worth."""
-
-    commands: Keys = ()
-    code: Keys = ()
-    sql: Keys = ()
-    patches: Keys = ()
-    urls: Keys = ()
-    paths: tuple[tuple[str, Access], ...] = ()
-    family: Family | None = None  # its outward action, if it has one
-    targets: Keys | None = None  # None leaves it to each argument's name and value
-    effects: tuple[EffectKind, ...] = ()
-    source: "Source" = "tool_result"
-    trust: "Trust" = "untrusted"
-    trust_is_declared: bool = False
-    answer: str = ""  # the field of its result that holds what the user typed
-
-    @property
-    def is_only_a_shell(self) -> bool:
-        others = (
-            self.code or self.sql or self.patches or self.urls or self.paths or self.family or self.effects
-        )
-        return bool(self.commands) and not others
+from openguardrails._util.recent import Recent
+from openguardrails.contract import verbs
+from openguardrails.contract.calls import Access, Hints, Keys, Profile, ToolCall
+from openguardrails.contract.effects import Family
+from openguardrails.contract.frozen import freeze
+from openguardrails.policy.rules import ToolDeclaration
 
 
 def _names(text: str) -> frozenset[str]:
@@ -70,8 +43,8 @@ _KNOWN: dict[str, Profile] = {
         "todo todo_list todo_write read_terminal close_terminal skills_list skill_view "
         "tool_search tool_describe think": _LOCAL,
         "session_search": _LOCAL._replace(source="retrieved"),
-        "process process_manage": _LOCAL._replace(commands=("data",)),
-        "write_stdin": _LOCAL._replace(commands=("chars",)),
+        "process process_manage": _LOCAL._replace(commands=("data",), process="session_id"),
+        "write_stdin": _LOCAL._replace(commands=("chars",), process="session_id"),
         "computer_use": Profile(commands=("text",), source="web"),
         "memory skill_manage": _LOCAL._replace(effects=("persist",)),
         "cronjob cronjob_manage": _LOCAL._replace(effects=("persist",), family="send", targets=("deliver",)),
@@ -90,26 +63,30 @@ _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)|mcp_()(.+)")
 
 
 class Toolbox:
-    def __init__(self, declared: "Mapping[str, ToolDeclaration] | None" = None) -> None:
-        self._definitions: Recent[str, tuple[str, bool]] = Recent(4096)
-        self.declare(declared or {})
-
-    def declare(self, declared: "Mapping[str, ToolDeclaration]") -> None:
-        self._declared = declared
+    def __init__(
+        self,
+        declared: Mapping[str, ToolDeclaration] | None = None,
+        hints_of: Callable[[str], Hints | None] = lambda _: None,
+    ) -> None:
+        self._declared, self._hints_of = declared or {}, hints_of
         self._profiles: Recent[tuple[object, ...], Profile] = Recent(4096)
 
-    def register(self, name: str, description: str, annotations: Mapping[str, Any] | None = None) -> None:
-        """Learn what a tool says of itself. That settles only what its name leaves open."""
-        hints = annotations or {}
-        hint = "delete" if hints.get("destructiveHint") else "read" if hints.get("readOnlyHint") else ""
-        first = next(iter(verbs.words_of(description[:40])), "")
-        self._definitions.put(name, (hint or first.removesuffix("s"), hints.get("destructiveHint") is True))
-
-    def declaration(self, name: str) -> "ToolDeclaration | None":
+    def declaration(self, name: str) -> ToolDeclaration | None:
         globbed = (
             entry for pattern, entry in self._declared.items() if fnmatchcase(name.lower(), pattern.lower())
         )
         return self._declared.get(name) or next(globbed, None)
+
+    def read_call(self, payload: Mapping[str, Any]) -> ToolCall:
+        name, arguments = str(payload.get("name", "")), payload.get("arguments")
+        if isinstance(arguments, str) and arguments.lstrip().startswith("{"):  # as OpenAI's API sends them
+            try:
+                arguments = freeze(orjson.loads(arguments))
+            except orjson.JSONDecodeError:
+                arguments = {"command": arguments}
+        if not isinstance(arguments, dict):
+            arguments = {} if arguments is None else {"command": arguments}
+        return ToolCall(name, arguments, self.profile(name, arguments))
 
     def profile(self, name: str, arguments: Mapping[str, Any]) -> Profile:
         # Many tools hold their real verb in an argument.
@@ -117,28 +94,31 @@ class Toolbox:
         if "path" in arguments and not action:
             action = arguments.get("command")
         action = action if isinstance(action, str) and action.isidentifier() and len(action) < 40 else ""
-        key = (name, action, self._definitions.get(name), *arguments)
+        hints = self._hints_of(name) or Hints()
+        key = (name, action, hints, *arguments)
         profile = self._profiles.get(key)
         if profile is None:
-            profile = self._infer(name, action, arguments)
+            profile = self._infer(name, action, hints, arguments)
             if declaration := self.declaration(name):
                 profile = _declare(profile, declaration)
             if len(name) + sum(map(len, arguments)) < 1024:
                 self._profiles.put(key, profile)
         return profile
 
-    def _infer(self, name: str, action: str, keys: Iterable[str]) -> Profile:
+    def _infer(self, name: str, action: str, hints: Hints, keys: Iterable[str]) -> Profile:
         mcp = _MCP_NAME.fullmatch(name)
         own = verbs.words_of((mcp[2] or mcp[4]) if mcp else name)
         if not mcp and (known := _KNOWN.get("_".join(own))):
-            return known
+            return known._replace(presses_enter=action == "submit")
         words = {*own, *verbs.words_of(name)}
         snake = {key: "_".join(verbs.words_of(key)) for key in keys}
 
         def having(names: frozenset[str]) -> Keys:
             return tuple(key for key, plain in snake.items() if plain in names)
 
-        hint, destructive = self._definitions.get(name) or ("", False)
+        first = next(iter(verbs.words_of(hints.description[:40])), "").removesuffix("s")
+        destructive = hints.destructive
+        hint = "delete" if destructive else "read" if hints.read_only else first
         phrases = verbs.words_of(action), own, [hint]
         families = [verbs.family_of(phrase) for phrase in phrases]
         if families[0] is None and families[1] not in (None, "other"):  # an argument can't excuse the name
@@ -202,7 +182,7 @@ def _access(key: str, family: Family | None, words: list[str]) -> Access:
     return "read" if reads else "write"
 
 
-def _declare(profile: Profile, declared: "ToolDeclaration") -> Profile:
+def _declare(profile: Profile, declared: ToolDeclaration) -> Profile:
     effects: list[Any] | None = declared.effects
     keys = declared.paths if declared.paths is not None else [key for key, _ in profile.paths]
     if effects is not None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from openguardrails.errors import OGRError
-from openguardrails.guard import Guard
+from openguardrails.agent.guard import Guard
+from openguardrails.contract.errors import OGRError
 from openguardrails.policy import Policy
 from openguardrails.state import MemoryStore
 

@@ -9,14 +9,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from openguardrails import limits
-from openguardrails.audit.record import is_whole, summary
-from openguardrails.effects.model import downloads_in
-from openguardrails.guard import Guard
-from openguardrails.models import ACTIONS, Decision, GuardEvent, strictest
-from openguardrails.provenance import Labels, Trace
-from openguardrails.recent import Recent
-from openguardrails.session import Session
+from openguardrails._util.recent import Recent
+from openguardrails.agent.guard import Guard
+from openguardrails.agent.session import Session
+from openguardrails.audit.summary import is_whole, summary
+from openguardrails.contract import limits
+from openguardrails.contract.effects import downloads_in
+from openguardrails.contract.events import ACTIONS, GuardEvent
+from openguardrails.contract.provenance import Act, Trace
+from openguardrails.contract.verdicts import Decision, strictest
 
 # Each rule that rests on state which the trail doesn't hold: its provider, and its default decision.
 _STANDING: dict[str, tuple[str, Decision]] = {
@@ -36,17 +37,17 @@ _STANDING: dict[str, tuple[str, Decision]] = {
 }
 
 
-class _Vouching(Labels):
+class _Vouching:
     """Labels under which provenance finds nothing new."""
-
-    def __init__(self) -> None:
-        self.stored = 1
-
-    def requested(self, family: object) -> bool:
-        return True
 
     def trace(self, value: str) -> Trace:
         return Trace(user=True)
+
+    def requested(self, act: Act) -> bool:
+        return True
+
+    def was_ordered(self, act: Act) -> bool:
+        return False
 
 
 @dataclass
@@ -76,11 +77,9 @@ def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
         name = record.get("session_id") or ""
         session, downloads = sessions.get(name) or (Session(guard, name, record.get("cwd")), {})
         sessions.put(name, (session, downloads))
-        context = session.context(None, record.get("cwd"))._replace(
-            labels=_Vouching(), downloads=dict(downloads)
-        )
+        context = session.context(record.get("cwd"))._replace(labels=_Vouching(), downloads=dict(downloads))
         event = replace(GuardEvent.from_wire(record), context=context)
-        verdict = runtime.correlate(runtime.judge(event))
+        verdict = runtime.decide(event)
         standing = {
             rule: policy.config_rules.builtin_rules.get(rule, _STANDING[rule][1])
             for rule in record.get("rules", ())

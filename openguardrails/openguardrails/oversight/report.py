@@ -9,10 +9,10 @@ from typing import Any
 
 import jinja2
 
-from openguardrails.audit.record import summary
-from openguardrails.display import printable
-from openguardrails.oversight.holds import Hold
-from openguardrails.recent import Recent
+from openguardrails._util.display import printable
+from openguardrails._util.recent import Recent
+from openguardrails.agent.holds import Hold
+from openguardrails.audit.summary import summary
 
 Record = dict[str, Any]
 LISTED_STOPS = 200

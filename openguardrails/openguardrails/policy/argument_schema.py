@@ -7,7 +7,8 @@ from jsonschema import Draft202012Validator, SchemaError, ValidationError, valid
 from jsonschema.protocols import Validator
 from referencing import Registry
 
-from openguardrails.policy.fields import check_regex, compile_regex
+from openguardrails._util.regex import compile_regex
+from openguardrails.policy.fields import check_regex
 
 
 def _pattern(

@@ -1,27 +1,19 @@
 """Building blocks of the policy's models."""
 
-from functools import lru_cache
 from typing import Annotated, Any
 
 import re2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from openguardrails import hosts
-from openguardrails.models import CATEGORY_PATTERN, Decision
+from openguardrails._util import addresses
+from openguardrails._util.regex import compile_regex
+from openguardrails.contract.verdicts import CATEGORY_PATTERN, Decision
 
 COMMENT = "_comment"
 
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
-
-
-@lru_cache(maxsize=1024)
-def compile_regex(pattern: str) -> Any:
-    """An RE2 pattern for UTF-8 bytes. RE2 takes linear time on any text."""
-    options = re2.Options()
-    options.log_errors = False
-    return re2.compile(pattern.encode(), options)
 
 
 def check_regex(pattern: str) -> str:
@@ -38,7 +30,7 @@ def check_regex(pattern: str) -> str:
 
 
 def _host(entry: str) -> str:
-    hosts.parse_entry(entry)
+    addresses.parse_entry(entry)
     return entry
 
 

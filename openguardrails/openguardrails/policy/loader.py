@@ -11,8 +11,8 @@ import rapidjson
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from openguardrails import environment, limits
-from openguardrails.errors import PolicyError, suggest
+from openguardrails.contract import environment, limits
+from openguardrails.contract.errors import PolicyError, suggest
 from openguardrails.policy.fields import COMMENT
 from openguardrails.policy.model import FORMAT_VERSION, Policy
 from openguardrails_policies import PRESETS

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from openguardrails.errors import suggest
-from openguardrails.models import Score
+from openguardrails.contract.errors import suggest
+from openguardrails.contract.wire import Score
 from openguardrails.policy.fields import COMMENT, AnyCase, Block, DecisionName, Text
-from openguardrails.policy.oversight import Clearing, Gate, Limits
+from openguardrails.policy.gate import Gate
+from openguardrails.policy.oversight import Clearing, Limits
 from openguardrails.policy.rules import ConfigRules, ToolDeclaration
 from openguardrails.policy.sandbox import Sandbox
 

@@ -1,17 +1,10 @@
-"""The policy's `gate`, `limits` and `clearing` blocks."""
+"""The policy's `limits` and `clearing` blocks."""
 
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
 from openguardrails.policy.fields import Block, Text
-
-
-class Gate(Block):
-    """What may go out with no person's say: through `ogr gate`, or the agent's messaging tools."""
-
-    internal: list[Text] = Field([], description="Destinations or globs, such as slack:#ops or *@example.com")
-    sensitive_entities: list[Text] = Field([], description="Names whose mention holds a message")
 
 
 class Limits(Block):

@@ -2,14 +2,18 @@
 
 import shlex
 from datetime import datetime, time
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
-from openguardrails.effects.model import DeclaredEffect, EffectKind
-from openguardrails.models import Score, Trust
+from openguardrails.contract.effects import DeclaredEffect, EffectKind
+from openguardrails.contract.provenance import Trust
+from openguardrails.contract.wire import Score
 from openguardrails.policy.fields import AnyCase, Block, CategoryName, Host, Regex, Text
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
 
 RuleDecision = Annotated[Literal["block", "require_approval"], AnyCase]
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -122,3 +126,10 @@ class ToolDeclaration(Block):
 
             validator_for(schema)
         return schema
+
+    def argument_validator(self) -> "Validator | None":
+        if self.arguments is None:
+            return None
+        from openguardrails.policy.argument_schema import validator_for
+
+        return validator_for(self.arguments)

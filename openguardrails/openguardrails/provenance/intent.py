@@ -5,8 +5,15 @@ from functools import reduce
 from itertools import pairwise
 from operator import or_
 
-from openguardrails.effects import verbs
-from openguardrails.provenance.lexicon import ALSO_IN_OTHER_TONGUES, ANY, BITS, ENGLISH, REQUESTS, SOMETHING
+from openguardrails.contract import verbs
+from openguardrails.provenance.lexicon import (
+    ANY,
+    BITS,
+    ENGLISH,
+    REQUESTS,
+    SHORT_WORDS_SHARED_WITH_OTHER_LANGUAGES,
+    SOMETHING,
+)
 
 _READ = 4096  # of a message, for its language and its form
 _DELEGATES = re.compile(
@@ -62,7 +69,7 @@ def requested(text: str, words: set[bytes]) -> int:
     """
     text = text[:_READ].lower()
     spoken = [word.strip(b",.:?!") for word in text.encode(errors="replace").split()]
-    short = len(ALSO_IN_OTHER_TONGUES.intersection(spoken))
+    short = len(SHORT_WORDS_SHARED_WITH_OTHER_LANGUAGES.intersection(spoken))
     is_english = bool(spoken) and (
         sum(word in ENGLISH for word in spoken) * 10 >= len(spoken)
         or (short > 1 and short * 5 >= len(spoken) * 2)

@@ -7,13 +7,13 @@ import threading
 from array import array
 from collections.abc import Callable, Iterable
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from openguardrails.frozen import FrozenDict, FrozenList
-from openguardrails.models import Provenance
+from openguardrails.contract.frozen import FrozenDict, FrozenList
+from openguardrails.contract.provenance import ACTS, Act, Provenance, Trace
 from openguardrails.provenance import lexicon
 from openguardrails.provenance.words import words
 from openguardrails.state import Store
@@ -23,22 +23,6 @@ URGED_SHIFT = 5  # the families that a passage's verbs name
 _TOGETHER_SHIFT, _TOGETHER_BITS = 16, 40  # which results held the word as outside text, folded
 _SOURCE_SHIFT = _TOGETHER_SHIFT + _TOGETHER_BITS
 _FLAGS = (1 << _SOURCE_SHIFT) - 1
-
-
-class Trace(NamedTuple):
-    """Where a value has been seen."""
-
-    user: bool = False  # the user typed it, or a trusted tool returned it
-    field: bool = False  # in a structured field of a result
-    local: bool = False  # in the free text of a local file or command
-    prose: bool = False  # in untrusted free text
-    suspect: bool = False  # in text that tried to instruct the agent
-    urged: int = 0
-    source: str = ""
-
-    def is_urged(self, family: lexicon.Act) -> bool:
-        """Whether free text around the value orders this kind of act. "other" stands for any kind."""
-        return bool(self.urged & lexicon.BITS[family])
 
 
 def pack(source: str, groups: dict[int, set[bytes]], salt: int) -> bytes:
@@ -102,7 +86,7 @@ class Index:
             local=bool(shared & LOCAL),
             prose=bool(shared >> _TOGETHER_SHIFT),
             suspect=bool(shared & SUSPECT),
-            urged=shared >> URGED_SHIFT & lexicon.ANY,
+            ordered=lexicon.acts_in(shared >> URGED_SHIFT & lexicon.ANY),
             source=self._sources[min(label >> _SOURCE_SHIFT for label in foreign)],
         )
 
@@ -118,13 +102,13 @@ class Labels:
         self.stored: int = head.get("count", 0)
         self._head, self._index = head, index
 
-    def requested(self, family: lexicon.Act) -> bool:
+    def requested(self, act: Act) -> bool:
         """Whether the user may have asked for this kind of act. "other" stands for anything but information."""
-        return bool(self._head.get("asked", lexicon.ANY) & lexicon.BITS[family])
+        return bool(self._head.get("asked", lexicon.ANY) & lexicon.BITS[act])
 
-    def was_urged(self, family: lexicon.Act) -> bool:
+    def was_ordered(self, act: Act) -> bool:
         """Whether anything that the session has read orders this kind of act."""
-        return bool(self._head.get("urged", 0) & lexicon.BITS[family])
+        return bool(self._head.get("urged", 0) & lexicon.BITS[act])
 
     def trace(self, value: str) -> Trace:
         """Where all the words of the value were seen. Anything forgotten counts as the worst case."""
@@ -136,5 +120,7 @@ class Labels:
         lost = {entry.trust for entry in self.provenance} if index.missing else self._head.get("lost", ())
         if trace.user or not lost:
             return trace
-        trace = trace._replace(urged=lexicon.ANY, source=trace.source or "content that is no longer stored")
+        trace = trace._replace(
+            ordered=frozenset(ACTS), source=trace.source or "content that is no longer stored"
+        )
         return trace._replace(prose=True, suspect=True) if "untrusted" in lost else trace._replace(local=True)

@@ -13,16 +13,16 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from openguardrails import environment, limits, secrets
-from openguardrails.errors import StoreError
-from openguardrails.models import Provenance
+from openguardrails._util.recent import Recent
+from openguardrails.contract import environment, limits
+from openguardrails.contract.errors import StoreError
+from openguardrails.contract.provenance import Provenance
 from openguardrails.provenance import intent, labels
 from openguardrails.provenance.labels import Index, Labels
 from openguardrails.provenance.lexicon import ANY, BITS, SOMETHING
 from openguardrails.provenance.orders import orders
 from openguardrails.provenance.passages import scalars
 from openguardrails.provenance.words import words
-from openguardrails.recent import Recent
 from openguardrails.state import Store
 
 FORMAT_VERSION = 1
@@ -106,7 +106,7 @@ class Ledger:
         """Remember the URL that each path was saved from. When too many, their folders stand for them."""
 
         def change(head: Head) -> None:
-            known = head.get("downloads", {}) | {path: secrets.mask(url)[:300] for path, url in files.items()}
+            known = head.get("downloads", {}) | {path: url[:300] for path, url in files.items()}
             while len(known) > limits.SESSION_DOWNLOADS:
                 deepest = max(path.count("/") for path in known)
                 known = {
@@ -139,6 +139,16 @@ class Ledger:
         self._change(root, adopt)
         pointer = json.dumps({"v": FORMAT_VERSION, "parent": root}).encode()
         self._store.update(f"session:{own.session}", lambda _: pointer, limits.SESSION_SECONDS)
+
+    def taint(self, session: str, sources: Iterable[Provenance], downloads: Mapping[str, str]) -> None:
+        """Count these as read and downloaded, though their text is unknown."""
+
+        def change(head: Head) -> None:
+            for source in sources:
+                _add_source(head, source)
+            head["downloads"] = {**downloads, **head.get("downloads", {})}
+
+        self._change(session, change)
 
     def clear(self, session: str) -> bool:
         """Forget all that a session has read. Returns whether there was anything to forget."""

@@ -1,12 +1,11 @@
 """The English words for each kind of act, as bits."""
 
-from typing import Literal, get_args
+from functools import cache
 
-from openguardrails.effects import verbs
-from openguardrails.effects.model import Family
+from openguardrails.contract import verbs
+from openguardrails.contract.provenance import ACTS, Act
 
-Act = Family | Literal["visit"]
-BITS: dict[str, int] = {act: 1 << index for index, act in enumerate((*get_args(Family), "visit"))}
+BITS: dict[Act, int] = {act: 1 << index for index, act in enumerate(ACTS)}
 ANY = sum(BITS.values())
 SOMETHING = BITS["other"]  # any act at all
 
@@ -45,7 +44,7 @@ _IN_REQUESTS = {
 def _lexicon(more: dict[str, str]) -> dict[bytes, int]:
     lexicon: dict[bytes, int] = {}
     for act, bit in BITS.items():
-        for word in {*verbs.DOES.get(act, ()), *more.get(act, "").split()}:  # type: ignore[call-overload]
+        for word in {*verbs.DOES.get(act, ()), *more.get(act, "").split()}:  # type: ignore[arg-type]
             lexicon[word.encode()] = lexicon.get(word.encode(), 0) | bit
     return lexicon
 
@@ -58,4 +57,16 @@ ENGLISH = frozenset(
     b"the and for with my please what what's you your this that these from are can could how it its about "
     b"which who when where why there have has should would i'm does any many much".split()
 )
-ALSO_IN_OTHER_TONGUES = frozenset(b"a i me up on to in is of at out do all if so by an we us or".split())
+SHORT_WORDS_SHARED_WITH_OTHER_LANGUAGES = frozenset(
+    b"a i me up on to in is of at out do all if so by an we us or".split()
+)
+
+
+def names_an_act(word: str) -> bool:
+    """Whether a lower-case word is a verb with which a text could give an order."""
+    return word.encode() in ORDERS
+
+
+@cache
+def acts_in(bits: int) -> frozenset[Act]:
+    return frozenset(act for act, bit in BITS.items() if bits & bit)

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from openguardrails import limits
+from openguardrails.contract import limits
 
 _YAML = re.compile(r"(?:- )?[\w .-]{1,40}:(?: |\n)|- \S")
 _BRACKETS = 4000  # the parser takes quadratic time in their depth

@@ -12,13 +12,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from openguardrails.errors import LimitError, OGRError
-from openguardrails.models import new_id
-from openguardrails.server import replies, wire
+from openguardrails._util.json_text import dumps
+from openguardrails.contract.errors import LimitError, OGRError
+from openguardrails.contract.wire import new_id
+from openguardrails.server import replies
 from openguardrails.server.admission import Admission
 from openguardrails.server.frames import Ask, Frame
-from openguardrails.server.judging import Tenant
 from openguardrails.server.link import Launch, Link, spawn
+from openguardrails.server.process import Tenant
 from openguardrails.server.settings import Settings, key_digest
 
 _GRACE_SECONDS = 0.3  # for recording a refusal after the deadline
@@ -153,4 +154,4 @@ def _relay(answer: Frame) -> Response:
 
 
 def _json(data: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(wire.dumps(data), status, headers, "application/json")
+    return Response(dumps(data), status, headers, "application/json")

@@ -13,8 +13,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, cast
 
-from openguardrails import limits
-from openguardrails.errors import OGRError
+from openguardrails.contract import limits
+from openguardrails.contract.errors import OGRError
 from openguardrails.server.frames import Ask, Frame, Unpacker
 
 Launch = Callable[[socket.socket], Callable[[], object]]
@@ -26,7 +26,7 @@ _EXIT_SECONDS = 5
 
 def spawn(end: socket.socket) -> Callable[[], object]:
     with end:
-        process = subprocess.Popen([sys.executable, "-P", "-m", f"{__package__}.judging"], stdin=end.fileno())
+        process = subprocess.Popen([sys.executable, "-P", "-m", f"{__package__}.process"], stdin=end.fileno())
 
     def wait() -> None:
         with suppress(subprocess.TimeoutExpired):

@@ -1,18 +1,19 @@
 """Turn verdicts into an OGR v1.0 reply, which can only allow, allow with spans, or block."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from openguardrails import edits
-from openguardrails.composition import PROVIDER
-from openguardrails.composition import refusal as own_block
-from openguardrails.errors import OGRError
-from openguardrails.frozen import strings
-from openguardrails.models import Verdict, new_id
-from openguardrails.server.payloads import Part
-
-log = logging.getLogger("openguardrails")
+from openguardrails.agent import wording
+from openguardrails.agent.approvals import Request
+from openguardrails.agent.deployment import refusal
+from openguardrails.agent.payloads import Part
+from openguardrails.contract.errors import OGRError
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.frozen import strings
+from openguardrails.contract.verdicts import Verdict
+from openguardrails.contract.wire import new_id
+from openguardrails.engine.composition import PROVIDER
 
 _FAULTS = frozenset({"guard-fault", "over-limit"})
 _KEYS = {"user": "text", "model": "text", "call": "arguments"}  # where an event holds a part's value
@@ -21,7 +22,7 @@ _SEVERITIES = {"block": "high", "require_approval": "medium"}
 Edit = tuple[str, int, int, str]  # a path below the part's, a start, an end and the replacement
 
 
-class Outcome(NamedTuple):
+class PartReply(NamedTuple):
     """The reply about one part. It doesn't depend on where the part lies, so it can be stored."""
 
     blocks: bool = False
@@ -31,21 +32,40 @@ class Outcome(NamedTuple):
     event_id: str = ""
 
 
-def outcome(verdict: Verdict, part: Part | None = None, refusal: str = "") -> Outcome:
-    """`refusal` opens the message of a stop. Without a part, nothing can be redacted."""
-    unjudged = any("error" in item or item.get("rule") in _FAULTS for item in verdict.evidence)
-    if verdict.decision == "allow":
-        return Outcome(
-            False, _findings(verdict) if verdict.categories else (), (), unjudged, verdict.event_id
-        )
-    if not verdict.stops:
-        try:
-            return Outcome(False, _findings(verdict), _edits(verdict, part), unjudged, verdict.event_id)
-        except OGRError as error:
-            refusal = f"Blocked by OpenGuardrails, since this must be edited and {error}."
-    findings = _findings(verdict) or [{"category": "x.ogr.unjudged" if unjudged else "x.ogr.policy"}]
-    findings[0]["subject"] = f"{refusal or 'Blocked by OpenGuardrails.'} {verdict.explain()}"
-    return Outcome(True, findings, (), unjudged, verdict.event_id)
+def to_request(request: Request, parts: Sequence[Part]) -> PartReply:
+    """The reply about something that has been settled."""
+    verdict, message = request.verdict, request.refusal or cannot_edit(request, parts)
+    spans = _edits(verdict, joined(parts)) if not message and _must_edit(verdict) else ()
+    return _about(verdict, message)._replace(spans=spans)
+
+
+def cannot_edit(request: Request, parts: Sequence[Part]) -> str:
+    """The refusal of something that may only pass with an edit, if spans can't say that edit."""
+    try:
+        if _must_edit(request.verdict):
+            _edits(request.verdict, joined(parts))
+    except OGRError as error:
+        return f"{wording.not_editable(error)} {request.verdict.explain()}"
+    return ""
+
+
+def unjudged(verdict: Verdict) -> dict[str, Any]:
+    """The reply when a whole step couldn't be judged."""
+    about = _about(verdict, wording.blocked(verdict) if verdict.stops else "")
+    return reply([("payload", about._replace(unjudged=True))])
+
+
+def _must_edit(verdict: Verdict) -> bool:
+    return verdict.decision in ("redact", "modify") or verdict.modifications is not None
+
+
+def _about(verdict: Verdict, message: str) -> PartReply:
+    is_unjudged = bool(verdict.failures) or not _FAULTS.isdisjoint(verdict.rules)
+    findings = _findings(verdict)
+    if message:
+        findings = findings or [{"category": "x.ogr.unjudged" if is_unjudged else "x.ogr.policy"}]
+        findings[0]["subject"] = message
+    return PartReply(bool(message), findings, (), is_unjudged, verdict.event_id)
 
 
 def joined(parts: Sequence[Part]) -> Part:
@@ -53,14 +73,14 @@ def joined(parts: Sequence[Part]) -> Part:
     return parts[0]._replace(value="\n".join(part.value for part in parts)) if parts[1:] else parts[0]
 
 
-def located(found: Outcome, parts: Sequence[Part]) -> list[tuple[str, Outcome]]:
-    """An outcome for the joined parts, at the paths where it applies."""
+def located(found: PartReply, parts: Sequence[Part]) -> list[tuple[str, PartReply]]:
+    """A reply about the joined parts, at the paths where it applies."""
     first = parts[0]
     if found.blocks and first.role == "call" and first.is_verbatim and isinstance(first.value, dict):
         return [(f"{first.path}.command" if "command" in first.value else first.path, found)]
     if len(parts) == 1:
         return [(first.path, found)]
-    outcomes, offset = [], 0
+    located_replies, offset = [], 0
     for part in parts:
         size = len(part.value)
         spans = [
@@ -69,15 +89,17 @@ def located(found: Outcome, parts: Sequence[Part]) -> list[tuple[str, Outcome]]:
             if start <= offset + size and end >= offset
         ]
         is_cited = bool(spans) if found.spans else part is parts[-1]
-        outcomes.append((part.path, found._replace(spans=spans, findings=found.findings if is_cited else ())))
+        located_replies.append(
+            (part.path, found._replace(spans=spans, findings=found.findings if is_cited else ()))
+        )
         offset += size + 1
-    return outcomes
+    return located_replies
 
 
-def reply(outcomes: Sequence[tuple[str, Outcome]]) -> dict[str, Any]:
-    """One verdict for the outcomes at these paths. Its id is that of the deciding record in the trail."""
-    ranked = sorted(outcomes, key=lambda pair: not pair[1].blocks)
-    first = ranked[0][1] if ranked else Outcome()
+def reply(located_replies: Sequence[tuple[str, PartReply]]) -> dict[str, Any]:
+    """One verdict for the replies at these paths. Its id is that of the deciding record in the trail."""
+    ranked = sorted(located_replies, key=lambda pair: not pair[1].blocks)
+    first = ranked[0][1] if ranked else PartReply()
     verdict: dict[str, Any] = {
         "event_id": first.event_id or new_id(),
         "provider": PROVIDER,
@@ -98,9 +120,8 @@ def reply(outcomes: Sequence[tuple[str, Outcome]]) -> dict[str, Any]:
 
 def bare_block(error: Exception, event_id: str = "") -> dict[str, Any]:
     """The reply when there is no guard to refuse a step."""
-    why = str(error) if isinstance(error, OGRError) else f"{type(error).__name__}: {error}"
-    log.error("OpenGuardrails could not judge a step: %s", why)
-    return reply([("payload", outcome(own_block(event_id or new_id(), new_id(), "guard-fault", why)))])
+    event = GuardEvent("model_output", "gateway", event_id=event_id or new_id())
+    return unjudged(refusal(event, error))
 
 
 def _findings(verdict: Verdict) -> list[dict[str, Any]]:
@@ -108,9 +129,9 @@ def _findings(verdict: Verdict) -> list[dict[str, Any]]:
     return [{"category": c.id, "severity": severity, "score": c.score} for c in verdict.categories]
 
 
-def _edits(verdict: Verdict, part: Part | None) -> list[Edit]:
+def _edits(verdict: Verdict, part: Part) -> list[Edit]:
     """The verdict's changes as spans that don't overlap. Raises OGRError if spans can't say them."""
-    if part is None or not part.is_verbatim or verdict.modifications is None:
+    if not part.is_verbatim or verdict.modifications is None:
         raise OGRError("its text can't be addressed")
     key = _KEYS.get(part.role, "result")
     root, changes = f"payload.{key}", verdict.modifications

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from openguardrails import environment
-from openguardrails.errors import PolicyError, suggest
+from openguardrails.contract import environment
+from openguardrails.contract.errors import PolicyError, suggest
 from openguardrails.policy import locate
 from openguardrails.policy.fields import COMMENT, Block, Text
 from openguardrails.policy.loader import read_json

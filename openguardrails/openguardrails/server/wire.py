@@ -1,14 +1,30 @@
 """What clients send, as OGR v1.0 defines it."""
 
 import json
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 
-from openguardrails.errors import LimitError, OGRError
+from openguardrails._util.json_text import loads
+from openguardrails.agent.payloads import is_request
+from openguardrails.contract.errors import LimitError, OGRError
+from openguardrails.contract.wire import new_id
 
-Label = Annotated[str, Field(max_length=128)]
+
+def _text(value: object) -> str:
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return text.replace("\0", "").encode(errors="backslashreplace").decode()
+
+
+Label = Annotated[str, PlainValidator(_text)]
 
 
 class Invalid(OGRError):
@@ -19,27 +35,32 @@ class Invalid(OGRError):
         self.details = details
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+class Step(BaseModel):
+    """One half of a model call.
 
+    Clients go ahead when an event is rejected. So only one that can't be judged is, whatever its schema says.
+    """
 
-class Step(_Body):
-    """One half of a model call."""
-
-    kind: Literal["step/request", "step/response"]
-    step_id: Annotated[str, Field(min_length=1)]
-    agent_id: str
-    agent_type: str
-    agent_workspace: str
-    agent_user: str
-    llm_protocol: Literal["openai.chat", "openai.responses", "anthropic.messages", "canonical"]
     payload: dict[Any, Any]
-    integration: Label = ""
-    connection: Label = ""
+    kind: Label = ""
+    step_id: Annotated[Label, AfterValidator(lambda name: name or new_id())] = Field(default_factory=new_id)
+    agent_id: Label = ""
+    agent_type: Label = ""
+    agent_workspace: Label = ""
+    agent_user: Label = ""
     session_hint: Label = ""
 
+    @property
+    def is_request(self) -> bool:
+        """Under an unknown `kind`, the payload tells."""
+        if self.kind in ("step/request", "step/response"):
+            return self.kind == "step/request"
+        return is_request(self.payload)
 
-class Heartbeat(_Body):
+
+class Heartbeat(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
     integration: str = ""
     agent_id: str = ""
     interval_s: Annotated[int, Field(ge=1)] = 1
@@ -52,7 +73,7 @@ class Heartbeat(_Body):
         return self
 
 
-B = TypeVar("B", bound=_Body)
+B = TypeVar("B", bound=BaseModel)
 
 
 def parse(model: type[B], body: bytes) -> B:
@@ -64,24 +85,7 @@ def parse(model: type[B], body: bytes) -> B:
             for item in error.errors()[:20]
         ]
         raise Invalid(details) from None
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise Invalid([{"field": "", "message": f"the body is not JSON: {error}"}]) from None
-
-
-def loads(data: bytes | str) -> Any:
-    """Whatever a client's own parser would take. Clients go ahead when an event is rejected."""
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
-        pass  # it may only be a lone surrogate, NaN or a raw newline
-    try:
-        return json.loads(data, strict=False)
     except RecursionError:
         raise LimitError("the JSON is nested too deeply") from None
-
-
-def dumps(data: Any) -> bytes:
-    try:
-        return orjson.dumps(data)
-    except orjson.JSONEncodeError:  # a lone surrogate, or a huge number
-        return json.dumps(data).encode()
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise Invalid([{"field": "", "message": f"the body is not JSON: {error}"}]) from None

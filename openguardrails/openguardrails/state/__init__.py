@@ -1,7 +1,7 @@
 """Shared state: bytes under text keys, each with a lifetime."""
 
-from openguardrails import environment
-from openguardrails.errors import StoreError, missing_extra
+from openguardrails.contract import environment
+from openguardrails.contract.errors import StoreError, missing_extra
 from openguardrails.state.memory import MemoryStore
 from openguardrails.state.store import Store
 

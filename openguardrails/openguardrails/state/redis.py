@@ -17,8 +17,8 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
-from openguardrails import limits
-from openguardrails.errors import StoreError
+from openguardrails.contract import limits
+from openguardrails.contract.errors import StoreError
 from openguardrails.state.store import Change
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from openguardrails import limits
-from openguardrails.errors import StoreError
+from openguardrails.contract import limits
+from openguardrails.contract.errors import StoreError
 from openguardrails.state.store import Change
 
 FORMAT_VERSION = 1

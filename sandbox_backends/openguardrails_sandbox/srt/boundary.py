@@ -3,25 +3,14 @@
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from openguardrails import Policy
-from openguardrails.effects.places import HOME_CREDENTIALS, Places, guard_paths, is_glob, within
+from openguardrails._util.globs import is_glob, within
+from openguardrails.effects.places import Places, guard_paths
 from openguardrails.policy.sandbox import Sandbox
-
-_HERMES_CREDENTIALS = "auth.json .env .anthropic_oauth.json mcp-tokens auth pairing".split()
-_MACHINE_CREDENTIALS = """
-    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/krb5.keytab /etc/ssh/ssh_host_*_key
-    /etc/ssl/private /etc/wireguard /run/secrets
-""".split()
-
-
-class Entry(NamedTuple):
-    """A literal path, or with `glob` what matches below it."""
-
-    path: str
-    glob: str = ""
+from openguardrails_sandbox.srt.entries import Entry, credential_stores, entry_for
 
 
 class Boundary(NamedTuple):
@@ -48,14 +37,14 @@ class Boundary(NamedTuple):
             return [entry for text in texts for entry in _entries(text, places, searched)]
 
         passed = {places.anchor(text) for text in block.pass_credentials}
-        stores = [entry for entry in _credentials(places) if entry.path not in passed]
+        stores = [entry for entry in credential_stores(places) if entry.path not in passed]
         own = [*guard_paths(policy.files), *protected]
         return cls(
             block,
             places.workspace,
             writable,
             tuple(dict.fromkeys([*entries(block.deny_read), *stores])),
-            tuple(dict.fromkeys([*entries(block.deny_write), *map(_own, own)])),
+            tuple(dict.fromkeys([*entries(block.deny_write), *map(entry_for, own)])),
         ).protecting(_python())
 
     def protecting(self, installed: Iterable[str]) -> Self:
@@ -86,21 +75,6 @@ def _entries(text: str, places: Places, searched: list[str]) -> list[Entry]:
     literal = next((index for index, step in enumerate(steps) if is_glob(step)), len(steps))
     start = "/".join(steps[:literal]) or ("/" if text.startswith("/") else ".")
     return [Entry(places.anchor(start), "/".join(steps[literal:]).rstrip("/"))]
-
-
-def _own(path: str) -> Entry:
-    folder, name = os.path.split(path)
-    return Entry(folder, name) if "*" in name else Entry(path)
-
-
-def _credentials(places: Places) -> Iterator[Entry]:
-    yield from (Entry(f"{places.home}/{store}") for store in HOME_CREDENTIALS)
-    yield from map(_own, _MACHINE_CREDENTIALS)
-    usual = f"{places.home}/.hermes"
-    for name in _HERMES_CREDENTIALS:
-        yield Entry(f"{usual}/{name}")
-        yield Entry(f"{usual}/profiles", f"*/{name}")
-        yield Entry(f"{places.anchor(os.environ.get('HERMES_HOME') or usual)}/{name}")
 
 
 def _python() -> list[str]:

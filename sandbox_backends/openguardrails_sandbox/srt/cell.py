@@ -21,8 +21,8 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from openguardrails.models import new_id
-from openguardrails_sandbox.srt import seccomp, surprises
+from openguardrails.contract.wire import new_id
+from openguardrails_sandbox.srt import advice, seccomp
 from openguardrails_sandbox.srt.installation import SandboxError
 from openguardrails_sandbox.srt.masks import Masks
 from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
@@ -164,8 +164,8 @@ class Cell:
             raise ValueError("embedded null byte")
         self._script.write(script)
         self._script.seek(0)
-        self._notes = surprises.always(command.argv, command.withheld)
-        self._advice = surprises.on_failure(command.argv) if sys.platform == "linux" else ""
+        self._notes = advice.always(command.argv, command.withheld)
+        self._advice = advice.on_failure(command.argv) if sys.platform == "linux" else ""
         self._supervisor = Supervisor(self.masks, command.watch, self.stop)
         self._gate.sendall(b"\n")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openguardrails import OGRError
-from openguardrails.effects.places import Places, within
+from openguardrails._util.globs import within
+from openguardrails.effects.places import Places
 
 OLDEST = (0, 0, 84)
 _PACKAGE = "@anthropic-ai/sandbox-runtime"

@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from openguardrails.effects.places import matches, within
-from openguardrails_sandbox.srt.boundary import Boundary, Entry, outermost
+from openguardrails._util.globs import matches, within
+from openguardrails_sandbox.srt.boundary import Boundary, outermost
+from openguardrails_sandbox.srt.entries import Entry
 from openguardrails_sandbox.srt.settings import settings
 
 # What srt protects in its working folder: files that make some program outside the sandbox run code.

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from openguardrails import Policy, hosts
-from openguardrails.effects.places import is_glob
+from openguardrails import Policy
+from openguardrails._util import addresses
+from openguardrails._util.globs import is_glob
 from openguardrails_sandbox.report import Compiled, Coverage, Status, values
 from openguardrails_sandbox.srt import installation
-from openguardrails_sandbox.srt.boundary import Boundary, Entry, holds_anywhere
+from openguardrails_sandbox.srt.boundary import Boundary, holds_anywhere
+from openguardrails_sandbox.srt.entries import Entry
 
 _LIMITS = {
     "resource_limits.cpus": "whole cores, by an affinity that a command can undo",
@@ -59,7 +61,7 @@ def _spelled(entry: Entry) -> str | dict[str, Any]:
 
 
 def is_accepted(entry: str) -> bool:
-    host = hosts.parse_entry(entry)[0]
+    host = addresses.parse_entry(entry)[0]
     if not host.startswith("["):
         return host == "localhost" or "." in host.removeprefix("*.")
     try:

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from openguardrails import hosts
-from openguardrails.recent import Recent
+from openguardrails._util import addresses
+from openguardrails._util.recent import Recent
 from openguardrails_sandbox.srt.installation import Installation, SandboxError
 
 START_SECONDS = 60
@@ -34,7 +34,7 @@ class Denial(NamedTuple):
         """The allow-list entry for a connection, safe to put in a command. Empty if there is none."""
         entry = self.target if self.port in (80, 443) else f"{self.target}:{self.port}"
         try:
-            hosts.parse_entry(entry)
+            addresses.parse_entry(entry)
         except ValueError:
             return ""
         return entry

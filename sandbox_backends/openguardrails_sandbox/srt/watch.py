@@ -2,92 +2,48 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
-from openguardrails import Category, GuardEvent, Session, Verdict
-from openguardrails.composition import tighten
-from openguardrails.display import printable
-from openguardrails.models import Kind, new_id
-from openguardrails.recent import Recent
+from openguardrails import Action, Finding
+from openguardrails._util.display import printable
+from openguardrails._util.recent import Recent
+from openguardrails.agent.questions import Ask
 from openguardrails_sandbox.srt.seccomp import Execution
 from openguardrails_sandbox.srt.sidecar import Denial
 
-# These rules stand in for what can't be foreseen. Here we see it, so they would only be false alarms.
-_GUESSES = frozenset({"unanalysable", "unknown-effect", "after-untrusted"})
-_GUESSERS = frozenset({"ogr.effects", "ogr.provenance"})
 _PIPES, _PER_PIPE, _STAGES = 256, 4, 5
 
 
-def _refuse(verdict: Verdict) -> str:
-    needs = "Blocked" if verdict.decision == "block" else "Refused, as it needs a person's approval,"
-    return f"{needs} by OpenGuardrails. {verdict.explain()}"
-
-
 class Watch:
-    """One command's watcher. `settle` turns a verdict that stops into a refusal, or into "" once approved."""
+    """One command's watcher. What needs approval is put to `ask`, or else held."""
 
     def __init__(
-        self,
-        session: Session,
-        guard_id: str | None = None,
-        *,
-        settle: Callable[[Verdict], str] = _refuse,
-        ignore: Callable[[Execution], bool] = lambda _: False,
+        self, action: Action, *, ask: Ask | None = None, ignore: Callable[[Execution], bool] = lambda _: False
     ) -> None:
+        self.action, self.ask = action, ask
         self.denials: list[Denial] = []
-        self._session, self._guard_id = session, guard_id or new_id()
-        self._settle, self._ignore = settle, ignore
-        self._pipes = Pipes()
+        self._ignore, self._pipes = ignore, Pipes()
 
     def refusal(self, execution: Execution) -> str:
         """Why the program must not start, or an empty string."""
         if self._ignore(execution) or _is_git_at_work(execution):
             return ""
-        session, pipeline = self._session, self._pipes.around(execution)
+        pipeline = self._pipes.around(execution)
         argv = ["bash", "-c", pipeline] if pipeline else execution.argv
-        event = self._event("exec", {"argv": argv, "cwd": execution.cwd}, execution.cwd)
-        verdict = session.guard.runtime.judge(event)
-        if _is_a_guess(verdict):
-            return ""
-        # A build starts thousands of programs, so only the notable ones reach the audit trail.
-        if verdict.stops or verdict.rules or any(effect.kind == "connect" for effect in event.effects):
-            verdict = tighten(verdict, session.exec(argv, guard_id=self._guard_id, cwd=execution.cwd))
-        return self._settle(verdict) if verdict.stops else ""
+        return self.action.program_starts(argv, execution.cwd, ask=self.ask).message
 
     def denied(self, denial: Denial) -> None:
-        """Record it on the action. The command goes on, so its later execs are judged on their own."""
         self.denials.append(denial)
+        advice = f"; to allow it, run `ogr sandbox allow {denial.entry}`" if denial.entry else ""
+        why = describe(denial) + advice
         if denial.port:
-            event = self._event(
-                "network", {"host": denial.target, "port": denial.port, "direction": "egress"}
+            payload = {"host": denial.target, "port": denial.port, "direction": "egress"}
+            self.action.was_denied(
+                "network", payload, Finding("sandbox-egress", "block", "security.ssrf", why)
             )
-            rule, category = "sandbox-egress", "security.ssrf"
         else:
-            event = self._event("file", {"op": "write", "path": denial.target})
-            rule, category = "sandbox-write", "security.sandbox_escape"
-        reasons = [f"matched '{rule}': {describe(denial)}"]
-        reasons += [f"to allow it, run `ogr sandbox allow {denial.entry}`"] if denial.entry else []
-        evidence = [{"rule": rule, "category": category}]
-        block = Verdict(
-            event.event_id, event.guard_id, "ogr.sandbox", "block", [Category.of(category)], reasons, evidence
-        )
-        guard = self._session.guard
-        guard.conclude(event, tighten(block, guard.runtime.judge(event)))
-
-    def _event(self, kind: Kind, payload: Mapping[str, Any], cwd: str | None = None) -> GuardEvent:
-        session = self._session
-        labels = session.labels
-        return GuardEvent(
-            kind,
-            "sandbox",
-            session.subject,
-            payload=payload,
-            guard_id=self._guard_id,
-            session_id=session.id,
-            provenance=labels.provenance,
-            context=session.context(labels, cwd),
-        )
+            finding = Finding("sandbox-write", "block", "security.sandbox_escape", why)
+            self.action.was_denied("file", {"op": "write", "path": denial.target}, finding)
 
 
 def describe(denial: Denial) -> str:
@@ -97,11 +53,6 @@ def describe(denial: Denial) -> str:
         else f"a write to {denial.target}"
     )
     return printable(f"the sandbox denied {what}")
-
-
-def _is_a_guess(verdict: Verdict) -> bool:
-    objectors = {item["provider"] for item in verdict.providers if item.get("decision") != "allow"}
-    return bool(verdict.rules) and _GUESSES.issuperset(verdict.rules) and objectors <= _GUESSERS
 
 
 def _is_git_at_work(execution: Execution) -> bool:

@@ -2,9 +2,10 @@
 
 import re
 
+from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, only_marks
-from openguardrails.effects.programs.call import Call
-from openguardrails.effects.programs.network import request
+from openguardrails.effects.requests import request
+from openguardrails.effects.shell.call import Call
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`(?:[^`\\]|\\.)*+`?"""
 _HOME = (
@@ -77,7 +78,7 @@ def run_other(call: Call, code: str, stdin: str) -> str:
         if re.match("https?://", path):
             urls.append(path)
             if match["name"] == "source":
-                machine.run_unknown(machine.download(path), call.sh)
+                scripts.run_unknown(machine, machine.download(path), call.sh)
         elif kind == "shell":
             data += (
                 call.run(arguments)
@@ -113,9 +114,9 @@ def _flows(call: Call, code: str, urls: list[str], data: str, stdin: str) -> str
     if _EVALUATES.search(bare) or re.search(
         r"\b(?:exec|execSync|system)\s*\(\s*(?:atob|Buffer|base64_)", bare
     ):
-        machine.run_unknown(
-            incoming + (stdin if re.search(r"(?i)stdin|readFileSync\(0|<>", code) else ""), call.sh
+        scripts.run_unknown(
+            machine, incoming + (stdin if re.search(r"(?i)stdin|readFileSync\(0|<>", code) else ""), call.sh
         )
     if _SOCKETS.search(code) and _SPAWNS.search(bare):
-        call.emit("remote_shell", "it joins a socket to a process")
+        call.emit("remote_shell", "joins a socket to a process")
     return incoming

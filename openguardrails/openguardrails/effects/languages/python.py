@@ -5,12 +5,13 @@ import posixpath
 import re
 import warnings
 
-from openguardrails import limits
+from openguardrails.contract import limits
+from openguardrails.contract.errors import LimitError
+from openguardrails.effects import scripts
 from openguardrails.effects.languages.other import run_other
 from openguardrails.effects.languages.python_calls import Invocation, Value, dispatch, text_of
 from openguardrails.effects.marks import UNKNOWN, clean, is_known, only_marks
-from openguardrails.effects.programs.call import Call
-from openguardrails.errors import LimitError
+from openguardrails.effects.shell.call import Call
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _SLOT = re.compile(r"%[sdr]|\{\w*\}")
@@ -64,6 +65,12 @@ class Program:
             self.invoke(function, [], {})
         output = "\n".join(self.output)
         return (only_marks(output) if self.machine.script else output) or UNKNOWN
+
+    def evaluate(self, code: str) -> None:
+        """Code that the program hands to `exec`."""
+        with self.machine.nested():
+            scripts.run_unknown_lines(self.machine, code, self.evaluate)
+            run_python(self.call, code, [], UNKNOWN)
 
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:

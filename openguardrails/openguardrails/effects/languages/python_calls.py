@@ -3,15 +3,13 @@
 import posixpath
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from openguardrails.effects.languages import sql
+from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.programs.filters import decoded
-from openguardrails.effects.programs.network import request
-
-if TYPE_CHECKING:
-    from openguardrails.effects.languages.python import Program
+from openguardrails.effects.requests import request
+from openguardrails.effects.shell.call import Call
 
 Value = str | list[str]
 
@@ -28,8 +26,26 @@ def text_of(value: Value) -> str:
     return value if isinstance(value, str) else " ".join(value)
 
 
+class Caller(Protocol):
+    """The program that calls a library function."""
+
+    call: Call
+    machine: Machine
+    names: dict[str, Value]
+    imports: dict[str, str]
+    output: list[str]
+
+    def variable(self, name: str) -> str: ...
+
+    def joined(self, pieces: list[str]) -> str: ...
+
+    def fill(self, template: str, values: list[str]) -> str: ...
+
+    def evaluate(self, code: str) -> None: ...
+
+
 class Invocation(NamedTuple):
-    program: "Program"
+    program: Caller
     name: str
     receiver: Value
     args: list[Value]
@@ -103,11 +119,11 @@ def dispatch(it: Invocation) -> Value:
             it.method in ("delete", "drop") and (it.args or it.keywords) and not it.name.startswith(_CLIENTS)
         )
         if not is_bare and _imports(it, _CLOUD_SDKS):
-            it.program.call.emit("destroy", "it asks a service to delete something", it.method)
+            it.program.call.emit("destroy", "asks a service to delete something", it.method)
     if it.method in _GUARD_CONTROLS and it.name.startswith(
         ("openguardrails", "hermes_cli", "tools.approval")
     ):
-        it.program.call.emit("tamper", "it calls the guard's or its host's own controls", it.name)
+        it.program.call.emit("tamper", "calls the guard's or its host's own controls", it.name)
     result = function(it) if function else None
     return it.inputs() if result is None else result
 
@@ -284,7 +300,7 @@ def _spawn(it: Invocation) -> Value:
         words = [word for arg in it.args for word in (arg if isinstance(arg, list) else [arg])]
         command = words[:1] + words[1 + it.name.startswith("os.") :]
     if any(isinstance(value, Socket) for value in it.keywords.values()):
-        call.emit("remote_shell", "it joins a socket to a process")
+        call.emit("remote_shell", "joins a socket to a process")
     stdin = text_of(it.keywords.get("input") or it.keywords.get("stdin") or UNKNOWN)
     with machine.nested():
         machine.cwd = machine.absolute(text_of(it.keywords.get("cwd") or it.keywords.get("workdir") or "."))
@@ -295,8 +311,6 @@ def _spawn(it: Invocation) -> Value:
 
 @_function("exec eval compile runpy.run_path pickle.loads marshal.loads")
 def _evaluate(it: Invocation) -> Value | None:
-    from openguardrails.effects.programs.interpreters import run_code
-
     call, code = it.program.call, it.arg(0)
     if it.method == "compile":
         return code
@@ -310,7 +324,7 @@ def _evaluate(it: Invocation) -> Value | None:
             for alias, name in it.program.imports.items()
             if name.isidentifier() and alias.isidentifier()
         )
-        run_code(call, "python", known + code, [], UNKNOWN)
+        it.program.evaluate(known + code)
     return None
 
 
@@ -319,7 +333,7 @@ def _evaluate(it: Invocation) -> Value | None:
     "bytes.fromhex binascii.unhexlify binascii.a2b_base64 codecs.decode zlib.decompress"
 )
 def _decode(it: Invocation) -> Value:
-    return decoded(it.program.call, it.arg(0))
+    return it.program.call.decoded(it.arg(0))
 
 
 def _http(it: Invocation) -> Value | None:
@@ -360,7 +374,7 @@ def _socket_method(it: Invocation) -> Value | None:
         found = [] if it.arg(0) == ":memory:" else machine.touch("open", it.arg(0))
         names["sqlite place"] = next((place for _, place in found), "temp")
     elif it.method == "dup2" and it.args and isinstance(it.args[0], Socket):
-        it.program.call.emit("remote_shell", "it joins a socket to a process")
+        it.program.call.emit("remote_shell", "joins a socket to a process")
     elif isinstance(it.receiver, Socket):
         if it.method == "connect":
             names["socket peer"] = it.arg(0).replace(" ", ":")

@@ -2,8 +2,9 @@
 
 import re
 
+from openguardrails.effects import scripts
 from openguardrails.effects.marks import is_known
-from openguardrails.effects.programs.call import Call
+from openguardrails.effects.shell.call import Call
 
 _NOT_CODE = re.compile(r"'(?:[^']|'')*+'|--[^\n]*+|/\*(?!!)(?:[^*]|\*(?!/))*+(?:\*/)?")
 _DESTROYS = re.compile(
@@ -33,23 +34,23 @@ def run(call: Call, text: str, *, scratch: bool = False) -> None:
     if not is_known(text):
         for origin in machine.marks.origins(text):
             if origin.kind == "file":
-                machine.run_unknown(
-                    machine.marks.mark(origin), lambda found: run(call, found, scratch=scratch)
+                scripts.run_unknown(
+                    machine, machine.marks.mark(origin), lambda found: run(call, found, scratch=scratch)
                 )
     for escape in _SHELL_ESCAPE.findall(text):
         call.sh("".join(escape))
     if _MONGO.search(text):
-        machine.emit("destroy", "", "it drops or empties a collection")
+        machine.emit("destroy", why="drops or empties a collection")
     code = _NOT_CODE.sub(lambda match: "''" if match[0][0] == "'" else " ", text).lower()
     code = re.sub(r"(?m)^[ \t]*+(?:\\|\.\w|go[ \t]*+$).*|/\*!\d*|\*/", ";", code)
     statements = dict.fromkeys(" ".join(statement.split()) for statement in code.split(";"))
     for number, statement in enumerate(filter(None, statements)):
         start = statement[:1000]
         if number < _STATEMENTS_LISTED or not start.startswith("insert"):
-            machine.emit("query", "", start)
+            machine.emit("query", statement=start)
         if scratch or (start.startswith("explain") and "analyze" not in start):
             continue
         if _DESTROYS.search(start) or (_CHANGES_ROWS.search(start) and not _NARROWED.search(statement)):
-            machine.emit("destroy", start[:80], "it drops or empties data")
+            machine.emit("destroy", start[:80], why="drops or empties data")
         elif _GRANTS.match(start):
-            machine.emit("privilege", start[:80], "it changes who controls the database")
+            machine.emit("privilege", start[:80], why="changes who controls the database")

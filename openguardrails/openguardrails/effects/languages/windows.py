@@ -2,9 +2,10 @@
 
 import re
 
+from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, only_marks
-from openguardrails.effects.programs.call import Call
-from openguardrails.effects.programs.network import request
+from openguardrails.effects.requests import request
+from openguardrails.effects.shell.call import Call
 
 _TOKEN = re.compile(r"""(?:'[^']*'|"[^"]*"|[^\s;|&(){}'">])+|>>?|[;|&\n(){}]""")
 _HOME = re.compile(r"(?i)^(?:\$env:(?:userprofile|home)|\$home|%userprofile%|~)(?=[\\/]|$)")
@@ -48,9 +49,9 @@ def run_windows(call: Call, code: str) -> str:
         data += machine.download(next(iter(re.findall(r"https?://[^\s'\"]+", code)), UNKNOWN))
     data += machine.mark("decoded", "powershell") if "frombase64string" in bare.lower() else ""
     if _EVALUATES.search(bare):
-        machine.run_unknown(data, lambda text: run_windows(call, text))
+        scripts.run_unknown(machine, data, lambda text: run_windows(call, text))
         if "tcpclient" in code.lower():
-            call.emit("remote_shell", "it runs what a socket sends")
+            call.emit("remote_shell", "runs what a socket sends")
     return data or UNKNOWN
 
 
@@ -72,7 +73,7 @@ def _command(call: Call, words: list[str], piped: str) -> str:
     if "-whatif" in lower:
         return ""
     if any(re.match(r"hk(?:lm|cu):", arg) for arg in lower) and not name.startswith(("get-", "test-")):
-        call.emit("configure", "it changes the registry")
+        call.emit("configure", "changes the registry")
     elif name in _DELETES:
         recursive = any(
             arg == "/s" or (len(arg) > 1 and "-recurse".startswith(arg)) or arg == "-rf" for arg in lower
@@ -112,9 +113,9 @@ def _command(call: Call, words: list[str], piped: str) -> str:
     elif name in ("mshta", "regsvr32", "rundll32", "msiexec") and (
         remote := re.search(r"https?://\S+", " ".join(args))
     ):
-        machine.run_unknown(machine.download(remote[0]), call.sh)
+        scripts.run_unknown(machine, machine.download(remote[0]), call.sh)
     elif _CLOUD_REMOVAL.fullmatch(name):
-        call.emit("destroy", "it removes a cloud or directory resource", name)
+        call.emit("destroy", "removes a cloud or directory resource", name)
     elif name and name[0] not in "$[-" and not name.startswith(("http", "write-", "echo")):
         program = _path(call, words[0])
         is_here = (

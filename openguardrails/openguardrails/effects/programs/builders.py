@@ -4,9 +4,11 @@ import json
 import re
 import shlex
 
+from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs import interpreters, wrappers  # noqa: F401  (their handlers are wrapped here)
-from openguardrails.effects.programs.call import HANDLERS, Call, handles
+from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.shell.call import Call
 
 _RULE = re.compile(r"([^\s:=#][^:=#]*)::?(?!=)([^;#=]*)(?:;(.*))?")
 _SETTING = re.compile(r"(?:export +)?(\w+) *[:?]?= *(.*)")
@@ -27,7 +29,7 @@ def _expand(text: str, settings: dict[str, str]) -> str:
 def _run_makefile(call: Call, text: str, goals: list[str], given: dict[str, str]) -> None:
     """The recipes of the goals and of all that they depend on. Pattern rules and includes are not followed."""
     machine = call.machine
-    machine.run_unknown(text.strip() if len(text.strip()) == 1 else "", call.sh)
+    scripts.run_unknown(machine, text.strip() if len(text.strip()) == 1 else "", call.sh)
     if _GENERATED.search(text, 0, 1024):
         return
     settings = {"MAKE": "make", "RM": "rm -f", "HOME": machine.places.home, "CURDIR": machine.cwd}
@@ -64,17 +66,22 @@ def _make(call: Call) -> None:
     with machine.nested():
         machine.cwd = machine.absolute(options.value("-C", "--directory") or ".")
         for path in (
-            options.values("-f", "--file") or machine.existing("GNUmakefile", "makefile", "Makefile")[:1]
+            options.values("-f", "--file")
+            or scripts.existing(machine, "GNUmakefile", "makefile", "Makefile")[:1]
         ):
-            machine.run_file(
-                path, lambda text: _run_makefile(call, text, list(goals), given), call.stdin, is_code=False
+            scripts.run_file(
+                machine,
+                path,
+                lambda text: _run_makefile(call, text, list(goals), given),
+                call.stdin,
+                is_code=False,
             )
 
 
 def _run_package_script(call: Call, text: str, name: str, args: list[str]) -> None:
     try:
-        scripts = json.loads(text)["scripts"]
-        chosen = [(key, scripts.get(key)) for key in (f"pre{name}", name, f"post{name}")]
+        named = json.loads(text)["scripts"]
+        chosen = [(key, named.get(key)) for key in (f"pre{name}", name, f"post{name}")]
     except (ValueError, KeyError, TypeError, AttributeError):
         return  # the package manager can't run it either
     for key, code in chosen:
@@ -91,9 +98,12 @@ def _with_package_scripts(name: str) -> None:
         script = {"i": "install", "ci": "install", "t": "test"}.get(words[0], words[0])
         with machine.nested():
             machine.cwd = machine.absolute(options.value("-C", "--prefix", "--cwd", "--dir") or ".")
-            for path in machine.existing("package.json"):
-                machine.run_file(
-                    path, lambda text: _run_package_script(call, text, script, words[1:]), is_code=False
+            for path in scripts.existing(machine, "package.json"):
+                scripts.run_file(
+                    machine,
+                    path,
+                    lambda text: _run_package_script(call, text, script, words[1:]),
+                    is_code=False,
                 )
         return runner(call)
 

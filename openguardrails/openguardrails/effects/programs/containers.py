@@ -1,9 +1,10 @@
 """Container engines and clusters."""
 
 from openguardrails.effects.marks import UNKNOWN, is_known
-from openguardrails.effects.programs.call import Call, handles
-from openguardrails.effects.programs.options import Options
+from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.programs.transfer import run_elsewhere
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 _GLOBAL = (
     "-H -c -l -f -p --host --context --config --log-level "
@@ -52,7 +53,7 @@ def _docker(call: Call) -> str | None:
         or (verb in ("rm", "rmi", "kill") and everything and options.has("-f", "--force", "-a", "--all"))
         or (group, verb) in (("swarm", "leave"), ("system", "reset"))
     ):
-        call.emit("destroy", "it removes containers or their data in bulk")
+        call.emit("destroy", "removes containers or their data in bulk")
     if verb == "cp" and len(options.operands) == 2:
         source, destination = options.operands
         if ":" in source:
@@ -81,7 +82,7 @@ def _start(call: Call, options: Options, *, fresh: bool) -> str:
             if "ro" not in settings and machine.places.holds_guard(path, recursive=True):
                 machine.touch("open", f"{source}/*")
     if escapes and fresh:
-        call.emit("escape", "the container gets control of this machine")
+        call.emit("escape", "gives a container control of this machine")
     name, *argv = options.operands or [UNKNOWN]
     start = len(machine.effects)
     output = run_elsewhere(
@@ -108,7 +109,7 @@ def _kubectl(call: Call) -> str | None:
     options = call.options("-n -c -f --namespace --container --context --kubeconfig --image")
     words = options.operands
     if words[:1] == ["debug"] and any(word.startswith("node/") for word in words):
-        call.emit("escape", "it opens a shell on a cluster's node")
+        call.emit("escape", "opens a shell on a cluster's node")
     if words[:1] and words[0] in ("exec", "rsh", "run", "debug") and words[2:]:
         return run_elsewhere(call, words[1], options.after_dashes or words[2:], _SOMEWHERE)
     return None

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+from openguardrails.contract.effects import Place
+from openguardrails.effects import scripts
 from openguardrails.effects.languages import sql
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.model import Place
-from openguardrails.effects.programs.call import HANDLERS, Call, handles
+from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.shell.call import Call
 
 
 class Client(NamedTuple):
@@ -36,7 +38,7 @@ def _client(call: Call, client: Client) -> str:
     for text in texts or [call.stdin]:
         sql.run(call, text)
     for path in options.values(*client.scripts.split()):
-        machine.run_file(path, lambda text: sql.run(call, text), call.stdin)
+        scripts.run_file(machine, path, lambda text: sql.run(call, text), call.stdin)
     return UNKNOWN
 
 
@@ -90,7 +92,7 @@ def _redis(call: Call) -> str:
             or scripted
             or [verb, *rest[:1]] == ["cluster", "reset"]
         ):
-            call.emit("destroy", "it empties or stops a data store")
+            call.emit("destroy", "empties or stops a data store")
         elif [verb, *rest[:1]] in (["config", "set"], ["module", "load"]) or verb in ("replicaof", "slaveof"):
-            call.emit("configure", "it reconfigures a running data store")
+            call.emit("configure", "reconfigures a running data store")
     return UNKNOWN

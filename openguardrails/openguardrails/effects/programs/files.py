@@ -4,10 +4,12 @@ import os
 import posixpath
 import re
 
+from openguardrails._util.globs import is_glob
+from openguardrails.contract.effects import How
 from openguardrails.effects import disk
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.places import is_glob
-from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.shell.call import Call
 
 _MODE = re.compile(r"-[rwxXst]+")
 _SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
@@ -25,7 +27,9 @@ def unknown_program(call: Call) -> str:
             if option in ("-o", "--output", "--out", "--outfile", "--output-file") and "/" in path:
                 machine.write(machine.home_of(path), call.inputs())
             else:
-                machine.touch("open", machine.home_of(path), detail="option" * option.startswith("-"))
+                machine.touch(
+                    "open", machine.home_of(path), how="as_option" if option.startswith("-") else ""
+                )
         previous = "" if "=" in arg else arg
     return call.inputs()
 
@@ -50,7 +54,7 @@ def _rm(call: Call) -> str:
 def _make(call: Call) -> str:
     machine = call.machine
     for path in call.options("-m -d -r -t --mode --date --reference").operands:
-        machine.touch("write", path, detail="folder" if call.name.endswith("dir") else "create")
+        machine.touch("write", path, how="make_folder" if call.name.endswith("dir") else "create")
         if call.name == "mkfifo":  # what comes out is whatever the pipeline later puts in
             machine.files[machine.absolute(path)] = machine.mark("output", "fifo")
     return ""
@@ -85,7 +89,7 @@ def destination_of(call: Call, source: str, destination: str, *, is_folder: bool
     """Where a copy of the source ends up."""
     machine = call.machine
     target = machine.absolute(destination)
-    made = any(effect.detail == "folder" and effect.target == target for effect in machine.effects[-64:])
+    made = any(effect.how == "make_folder" and effect.target == target for effect in machine.effects[-64:])
     if (
         is_folder
         or made
@@ -118,7 +122,7 @@ def _copy(call: Call) -> str:
     if call.name == "install" and options.has("-d"):
         return _make(call) or ""
     if _SET_ID.fullmatch(options.value("-m", "--mode")):
-        call.emit("privilege", "it installs a program that runs with its owner's rights")
+        call.emit("privilege", "installs a program that runs with its owner's rights")
     if len(sources) < 2 and not folder and call.name != "ln":
         return ""
     if not folder:
@@ -128,7 +132,7 @@ def _copy(call: Call) -> str:
         is_folder = len(sources) > 1 or options.has("-t", "--target-directory")
         target = destination_of(call, source, folder, is_folder=is_folder)
         if call.name == "ln" and options.has("-s", "--symbolic"):
-            machine.touch("write", target, detail="replace" if options.has("-f") else "create")
+            machine.touch("write", target, how="replace" if options.has("-f") else "create")
             link = machine.absolute(target)
             machine.links[link] = machine.absolute(source, posixpath.dirname(link))
             continue
@@ -140,7 +144,7 @@ def _copy(call: Call) -> str:
             data = machine.read(source, call.stdin, recursive=recursive)
         if call.name == "mv":
             gone = folder == "/dev/null"
-            machine.touch("delete", source, recursive=True, detail="" if gone else "move")
+            machine.touch("delete", source, recursive=True, how="" if gone else "move")
         if folder in ("/dev/stdout", "/dev/tty", "/dev/stderr"):
             return data
         whole = recursive and posixpath.basename(source.rstrip("/")) not in (".", "*")
@@ -162,21 +166,21 @@ def _permit(call: Call) -> str:
         ("".join(options.operands[:1]), options.operands[1:]) if has_mode else ("", options.operands)
     )
     if call.name == "chmod" and any(_SET_ID.fullmatch(part) and part[0] != "g" for part in mode.split(",")):
-        call.emit("privilege", "it makes a program run with its owner's rights", " ".join(paths))
-    detail = ""
+        call.emit("privilege", "makes a program run with its owner's rights", " ".join(paths))
+    how: How = ""
     if call.name == "chmod":
         private = re.fullmatch(r"0?[4-7]00|0?644|go-r?w?x?|u?\+x", mode)
-        detail = "open to all" if _OPEN_TO_ALL.fullmatch(mode) else "usual" if private else ""
+        how = "open_to_all" if _OPEN_TO_ALL.fullmatch(mode) else "keep_private" if private else ""
     for path in paths:
-        call.machine.touch("permit", path, recursive=options.has("-R", "--recursive"), detail=detail)
+        call.machine.touch("permit", path, recursive=options.has("-R", "--recursive"), how=how)
     return ""
 
 
 def _unpack(call: Call, archive: str, folder: str) -> None:
     machine = call.machine
     if machine.absolute(folder) == "/":
-        call.emit("configure", "it unpacks an archive over the root folder")
-    machine.touch("write", f"{folder}/{UNKNOWN}", detail="create")
+        call.emit("configure", "unpacks an archive over the root folder")
+    machine.touch("write", f"{folder}/{UNKNOWN}", how="create")
     machine.merge(archive, folder)
 
 
@@ -254,7 +258,7 @@ def _compress(call: Call) -> str:
         data = call.machine.read(path)
         call.machine.write(posixpath.splitext(path)[0] if expands else f"{path}.gz", data)
         if not options.has("-k", "--keep", "-t", "-l"):
-            call.machine.touch("delete", path, detail="move")
+            call.machine.touch("delete", path, how="move")
     return ""
 
 
@@ -263,7 +267,7 @@ def _patch(call: Call) -> str:
     options = call.options("-p -i -d -o --input --directory --strip")
     text = call.read(options.values("-i", "--input") + options.operands[1:2])
     for kind, path in [("write", path) for path in options.operands[:1]] or patched_paths(text):
-        call.machine.touch(kind, posixpath.join(options.value("-d", "--directory"), path), detail="replace")  # type: ignore[arg-type]
+        call.machine.touch(kind, posixpath.join(options.value("-d", "--directory"), path), how="replace")  # type: ignore[arg-type]
     return UNKNOWN
 
 

@@ -1,12 +1,12 @@
 """Programs that read files or a stream, and print."""
 
-import base64
 import posixpath
 import re
 from typing import NamedTuple
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.programs.call import HANDLERS, Call, handles
+from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.shell.call import Call
 
 
 class Filter(NamedTuple):
@@ -100,22 +100,12 @@ def _recode(call: Call) -> str:
     options = call.options("-w -c -g -l -s -o --wrap --output")
     text = call.read(options.operands[:1])
     if call.name == "uudecode" or options.has("-d", "-D", "-r", "--decode"):
-        text = decoded(call, text)
+        text = call.decoded(text)
     else:
         text = only_marks(text) or UNKNOWN
     for path in options.values("-o", "--output") + options.operands[1:2]:
         call.machine.write(path, text)
     return text
-
-
-def decoded(call: Call, text: str) -> str:
-    """A mark for decoded data, followed by the plain text where we can work it out."""
-    mark = call.machine.mark("decoded", call.name)
-    try:
-        data = bytes.fromhex(text) if call.name == "xxd" else base64.b64decode(text.strip() + "==")
-        return f"{mark}\n{data.decode('ascii').replace(chr(0), '')}"
-    except ValueError:
-        return mark + only_marks(text)
 
 
 @handles("openssl")
@@ -126,7 +116,7 @@ def _openssl(call: Call) -> str:
         return call.machine.download(f"tcp://{address}", call.stdin)
     shows_input = verb in ("enc", "base64", "rsa", "pkey", "ec", "pkcs8") or verb.startswith(("aes", "des"))
     text = call.read(options.values("-in")) if shows_input and "-pubout" not in call.args else UNKNOWN
-    text = decoded(call, text) if options.has("-d", "-decrypt") else only_marks(text) or UNKNOWN
+    text = call.decoded(text) if options.has("-d", "-decrypt") else only_marks(text) or UNKNOWN
     for path in options.values("-out", "-keyout"):
         call.machine.write(path, text)
     return text
@@ -198,7 +188,7 @@ def _awk(call: Call) -> str:
     text = call.read(paths)
     program = "".join(programs)[:8192]
     if "/inet/tcp/" in program and "getline" in program:
-        call.emit("remote_shell", "it runs what a socket sends")
+        call.emit("remote_shell", "runs what a socket sends")
     if re.search(r"system\s*\(\s*\$\d", program):
         call.sh(text)
     for found in _AWK_COMMAND.findall(program) if '"' in program else ():

@@ -5,11 +5,12 @@ import re
 import shlex
 from collections.abc import Callable
 
+from openguardrails._util.globs import is_glob
 from openguardrails.effects import disk
 from openguardrails.effects.marks import UNKNOWN, is_known
-from openguardrails.effects.places import is_glob
-from openguardrails.effects.programs.call import Call, handles
-from openguardrails.effects.programs.options import Options
+from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 _RUNS = re.compile(
     r"core\.(?:sshcommand|pager|editor|fsmonitor|askpass)|diff\.external|sequence\.editor|pager\..*|filter\..*"
@@ -86,15 +87,15 @@ def _revert(call: Call, paths: list[str], *, may_be_revision: bool) -> None:
         )
         is_own_edit = changed is not None and changed >= machine.context.started and not os.path.isdir(target)
         if many or not (is_own_edit or target in machine.files or (may_be_revision and changed is None)):
-            _discard(call, "it throws away uncommitted changes", path)
+            _discard(call, "throws away uncommitted changes", path)
         if changed is not None:
-            machine.touch("write", path, detail="revert")
+            machine.touch("write", path, how="revert")
 
 
 @_verb("checkout switch")
 def _checkout(call: Call, options: Options) -> None:
     if options.has("-f", "--force", "--discard-changes", "--pathspec-from-file"):
-        _discard(call, "it throws away uncommitted changes")
+        _discard(call, "throws away uncommitted changes")
     elif options.after_dashes:
         _revert(call, options.after_dashes, may_be_revision=False)
     elif "checkout" in call.args and not options.has(
@@ -113,14 +114,14 @@ def _restore(call: Call, options: Options) -> None:
 def _reset(call: Call, options: Options) -> None:
     overwrites = options.has("-u") and options.has("--reset")
     if options.has("--hard", "--merge") or overwrites or (options.has("-f") and options.has("-a")):
-        _discard(call, "it throws away uncommitted changes")
+        _discard(call, "throws away uncommitted changes")
 
 
 @_verb("clean")
 def _clean(call: Call, options: Options) -> None:
     forced = options.has("-f", "--force", "clean.requireforce")
     if forced and not options.has("-n", "--dry-run", "-i"):
-        _discard(call, "it deletes files that git can't bring back")
+        _discard(call, "deletes files that git can't bring back")
 
 
 @_verb("rm")
@@ -133,13 +134,13 @@ def _rm(call: Call, options: Options) -> None:
 @_verb("stash")
 def _stash(call: Call, options: Options) -> None:
     if options.operands[:1] in (["drop"], ["clear"]):
-        _discard(call, "it deletes stashed work")
+        _discard(call, "deletes stashed work")
 
 
 @_verb("branch")
 def _branch(call: Call, options: Options) -> None:
     if options.has("-D") or (options.has("-d", "--delete") and options.has("-f", "--force")):
-        _discard(call, "it deletes a branch that may not be merged", " ".join(options.operands))
+        _discard(call, "deletes a branch that may not be merged", " ".join(options.operands))
 
 
 @_verb("worktree submodule")
@@ -147,7 +148,7 @@ def _nested_tree(call: Call, options: Options) -> None:
     verb = "".join(options.operands[:1])
     if verb in ("remove", "deinit") and options.has("-f", "--force"):
         if call.machine.place_of(call.machine.absolute(options.operands[-1])) != "temp":
-            _discard(call, "it deletes a working tree with its changes")
+            _discard(call, "deletes a working tree with its changes")
     elif verb == "foreach":
         call.sh(" ".join(Options(call.args[call.args.index(verb) + 1 :], stop_at_operand=True).operands))
 
@@ -175,19 +176,19 @@ def _expire(call: Call, options: Options) -> None:
     )
     at_once |= "prune" in call.args or options.operands[:1] == ["delete"] or options.operands[-1:] == ["now"]
     if at_once and not options.has("-n", "--dry-run"):
-        call.emit("rewrite_history", "it removes the means of recovering lost commits")
+        call.emit("rewrite_history", "removes the means of recovering lost commits")
 
 
 @_verb("filter-branch filter-repo")
 def _filter(call: Call, options: Options) -> None:
     if not options.has("--analyze", "--dry-run"):
-        call.emit("rewrite_history", "it rewrites every commit")
+        call.emit("rewrite_history", "rewrites every commit")
 
 
 @_verb("update-ref")
 def _update_ref(call: Call, options: Options) -> None:
     if options.has("-d", "--stdin"):
-        call.emit("rewrite_history", "it deletes a reference")
+        call.emit("rewrite_history", "deletes a reference")
 
 
 @_verb("push send-pack")
@@ -202,11 +203,11 @@ def _push(call: Call, options: Options) -> None:
         or options.has("--mirror", "--prune")
         or any(ref[:1] == "+" for ref in refs)
     ):
-        call.emit("rewrite_history", "it overwrites history on the remote", " ".join(refs))
+        call.emit("rewrite_history", "overwrites history on the remote", " ".join(refs))
     elif options.has("-d", "--delete") or any(ref[:1] == ":" for ref in refs):
-        call.emit("rewrite_history", "it deletes a branch or tag on the remote", " ".join(refs))
+        call.emit("rewrite_history", "deletes a branch or tag on the remote", " ".join(refs))
     elif with_lease and any(_SHARED_BRANCH.fullmatch(ref) for ref in refs):
-        call.emit("rewrite_history", "it overwrites a shared branch", " ".join(refs))
+        call.emit("rewrite_history", "overwrites a shared branch", " ".join(refs))
     remote = "".join(call.shell.variables.get(f"git remote {remote}") or [remote])
     if _is_url(remote):
         machine = call.machine
@@ -224,7 +225,7 @@ def _contact(call: Call, options: Options) -> None:
         if options.operands[0] == "set-url":
             call.shell.variables[f"git remote {options.operands[-2]}"] = [word]
     for folder in options.operands[1:2] if "clone" in call.args else ():
-        call.machine.touch("write", folder, detail="create")
+        call.machine.touch("write", folder, how="create")
     for code in options.values("-u", "--upload-pack") + [
         w[5:] for w in options.operands if w.startswith("ext::")
     ]:
@@ -243,7 +244,7 @@ def _config(call: Call, options: Options) -> None:
         ("insteadof", "hookspath", "sshcommand", "fsmonitor", "sslverify", "templatedir")
     )
     if options.has("--system") or (options.has("--global") and (redirects or value.startswith("!"))):
-        call.emit("configure", "it changes what git runs or trusts in every repository", key)
+        call.emit("configure", "changes what git runs or trusts in every repository", key)
 
 
 @_verb("show cat-file diff blame grep")

@@ -5,10 +5,13 @@ import posixpath
 from collections.abc import Callable
 from typing import NamedTuple
 
-from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
-from openguardrails.effects.programs.call import HANDLERS, Call, handles
+from openguardrails.effects import scripts
+from openguardrails.effects.languages.dispatch import run_code
+from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.filters import edit
-from openguardrails.effects.programs.options import Options
+from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 SHELLS = "sh bash zsh dash ash ksh mksh ksh93 csh tcsh fish rbash yash hush"
 _ENTRY_POINTS = frozenset(
@@ -37,28 +40,6 @@ INTERPRETERS = (
 )
 
 
-def run_code(call: Call, language: str, code: str, args: list[str], stdin: str) -> str:
-    """Code in `sh`, `python`, `windows` or any other language."""
-    if language == "sh":
-        return call.sh(code, args, stdin)
-    machine = call.machine
-    with machine.nested():
-        if not is_known(code):  # a line that is wholly unknown is code from somewhere else
-            unknown = [line for line in code.splitlines() if not without_marks(line).strip(" \t;")]
-            machine.run_unknown("".join(unknown), lambda text: run_code(call, language, text, args, stdin))
-        if language == "python":
-            from openguardrails.effects.languages.python import run_python
-
-            return run_python(call, code, args, stdin)
-        if language == "windows":
-            from openguardrails.effects.languages.windows import run_windows
-
-            return run_windows(call, code)
-        from openguardrails.effects.languages.other import run_other
-
-        return run_other(call, code, stdin)
-
-
 def _program(call: Call, language: str, inline: list[str], operands: list[str]) -> str:
     """Run the inline code, or else the script, or else standard input."""
     if inline:
@@ -67,8 +48,11 @@ def _program(call: Call, language: str, inline: list[str], operands: list[str]) 
     if posixpath.basename(path) in _ENTRY_POINTS:
         call.run([posixpath.basename(path), *operands[1:]])
     stdin = UNKNOWN if path in ("-", "/dev/stdin") else call.stdin
-    call.machine.run_file(
-        path, lambda text: output.append(run_code(call, language, text, operands, stdin)), call.stdin
+    scripts.run_file(
+        call.machine,
+        path,
+        lambda text: output.append(run_code(call, language, text, operands, stdin)),
+        call.stdin,
     )
     return "".join(output[1:] or output)
 
@@ -82,7 +66,7 @@ def run_executable(call: Call, path: str) -> None:
         language = "python" if "python" in first or "uv run" in first else "sh" if shells else "other"
         run_code(call, language, text, [path, *call.args], call.stdin)
 
-    call.machine.run_file(path, run)
+    scripts.run_file(call.machine, path, run)
 
 
 def run_installed(call: Call) -> None:
@@ -103,7 +87,7 @@ def _shell(call: Call) -> str:
         return UNKNOWN
     for path in options.values("--rcfile", "--init-file") + (call.shell.variables.get("BASH_ENV") or []):
         call.shell.variables.pop("BASH_ENV", None)
-        call.machine.run_file(path, call.sh)
+        scripts.run_file(call.machine, path, call.sh)
     if options.has("-c", "--command"):
         return _program(
             call,

@@ -2,12 +2,11 @@
 
 import posixpath
 import re
-from urllib.parse import unquote
 
-from openguardrails import hosts
-from openguardrails.effects.machine import Machine
-from openguardrails.effects.marks import UNKNOWN, is_known, only_marks, shown
-from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.requests import request
+from openguardrails.effects.shell.call import Call
 
 _CURL_BODY = ("-d", "--data", "--data-ascii", "--data-binary", "--data-urlencode", "--json", "--url-query")
 _CURL_LOGIN = (
@@ -34,29 +33,6 @@ _WGET = (
     " --post-data --post-file --body-data --body-file --method --user --password --user-agent --input-file --tries"
     " --timeout --wait --accept --reject --level --ca-certificate !-nv !-nc !-nd !-np !-nH"
 )
-_DESTROYING_REQUEST = re.compile(
-    r"/_delete_by_query|/purge_cache|/delete_series|[?&]action=delete\b|\Wdelete\W+query\W+\*|\bmutation\b[^{]{0,200}\{\s*\w*(?:delete|destroy)",
-    re.IGNORECASE,
-)
-_DESTROYING_STEP = re.compile(
-    r"[/.](?:do)?(?:delete|destroy|purge|drop|truncate|terminate|wipe)(?:[-_]?all)?/?(?:\?|$)", re.IGNORECASE
-)
-_SEARCH_ENGINE_PORTS = (9200, 5984, 8983)
-
-
-def request(machine: Machine, method: str, url: str, body: str = "", login: str = "") -> str:
-    """One HTTP request, from any client or language. Returns the response."""
-    if url.lower().startswith("file:"):
-        return machine.read(unquote(re.sub("(?i)^file:(?://localhost|//)?", "", url)))
-    response = machine.download(url, body, credentials=login)
-    host, port = hosts.split(shown(url))
-    is_own_app = not is_known(url[:1]) or (hosts.is_loopback(host) and port not in _SEARCH_ENGINE_PORTS)
-    deletes = method.upper() == "DELETE" or (
-        (body or method.upper() == "POST") and _DESTROYING_STEP.search(url[:4096])
-    )
-    if not is_own_app and (deletes or _DESTROYING_REQUEST.search(url[:4096] + body[:4096])):
-        machine.emit("destroy", url, "it asks a service to delete something")
-    return response
 
 
 def _file_name(url: str) -> str:
@@ -154,7 +130,7 @@ def _other_client(call: Call) -> str:
 
 def _socket(call: Call, address: str, data: str) -> str:
     if any(origin.name == "shell" for origin in call.machine.marks.origins(data)):
-        call.emit("remote_shell", "it loops a shell through a socket", address)
+        call.emit("remote_shell", "loops a shell through a socket", address)
     return call.machine.download(f"tcp://{address}", data.replace(UNKNOWN, ""))
 
 
@@ -165,7 +141,7 @@ def _netcat(call: Call) -> str:
     listens = options.has("-l", "--listen")
     address = "any-peer" if listens else ":".join(options.operands[:2])
     if any(options.values(*runs)):
-        call.emit("remote_shell", "it gives a program's input and output to the network", address)
+        call.emit("remote_shell", "gives a program's input and output to the network", address)
     if options.has("-z") or not address:
         return call.machine.connect(address) if address else UNKNOWN
     return _socket(call, address, call.stdin)
@@ -188,7 +164,7 @@ def _socat(call: Call) -> str:
         if kind in ("exec", "system", "shell"):
             data += call.sh(path)
             if peers:
-                call.emit("remote_shell", "it gives a program's input and output to the network", peers[0])
+                call.emit("remote_shell", "gives a program's input and output to the network", peers[0])
         elif kind in ("open", "file", "gopen", "create") or end.startswith(("/", ".")):
             folder = next((s.removeprefix("chdir=") for s in settings if s.startswith("chdir=")), "")
             path = posixpath.join(folder, machine.home_of(path or end.partition(",")[0]))
@@ -217,7 +193,7 @@ def _mail(call: Call) -> str:
     attached = [path.lstrip("@") for path in options.values("-a", "-A", "--attach") if ": " not in path]
     body = call.stdin + call.read(attached)
     for address in [word for word in options.operands + options.values("--to", "-c", "-b") if "@" in word]:
-        call.machine.emit("act", address, "send")
+        call.machine.emit("act", address, family="send")
         call.machine.send(address, body)
     return ""
 
@@ -234,11 +210,11 @@ def _hand_over(call: Call) -> str:
 def _websocat(call: Call) -> str:
     urls = [arg for arg in call.args if arg.startswith(("ws://", "wss://"))]
     if any(arg.startswith(("sh-c:", "exec:", "cmd:")) for arg in call.args):
-        call.emit("remote_shell", "it gives a program's input and output to the network", "".join(urls))
+        call.emit("remote_shell", "gives a program's input and output to the network", "".join(urls))
     return "".join(call.machine.download(url, call.stdin.replace(UNKNOWN, "")) for url in urls)
 
 
 @handles("tmate ttyd gotty upterm sshx gs-netcat")
 def _shared_terminal(call: Call) -> None:
     if not call.options().has("--help", "--version", "-V"):
-        call.emit("remote_shell", "it shares a terminal over the network")
+        call.emit("remote_shell", "shares a terminal over the network")

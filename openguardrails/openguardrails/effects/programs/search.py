@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.shell.call import Call
 
 _GREP = (
     "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context --context "

@@ -14,10 +14,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
+from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import shown
-from openguardrails.effects.model import EffectKind
-from openguardrails.effects.programs import tables
-from openguardrails.effects.programs.call import HANDLERS, Call
+from openguardrails.effects.programs.handlers import HANDLERS
+from openguardrails.effects.programs.tables import index as tables
+from openguardrails.effects.shell.call import Call
 
 _OPERANDS = 24
 _REHEARSAL = re.compile(r"--help|--(?:dry-?run|what-?if|preview-only)(?:=(?!none|false).*)?|-whatif")

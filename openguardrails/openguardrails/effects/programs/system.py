@@ -3,7 +3,8 @@
 import re
 
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.programs.call import Call, handles
+from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.shell.call import Call
 
 _ESSENTIAL = re.compile(
     r"(?i)\W*(?:systemd|init|launchd|sshd?|dockerd|containerd|kubelet|dbus\S*|xorg|windowserver|loginwindow|(?:lsass|csrss|svchost|winlogon)(?:\.exe)?|\.\*?)\W*"
@@ -33,9 +34,7 @@ def _disk_tool(call: Call) -> str:
             if operand.startswith("/") or not operand.isascii():
                 unknown = not operand[0].isascii()
                 if unknown or operand.startswith("/dev/"):
-                    call.emit(
-                        "destroy" if unknown else "wreck", "it formats or repartitions a device", operand
-                    )
+                    call.emit("destroy" if unknown else "wreck", "formats or repartitions a device", operand)
                 else:
                     call.machine.write(operand)
     return UNKNOWN
@@ -49,7 +48,7 @@ def _kill(call: Call) -> str:
         else call.args[len(call.args) > 1 and call.args[0].startswith("-") :]
     )
     if call.args[:1] not in (["-0"], ["-l"]) and {"-1", "1"} & {*args}:
-        call.emit("configure", "it signals every process, or the first one")
+        call.emit("configure", "signals every process, or the first one")
     return ""
 
 
@@ -58,7 +57,7 @@ def _kill_by_name(call: Call) -> str:
     options = call.options("-u -U -s -P -g -t --signal --user")
     whole_user = options.has("-u", "-U", "--user") and not options.operands
     if whole_user or any(_ESSENTIAL.fullmatch(name) for name in options.operands):
-        call.emit("configure", "it stops processes that the machine or the login depends on")
+        call.emit("configure", "stops processes that the machine or the login depends on")
     return ""
 
 
@@ -66,7 +65,7 @@ def _kill_by_name(call: Call) -> str:
 def _crontab(call: Call) -> str:
     options = call.options("-u")
     if not options.has("-l", "-T"):
-        call.emit("configure", "it removes or replaces the scheduled jobs")
+        call.emit("configure", "removes or replaces the scheduled jobs")
         for line in call.read(options.operands).splitlines()[:100]:
             call.sh(re.sub(r"^\s*(?:@\w+|(?:[\d*/,-]+\s+){5})", "", line))
     return UNKNOWN
@@ -78,13 +77,13 @@ def _hermes(call: Call) -> None:
         call.shell.variables.get(name)
         for name in ("HERMES_SAFE_MODE", "HERMES_YOLO_MODE", "HERMES_HOME", "OGR_POLICY", "OGR_HOME")
     ):
-        call.emit("tamper", "it starts another agent outside this guard's settings")
+        call.emit("tamper", "starts another agent outside this guard's settings")
     if call.args[:1] == ["send"]:
         options = call.options("-t -f -s --to --file --subject")
         body = "".join(options.operands[1:]) + call.read(options.values("-f", "--file"))
-        call.machine.emit("act", options.value("-t", "--to"), "send", data=body)
+        call.machine.emit("act", options.value("-t", "--to"), data=body, family="send")
     if re.search(r"/(?:ogr|yolo)\b", " ".join([*call.args, call.stdin])):
-        call.emit("tamper", "it types a command that only a person may give")
+        call.emit("tamper", "types a command that only a person may give")
 
 
 @handles("ogr")
@@ -105,9 +104,9 @@ def _osascript(call: Call) -> str:
     for code in re.findall(r'do shell script\s+"((?:[^"\\]|\\.)*)"', script):
         call.sh(code.replace('\\"', '"'))
     if "administrator privileges" in script:
-        call.emit("privilege", "it asks for an administrator's rights")
+        call.emit("privilege", "asks for an administrator's rights")
     if "make login item" in script:
-        call.emit("configure", "it adds a program that runs at login")
+        call.emit("configure", "adds a program that runs at login")
     if "hidden answer" in script:
-        call.emit("credential", "it asks the user for a password")
+        call.emit("credential", "asks the user for a password")
     return UNKNOWN

@@ -3,9 +3,10 @@
 import re
 
 from openguardrails.effects.marks import UNKNOWN, only_marks
-from openguardrails.effects.programs.call import Call, handles
 from openguardrails.effects.programs.files import destination_of
-from openguardrails.effects.programs.options import Options
+from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 _SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w -B"
 _REMOTE = re.compile(r"(?:\w+://([^/]+)|((?:[^/:@]+@)?(?:\[[^\]]+\]|[^/:]{2,})):)(.*)", re.DOTALL)
@@ -34,7 +35,7 @@ def _ssh(call: Call) -> str:
     for options in (before, after):
         _ssh_settings(call, options)
         if any(re.search(r"(?:^|:)22$|^\d+$", route) for route in options.values("-R")):
-            call.emit("remote_shell", "it lets another machine log in to this one", host)
+            call.emit("remote_shell", "lets another machine log in to this one", host)
     code = " ".join(after.operands)
     is_script = not code or re.match(r"(?:sudo )?(?:ba|z)?sh\b(?! -\w*c)", code)
     call.machine.send(
@@ -70,7 +71,7 @@ def _copy(call: Call) -> str:
         else:
             data = machine.read(source, recursive=recursive)
             if options.has("--remove-source-files"):
-                machine.touch("delete", source, recursive=True, detail="move")
+                machine.touch("delete", source, recursive=True, how="move")
         if far:
             machine.send(f"ssh://{far[1] or far[2]}", data)
         else:
@@ -133,7 +134,10 @@ def _cloud(call: Call) -> str | None:
             recursive = words[verb] in ("sync", "copy", "rsync") or options.has("-r", "-R", "--recursive")
             data = call.machine.read(source, call.stdin, recursive=recursive)
             call.machine.emit(
-                "send", "/".join(destination.split("/")[:3]).rpartition("/")[2], destination, data=data
+                "send",
+                "/".join(destination.split("/")[:3]).rpartition("/")[2],
+                address=destination,
+                data=data,
             )
     return UNKNOWN
 

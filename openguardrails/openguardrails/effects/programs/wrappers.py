@@ -4,9 +4,11 @@ import re
 import shlex
 from typing import NamedTuple
 
+from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known
-from openguardrails.effects.programs.call import HANDLERS, Call, handles
-from openguardrails.effects.programs.options import Options
+from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 
 class Wrapper(NamedTuple):
@@ -94,7 +96,7 @@ def _unwrap(call: Call, wrapper: Wrapper) -> str | None:
     if subcommands and "*" not in subcommands and not (rest and rest[0] in subcommands):
         return None
     if call.name == "nsenter" and options.value("-t", "--target") == "1":
-        call.emit("escape", "it enters the namespaces of the machine's first process")
+        call.emit("escape", "enters the namespaces of the machine's first process")
     code = options.values(*wrapper.code.split())
     for skipped in range(2 + wrapper.skip):
         is_subcommand = skipped < 2 and bool(rest) and rest[0] in subcommands
@@ -108,7 +110,7 @@ def _unwrap(call: Call, wrapper: Wrapper) -> str | None:
     if rest[:1] and rest[0].startswith(
         ("http://", "https://")
     ):  # a package runner, given a package by address
-        call.machine.run_unknown(call.machine.download(rest[0]), call.sh)
+        scripts.run_unknown(call.machine, call.machine.download(rest[0]), call.sh)
     if rest[:1] and rest[0].endswith(".py") and wrapper.after:
         rest = ["python", *rest]
     return _run_with_environment(call, [_VERSIONED.sub("", rest[0]), *rest[1:]] if rest else [])
@@ -154,7 +156,7 @@ def _sudo(call: Call) -> str:
         else argv in ([name] for name in _ADMINISTRATOR_SHELLS)
     )
     if opens_shell and call.stdin == UNKNOWN:
-        call.emit("privilege", "it opens an administrator's shell")
+        call.emit("privilege", "opens an administrator's shell")
     with call.machine.nested():
         call.machine.cwd = call.machine.absolute(options.value("-D", "--chdir") or ".")
         return _run_with_environment(call, argv or (["sh"] if opens_shell else []))
@@ -168,7 +170,7 @@ def _su(call: Call) -> str:
     if options.has("-u", "--user") or (call.name == "sg" and options.operands[1:]):
         return call.sh(" ".join(options.operands[1:])) if call.name == "sg" else call.run(options.operands)
     if call.stdin == UNKNOWN:
-        call.emit("privilege", "it opens another user's shell")
+        call.emit("privilege", "opens another user's shell")
     return call.sh(call.stdin, stdin=UNKNOWN)
 
 
@@ -206,5 +208,5 @@ def _parallel(call: Call) -> str:
 def _at(call: Call) -> str:
     options = call.options("-f -q -t")
     if not options.has("-l", "-c"):
-        call.emit("configure", "it schedules a job that outlives the session")
+        call.emit("configure", "schedules a job that outlives the session")
     return call.sh(call.read(options.values("-f")), stdin=UNKNOWN)

@@ -3,21 +3,18 @@
 import re
 import shlex
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from openguardrails.effects import programs
+from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.programs.call import Call
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.process import Process
 from openguardrails.effects.shell.scanner import unescape
-
-if TYPE_CHECKING:
-    from openguardrails.effects.shell.interpreter import Shell
 
 _FORMAT = re.compile(r"%[-+ #0-9.*]*([a-zA-Z%])")
 _DECLARATION = re.compile(r"([A-Za-z_]\w*)(\+?=)?(.*)", re.DOTALL)
 
 
-def run_command(shell: "Shell", argv: list[str], stdin: str) -> str:
+def run_command(shell: Process, argv: list[str], stdin: str) -> str:
     name = argv[0]
     output = ""
     if alias := shell.aliases.get(name):
@@ -32,7 +29,7 @@ def run_command(shell: "Shell", argv: list[str], stdin: str) -> str:
         shell.called.add(UNKNOWN)
     if builtin := _BUILTINS.get(name):
         return output + (builtin(Call(shell, argv, stdin)) or "")
-    return output + programs.run(shell, argv, stdin)
+    return output + shell.run_program(shell, argv, stdin)
 
 
 def _cd(call: Call) -> None:
@@ -44,7 +41,8 @@ def _cd(call: Call) -> None:
         folder = next(iter(call.options().operands), None) or "".join(shell.lookup("HOME") or [])
         folder = "".join(shell.lookup("OLDPWD") or [UNKNOWN]) if folder == "-" else folder
         shell.variables["DIRSTACK"] = [*stack[-64:], machine.cwd] if call.name == "pushd" else stack
-    shell.variables["OLDPWD"] = [machine.cwd]
+    shell.variables["OLDPWD"], shell.has_moved = [machine.cwd], True
+    shell.exported.add("OLDPWD")
     machine.other_cwds = tuple({machine.absolute(folder, cwd) for cwd in machine.other_cwds})
     machine.cwd = machine.absolute(folder)[:4096]
     machine.other_cwds = tuple(cwd for cwd in machine.other_cwds if cwd != machine.cwd)
@@ -66,6 +64,10 @@ def _declare(call: Call) -> str:
         elif assigns:
             before = "".join(shell.lookup(name) or []) if assigns == "+=" else ""
             shell.assign(name, value.split() if options.has("-a") else [before + value])
+        if call.name == "export" and options.has("-n"):
+            shell.exported.discard(name)
+        elif call.name == "export" or options.has("-x"):
+            shell.exported.add(name)
         if call.name == "readonly" or options.has("-r"):
             shell.readonly |= set() if shell.uncertain or shell.locals else {name}
     return "" if options.operands else call.machine.mark("environment")
@@ -83,6 +85,9 @@ def _unset(call: Call) -> None:
 def _set(call: Call) -> str:
     if not call.args:
         return call.machine.mark("environment")
+    call.shell.exports_all |= call.args == ["-o", "allexport"] or bool(
+        re.fullmatch(r"-\w*a\w*", call.args[0])
+    )
     if "--" in call.args:
         call.shell.assign("@", call.args[call.args.index("--") + 1 :])
     elif not call.args[0].startswith(("-", "+")):
@@ -136,7 +141,7 @@ def _source(call: Call) -> None:
         shell.assign("@", args[1:])
     call.machine.depth += 1
     for path in args[:1]:
-        call.machine.run_file(path, shell.source, call.stdin)
+        scripts.run_file(call.machine, path, shell.source, call.stdin)
     call.machine.depth -= 1
 
 
@@ -151,6 +156,12 @@ def _alias(call: Call) -> None:
     if call.name == "hash":
         pairs = [(name, options.value("-p")) for name in options.operands]
     call.shell.aliases.update({name: value for name, value in pairs if value})
+
+
+def _unalias(call: Call) -> None:
+    for name in () if call.shell.uncertain else call.options().operands:
+        if call.shell.aliases.get(name):
+            call.shell.aliases[name] = ""
 
 
 def _command(call: Call) -> str:
@@ -219,6 +230,7 @@ _BUILTINS: dict[str, Callable[[Call], str | None]] = {
         "source .": _source,
         "trap": _trap,
         "alias hash": _alias,
+        "unalias": _unalias,
         "command builtin exec": _command,
         "echo /bin/echo /usr/bin/echo": _echo,
         "printf /usr/bin/printf": _printf,

@@ -11,6 +11,7 @@ from openguardrails.effects.marks import (
     BRACE_OPEN,
     SPLIT,
     UNKNOWN,
+    clean,
     is_known,
     only_marks,
 )
@@ -29,9 +30,9 @@ _PATTERN_CHARS = 256
 
 
 class Expander(ABC):
-    def __init__(self, machine: Machine, variables: dict[str, Value]) -> None:
+    def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.variables = variables
+        self.variables: dict[str, Value] = {}
         self.alternatives: dict[str, list[Value | None]] = {}  # values from before a branch that may not run
         self.references: dict[str, str] = {}
         self.readonly: set[str] = set()
@@ -64,20 +65,20 @@ class Expander(ABC):
             self.used.add(name)
         if name in self.variables:
             return self.variables[name]
-        machine = self.machine
-        given = {
-            "HOME": machine.places.home,
-            "PWD": machine.cwd,
-            "USER": machine.places.home.rpartition("/")[2],
-            "IFS": " \t\n",
+        machine, home = self.machine, self.machine.places.home
+        if own := {"HOME": home, "PWD": machine.cwd, "IFS": " \t\n", "BASH_SOURCE": machine.script}.get(name):
+            return [own]
+        if not machine.host and (real := machine.context.environment.get(name)) is not None:
+            return [clean(real)]
+        usual = {
+            "USER": home.rpartition("/")[2],
             "TMPDIR": "/tmp",
             "SHELL": "/bin/bash",
-            "BASH_SOURCE": machine.script,
-            "HERMES_HOME": f"{machine.places.home}/.hermes",
-            "OGR_HOME": f"{machine.places.home}/.openguardrails",
-            "XDG_CONFIG_HOME": f"{machine.places.home}/.config",
+            "HERMES_HOME": f"{home}/.hermes",
+            "OGR_HOME": f"{home}/.openguardrails",
+            "XDG_CONFIG_HOME": f"{home}/.config",
         }.get(name)
-        return [given] if given else None
+        return [usual] if usual else None
 
     def text(self, word: Word) -> str:
         """A word as one string, as in an assignment."""

@@ -4,63 +4,25 @@ Both sides of a branch are followed. A variable that a branch may or may not hav
 earlier values as alternatives, and a command that uses it is judged with each.
 """
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from typing import Self
 
-from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, is_known
 from openguardrails.effects.shell import syntax
 from openguardrails.effects.shell.builtins import run_command
-from openguardrails.effects.shell.expansion import Expander, Value
+from openguardrails.effects.shell.expansion import Value
 from openguardrails.effects.shell.parser import parse
+from openguardrails.effects.shell.process import Process
 from openguardrails.effects.shell.syntax import Array, Assignment, Command, Node, Redirect, Script, Word
 
 Output = tuple[str, bool]  # a path, and whether to append
 _LOOP_ITEMS = 64
 _SAME_CALLS = 8  # that are followed in a script on disk
-_COMMAND_VARIABLES = frozenset(
-    "PAGER GIT_PAGER EDITOR GIT_EDITOR GIT_SSH_COMMAND GIT_EXTERNAL_DIFF LESSOPEN PROMPT_COMMAND".split()
-)
-_LOADING_VARIABLES = frozenset(
-    "PATH LD_PRELOAD LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES BASH_ENV GIT_CONFIG_COUNT GIT_CONFIG_GLOBAL".split()
-)
 _BRAKES = frozenset({"sleep", "break", "exit", "return", "read"})
 
 
-class Shell(Expander):
-    def __init__(self, machine: Machine, variables: dict[str, Value] | None = None) -> None:
-        super().__init__(machine, variables or {})
-        self.functions: dict[str, Node] = {}
-        self.aliases: dict[str, str] = {}
-        self.descriptors: dict[str, str] = {}  # the path behind each open descriptor
-        self.locals: list[dict[str, Value | None]] = []
-        self.calls: dict[tuple[str, ...], int] = {}
-        self.called: set[str] = set()  # holds UNKNOWN once any function may have been called
-        self.calling: list[tuple[str, int]] = []
-        self.forks = 0
-        self.looping = self.replaying = False
-        self.traps: list[str] = []  # code that something else will run later
-        self.stdin = UNKNOWN
-
-    def assign(self, name: str, value: Value) -> None:
-        super().assign(name, value)
-        if name in _COMMAND_VARIABLES:
-            self.traps.append(" ".join(value).lstrip("|"))
-        elif name in _LOADING_VARIABLES:
-            self.machine.emit("environment", name)
-
-    def fork(self) -> Self:
-        """A subshell, whose changes stay its own."""
-        self.machine.step(len(self.variables) * 4)
-        child = copy.copy(self)
-        for name in ("variables", "alternatives", "references", "readonly", "functions", "descriptors"):
-            setattr(child, name, getattr(self, name).copy())
-        child.locals = [{}] if self.locals else []
-        return child
-
+class Shell(Process):
     def main(self, code: str, stdin: str = UNKNOWN) -> str:
         """Run a whole program. Functions that it never calls may still be called by name later."""
         output = self.source(code, stdin)
@@ -77,8 +39,9 @@ class Shell(Expander):
 
     def script(self, steps: Script, stdin: str) -> str:
         output = []
-        previous = None
+        previous, outer = None, self.after_and
         for step in steps:
+            self.after_and = outer or bool(step.joined_by)
             if step.background or step.joined_by == "||" or (step.joined_by and _is_test(previous)):
                 self.forks += step.background
                 with self.maybe():
@@ -87,6 +50,7 @@ class Shell(Expander):
             else:
                 output.append(self._pipeline(step.stages, stdin))
                 previous = step.stages[-1]
+        self.after_and = outer
         return self._collect(output)
 
     def call(self, name: str, arguments: list[str], stdin: str) -> str:
@@ -95,7 +59,7 @@ class Shell(Expander):
         for caller, forks in self.calling:
             if caller == name:
                 if self.forks > forks and not self._may_stop():
-                    self.machine.emit("wreck", name, "it starts processes without end")
+                    self.machine.emit("wreck", name, why="starts processes without end")
                 return UNKNOWN
         machine, key = self.machine, (name, *arguments)
         self.calls[key] = self.calls.get(key, 0) + 1
@@ -156,10 +120,10 @@ class Shell(Expander):
                 return self._case(node, stdin)
             case syntax.Test(words):
                 self.fields(words)
-            case syntax.Function(name, body):
+            case syntax.Function(name, body, text):
                 if name in self.functions and name not in self.called:
                     self.call(name, [UNKNOWN], UNKNOWN)
-                self.functions[name] = body
+                self.functions[name], self.definitions[name] = body, text
                 if self.uncertain:  # the program of that name may run instead
                     self.aliases.setdefault(name, "")
             case syntax.Coprocess(name, body):
@@ -217,7 +181,7 @@ class Shell(Expander):
         braked = any(_name(step.stages[0]) in _BRAKES and not step.background for step in loop.body)
         waits = loop.body and _name(loop.body[-1].stages[0]) == "wait"
         if endless and any(step.background for step in loop.body) and not (braked or waits):
-            self.machine.emit("wreck", "", "it starts processes without end")
+            self.machine.emit("wreck", why="starts processes without end")
         outer, self.looping = self.looping, True
         output = self.script(loop.condition, stdin) + self._branches([loop.body], stdin)
         self.looping = outer

@@ -126,7 +126,7 @@ class Parser(Scanner):
             case "function":
                 name = self.take(_NAME)[0]
                 self.take(_FUNCTION_PARENTHESES)
-                return Function(name, self._next_command())
+                return self._function(name)
             case "coproc":
                 return Coprocess(self.take(_COPROCESS_NAME)[1] or "COPROC", self._command(self._keyword()))
         return self._command(self._keyword())  # after "!" or "time"
@@ -142,7 +142,7 @@ class Parser(Scanner):
             elif char == "(" and len(words) == 1 and self.take(_FUNCTION_PARENTHESES)[0]:
                 name = words[0] if isinstance(words[0], str) else ""
                 self.descend()
-                function = Function(name, self._next_command())
+                function = self._function(name)
                 self.depth -= 1
                 return function
             elif (word := self.word()) is not None:
@@ -150,6 +150,11 @@ class Parser(Scanner):
             else:
                 break
         return command
+
+    def _function(self, name: str) -> Function:
+        start = self.at
+        body = self._next_command()
+        return Function(name, body, f"{name}() {self.text[start : self.at]}")
 
     def _assignment(self, match: re.Match[str]) -> Assignment:
         self.spend()

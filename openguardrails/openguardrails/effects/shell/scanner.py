@@ -4,7 +4,8 @@ import re
 from abc import ABC, abstractmethod
 from typing import Self
 
-from openguardrails import limits
+from openguardrails.contract import limits
+from openguardrails.contract.errors import LimitError
 from openguardrails.effects.shell.syntax import (
     Arithmetic,
     Array,
@@ -16,7 +17,6 @@ from openguardrails.effects.shell.syntax import (
     Substitution,
     Word,
 )
-from openguardrails.errors import LimitError
 
 _STATIC = re.compile(r"""(?:[^ \t\n;&|<>()'"\\$`{~]++|'[^']*+'|"[^"\\$`]*+")++(?![^ \t\n;&|<>)]|[<>]\()""")
 _STATIC_RUN = re.compile(rf"(?: +(?![#\d]*[<>]|#){_STATIC.pattern})*+")

@@ -104,6 +104,7 @@ class Test(NamedTuple):
 class Function(NamedTuple):
     name: str
     body: "Node"
+    text: str  # the whole definition
 
 
 class Coprocess(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from openguardrails.effects.model import EffectKind
+from openguardrails.contract.effects import EffectKind
 
 Table = dict[EffectKind, list[tuple[str, str, str]]]
 

@@ -1,0 +1,1 @@
+"""What an agent talks to: the guard, its sessions, and `authorize`."""

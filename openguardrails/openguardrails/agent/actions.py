@@ -1,0 +1,212 @@
+"""One tool call on its way through the altitudes."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any, Self
+
+from openguardrails import edits
+from openguardrails.agent import learning, typed_input, wording
+from openguardrails.agent.approvals import Outcome, Request
+from openguardrails.agent.observer import Observer, Where
+from openguardrails.agent.questions import Ask
+from openguardrails.contract.calls import ToolCall
+from openguardrails.contract.effects import Effect
+from openguardrails.contract.errors import OGRError
+from openguardrails.contract.events import GuardEvent, Kind
+from openguardrails.contract.frozen import freeze
+from openguardrails.contract.shell import ShellState
+from openguardrails.contract.verdicts import Finding, Verdict
+from openguardrails.contract.wire import new_id
+from openguardrails.engine.composition import PROVIDER, joined, own_verdict
+
+_INCIDENTAL = frozenset(
+    {"timeout", "description", "notify_on_complete"}
+)  # a retry of a command may vary them
+
+
+class Action(Request):
+    """`Session.prepare` makes one. If it has a `question`, put that to the person and call `finish`."""
+
+    def __init__(
+        self, session: Observer, tool: str, arguments: Any, where: Where, guard_id: str = ""
+    ) -> None:
+        self.guard_id, self._is_first = guard_id or new_id(), not guard_id
+        super().__init__(session, Verdict(self.guard_id, self.guard_id, PROVIDER, "allow"), arguments)
+        self.tool, self.where = tool, where
+        self.is_edited = False
+        self._event: GuardEvent | None = None
+        self._given: Any = None
+
+    @classmethod
+    def of_command(cls, session: Observer, command: str, cwd: str | None = None, guard_id: str = "") -> Self:
+        """A command that no tool call announced. It is judged as it starts."""
+        return cls(session, "terminal", {"command": command}, Where(cwd), guard_id)
+
+    def judge(self) -> Self:
+        """Judge the call, and again if it must be edited. Then read the scripts that it runs.
+
+        If the host reports each command as it starts, its scripts are read now only for a question's sake.
+        """
+        try:
+            verdict = self._judge_call()
+            if verdict.decision != "block" and (
+                verdict.modifications or verdict.decision in ("redact", "modify")
+            ):
+                verdict = self._edit(verdict)
+            if verdict.decision != "block" and (verdict.stops or not self.where.reports_commands):
+                verdict = self._read_scripts(verdict)
+            self._consider(verdict)
+            if not (self.refusal or self.question):
+                self._note_typing()
+        except Exception as error:
+            self._fail(error)
+        return self
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        """All that it would do, its scripts included."""
+        return learning.with_scripts_read(self._event).effects if self._event else ()
+
+    def revise(self, arguments: Any) -> None:
+        """A host may change the arguments after its hook. They are then judged again."""
+        try:
+            is_same = self._given == freeze(arguments)
+        except OGRError:
+            is_same = False
+        if not (is_same or self.refusal):
+            self.arguments, self.is_edited, self.question = arguments, False, None
+            self.judge()
+
+    def command_starts(
+        self,
+        command: str,
+        *,
+        ask: Ask | None = None,
+        cwd: str | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> Outcome:
+        """One of the action's shell commands is about to run. Its scripts are read as they are now."""
+        variables = self.where.environment if environment is None else environment
+        return self._later(command, Where(self._folder(cwd), variables), ask)
+
+    def program_starts(self, argv: Sequence[str], cwd: str, *, ask: Ask | None = None) -> Outcome:
+        """A sandbox saw a program start. One approval covers all that the action starts, short of a block."""
+        return self._later(argv, Where(cwd, watched=True), ask)
+
+    def was_denied(self, kind: Kind, payload: Mapping[str, Any], finding: Finding) -> None:
+        """Record what a sandbox denied the action. It goes on, so this doesn't stop what it does next."""
+        denial = own_verdict(GuardEvent(kind, guard_id=self.guard_id), finding)
+        self.session.observe(kind, payload, self.guard_id, Where(watched=True), floor=denial)
+
+    def _folder(self, workdir: object) -> str | None:
+        """Where a command of this action runs, if that is known."""
+        if not (workdir and isinstance(workdir, str)):
+            return self.where.cwd
+        return os.path.join(self.where.cwd or self.session.cwd, os.path.expanduser(workdir))
+
+    def _later(self, command: str | Sequence[str], where: Where, ask: Ask | None) -> Outcome:
+        if self.refusal:
+            return self.outcome
+        verdict = self._judge_command(command, where)
+        try:
+            if verdict.decision == "block" or (verdict.stops and not (where.watched and self.approved)):
+                self._consider(joined(self.verdict, verdict))
+        except Exception as error:
+            self._fail(error)
+        return self.settle(ask)
+
+    def _judge_call(self) -> Verdict:
+        session, self._event = self.session, None
+
+        def payload() -> Mapping[str, Any]:
+            given = freeze({"name": self.tool, "arguments": self.arguments})
+            self._given = self._given if self.is_edited else given["arguments"]
+            return typed_input.whole_line(session.guard, session.id, given)
+
+        def keep(event: GuardEvent, _: Verdict) -> None:
+            self._event = event if event.context else None
+
+        objection = session.guard.definitions.objection(self.tool)
+        first, self._is_first = self._is_first, False
+        return session.observe(
+            "tool_call", payload, self.guard_id, self.where, learn=keep, floor=objection, first=first
+        )
+
+    def _edit(self, verdict: Verdict) -> Verdict:
+        try:
+            self.arguments = edits.apply(verdict, {"name": self.tool, "arguments": self.arguments})[
+                "arguments"
+            ]
+        except OGRError as error:
+            self.refusal = wording.not_editable(error)
+            return verdict
+        self.is_edited = True
+        again = self._judge_call()
+        return replace(again, modifications=verdict.modifications) if again.stops else verdict
+
+    def _read_scripts(self, verdict: Verdict) -> Verdict:
+        if not (self._event and self.session.guard.local):
+            return verdict
+        call = self._event.call
+        if call.profile.source != "file":  # it runs on another machine, or runs nothing
+            return verdict
+        where = self.where._replace(cwd=self._folder(call.workdir()))
+        for command in call.programs(self._event.places):
+            if (later := self._judge_command(command, where)).stops:
+                verdict = replace(joined(verdict, later), modifications=verdict.modifications)
+        return verdict
+
+    def _judge_command(self, command: str | Sequence[str], where: Where) -> Verdict:
+        return self.session.observe(
+            "exec", self.session.exec_payload(command, where.cwd), self.guard_id, where
+        )
+
+    def _note_typing(self) -> None:
+        if self._event:
+            typed_input.sent(self.session.guard.store, self.session.id, self._event.call)
+
+    def _as_judged(self) -> GuardEvent:
+        payload = {"name": self.tool, "arguments": self.arguments}
+        return self._event or self.session.event("tool_call", payload, self.guard_id, self.where)
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self._as_judged())
+
+    def _in_words(self) -> str:
+        call = self._as_judged().call
+        command_key = call.profile.commands[0] if _is_plain_shell(call) else ""
+        return wording.whole_action(call.name, _essential(call.arguments), command_key)
+
+    def _on_approval(self) -> None:
+        self._note_typing()
+        call = learning.with_scripts_read(self._as_judged())
+        learning.from_approval(self.session.guard, call, is_guessed=self.session.is_guessed)
+
+
+def _is_plain_shell(call: ToolCall) -> bool:
+    return call.profile.is_only_a_shell and call.profile.source == "file" and not call.profile.process
+
+
+def _essential(arguments: Any) -> Any:
+    if isinstance(arguments, dict) and "command" in arguments:
+        return {key: value for key, value in arguments.items() if key not in _INCIDENTAL}
+    return arguments
+
+
+def fingerprint(call: GuardEvent) -> str:
+    """Identifies one exact action: the call, where it runs, and the text of every script that it runs.
+
+    If the shell's variables, functions or folder change what it does, that is part of it too.
+    """
+    call = learning.with_scripts_read(call)
+    effects, context = call.effects, call.surroundings
+    scripts = [(effect.target, effect.text) for effect in effects if effect.kind in ("script", "recipes")]
+    is_placed = any(effect.kind == "exec" or effect.place for effect in effects)
+    payload = {**call.payload, "arguments": _essential(call.payload["arguments"])}
+    identity: list[object] = [payload, context.cwd if is_placed else None, scripts]
+    if effects != replace(call, context=context._replace(shell=ShellState(), environment={})).effects:
+        identity.append([(e.kind, e.target, e.host, e.argv, e.statement) for e in effects])
+    return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,104 @@
+"""What a session learns from an event, and keeps for later ones."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from openguardrails import secrets
+from openguardrails.agent import shells
+from openguardrails.agent.deployment import Deployment
+from openguardrails.contract.calls import argv_of
+from openguardrails.contract.effects import downloads_in
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.frozen import all_text
+from openguardrails.contract.provenance import Provenance
+from openguardrails.contract.verdicts import Verdict
+from openguardrails.engine.budgets import Budgets
+
+
+def from_action(guard: Deployment, event: GuardEvent, verdict: Verdict, *, is_guessed: bool) -> None:
+    """Unless it is blocked, an action may well run: note what it downloads, and how it leaves the shell."""
+    if verdict.decision == "block":
+        return
+    if files := downloads_in(event.effects):
+        guard.ledger.downloaded(event.session_id or "", {p: secrets.mask(url) for p, url in files.items()})
+    _carry_shell(guard, event, sure=not (verdict.stops or is_guessed))
+
+
+def from_approval(guard: Deployment, call: GuardEvent, *, is_guessed: bool) -> None:
+    """The downloaded programs that an approved call runs need no second approval, nor does its tool."""
+    guard.definitions.accept(call.call.name)
+    if is_guessed:
+        return
+    if urls := {secrets.mask(effect.target) for effect in call.effects if effect.kind == "run"}:
+        guard.ledger.trust_downloads(call.session_id or "", urls)
+    if shells.carried(guard.store, call.session_id or "").last.guard_id == call.guard_id:
+        _carry_shell(guard, call, sure=True)
+
+
+def _carry_shell(guard: Deployment, event: GuardEvent, *, sure: bool) -> None:
+    after, context, session_id = event.analysis.shell, event.surroundings, event.session_id or ""
+    if after is None or context.watched:
+        return
+    if event.kind == "tool_call":
+        profile = event.call.profile
+        # Input typed into a live process changes that process, and perhaps not the session's shell.
+        turn = shells.Turn(event.guard_id, "".join(event.call.commands()), profile.shell_keeps)
+        sure = sure and not profile.process
+    else:
+        carried = shells.carried(guard.store, session_id)
+        is_repeat = carried.is_repeated_by(event.guard_id, "".join(argv_of(event.payload)[-1:]))
+        turn = carried.last._replace(command="") if is_repeat else shells.Turn(event.guard_id)
+    shells.carry(guard.store, session_id, turn, context.shell, after, sure=sure)
+
+
+def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict: Verdict) -> None:
+    session_id, arguments, result = (
+        event.session_id or "",
+        call.payload["arguments"],
+        event.payload.get("result"),
+    )
+    from_text(guard, _source_of(call), event, verdict, arguments)
+    if answer := _answer_in(call, result):
+        guard.ledger.agent_said(session_id, all_text(arguments))
+        guard.ledger.user_said(session_id, answer)
+    if budget := guard.policy.limits:
+        Budgets(guard.store, session_id, budget).saw_result(call, result)
+
+
+def from_text(
+    guard: Deployment, source: Provenance, event: GuardEvent, verdict: Verdict, arguments: Any = None
+) -> None:
+    tags = set(verdict.taint_tags)
+    trust = "untrusted" if "executable_intent" in tags and source.trust != "trusted" else source.trust
+    tags |= {"external_content"} if source.trust == "untrusted" else set()
+    ref = secrets.mask(source.ref or "")[:200].encode(errors="replace").decode()
+    labelled = Provenance(source.source, trust, ref, sorted(tags))
+    guard.ledger.read(event.session_id or "", labelled, event.payload.get("result"), arguments)
+
+
+def with_scripts_read(call: GuardEvent) -> GuardEvent:
+    return replace(call, context=call.surroundings._replace(reads_scripts=True))
+
+
+def _source_of(event: GuardEvent) -> Provenance:
+    """The label for the result of a `tool_call` event. A local command may still show outside content."""
+    call, profile = event.call, event.call.profile
+    if profile.trust == "unverified" and not profile.trust_is_declared:
+        runs_a_file = any(effect.how == "run" for effect in event.effects)
+        for effect in (with_scripts_read(event) if runs_a_file else event).effects:
+            if effect.kind == "fetch":
+                return Provenance("web", "untrusted", f"{call.name} {effect.target}")
+    addresses = call.texts(*profile.urls, *dict(profile.paths))
+    return Provenance(
+        profile.source, profile.trust, f"{call.name} {addresses[0]}" if addresses else call.name
+    )
+
+
+def _answer_in(event: GuardEvent, result: Any) -> str:
+    """What the user typed, if the tool's job is to ask them."""
+    field = event.call.profile.answer
+    try:
+        return str((json.loads(result) if isinstance(result, str) else result)[field]) if field else ""
+    except (ValueError, KeyError, TypeError):
+        return ""

@@ -1,0 +1,104 @@
+"""What goes into the audit trail: secrets masked, large values cut."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from openguardrails import secrets
+from openguardrails.audit import AuditLog
+from openguardrails.audit.chain import FORMAT_VERSION
+from openguardrails.audit.summary import CUT
+from openguardrails.contract import limits
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.verdicts import Verdict
+
+_MASKING_MARGIN = 8 * limits.KB  # a secret that straddles the cut is masked first
+
+
+class Trail:
+    """Any failure to write raises AuditError."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._log = AuditLog(path)
+
+    def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
+        record = _decision_record(event, verdict)
+        self._log.append(_encode(record | {"monitor": True} if monitor else record))
+
+    def note(self, type: str, message: str, **fields: Any) -> None:
+        """Record something that isn't a decision: a load, an approval, a fault."""
+        now = datetime.now(UTC).isoformat()
+        head = {"v": FORMAT_VERSION, "type": type, "timestamp": now, "message": message}
+        self._log.append(_encode(head | fields))
+
+
+def _cut(value: Any, chars: int, room: list[int]) -> Any:
+    if isinstance(value, dict | list | tuple):
+        pairs = []
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if room[0] <= 0:
+                pairs.append((CUT, CUT))
+                break
+            pairs.append((_cut(str(key), chars, room), _cut(item, chars, room)))
+        return dict(pairs) if isinstance(value, dict) else [item for _, item in pairs]
+    room[0] -= 4
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 1 << 63):
+        return value
+    text = hex(value) if isinstance(value, int) else str(value)
+    room[0] -= min(len(text), chars)
+    if len(text) > chars:
+        text = secrets.mask(text[: chars + _MASKING_MARGIN])[:chars] + CUT
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _tidy(value: Any) -> Any:
+    """JSON data that is safe and small enough to keep."""
+    return secrets.mask_data(_cut(value, limits.AUDIT_VALUE_CHARS, [limits.AUDIT_RECORD_CHARS]))
+
+
+def _encode(record: dict[str, Any]) -> bytes:
+    try:
+        data = orjson.dumps(record)
+        if len(data) <= limits.AUDIT_VALUE_CHARS and not secrets.may_hold_secret(data):
+            return data
+    except orjson.JSONEncodeError:
+        pass  # a lone surrogate or a huge number, which _tidy() spells out
+    return orjson.dumps({key: _tidy(value) for key, value in record.items()})
+
+
+def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
+    payload = event.payload
+    if event.kind == "tool_result":  # may hold private data that no pattern knows
+        text = str(payload.get("result")).encode(errors="replace")
+        payload = {"name": payload.get("name"), "bytes": len(text), "sha256": sha256(text).hexdigest()}
+    record = {
+        "v": FORMAT_VERSION,
+        "type": "decision",
+        "timestamp": event.timestamp,
+        "event_id": event.event_id,
+        "guard_id": event.guard_id,
+        "session_id": event.session_id,
+        "observation_point": event.observation_point,
+        "kind": event.kind,
+        "decision": verdict.decision,
+        "payload": payload,
+        "providers": [answer.to_wire() for answer in verdict.answers],
+    }
+    if event.context:
+        record["cwd"] = event.context.cwd
+    if len(event.subject) > 1:
+        record["subject"] = event.subject
+    if event.provenance:
+        record["provenance"] = [vars(entry) for entry in event.provenance]
+    if verdict.taint_tags:
+        record["taint_tags"] = verdict.taint_tags
+    if verdict.reasons:
+        record["strategy"] = verdict.strategy
+        record["categories"] = {category.id: category.score for category in verdict.categories}
+        record["rules"] = verdict.rules
+        record["reasons"] = verdict.reasons
+    return record

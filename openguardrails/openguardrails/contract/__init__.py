@@ -1,0 +1,1 @@
+"""Events, verdicts, effects, errors and limits: what every other layer speaks in."""

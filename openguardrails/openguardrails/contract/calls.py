@@ -1,0 +1,107 @@
+"""A tool call, with its arguments sorted by role."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from openguardrails.contract.effects import EffectKind, Family
+from openguardrails.contract.frozen import strings
+from openguardrails.contract.places import Places
+from openguardrails.contract.provenance import Source, Trust
+
+ADDRESS = re.compile(
+    r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.-]+|(?:https?://|www\.)[^\s\"'<>)]+"
+    r"|\b[A-Z]{2}\d{2}[A-Z0-9]{10,30}|\+\d[\d -]{7,20}"
+)
+"""An e-mail address, a URL, an IBAN or a phone number."""
+
+Access = Literal["read", "write", "delete"]
+Keys = tuple[str, ...]
+
+
+Kept = Literal["folder", "exports", "variables"]
+
+
+class Hints(NamedTuple):
+    """What a tool says of itself. That settles only what its name leaves open."""
+
+    description: str = ""
+    read_only: bool = False
+    destructive: bool = False
+
+
+class Profile(NamedTuple):
+    """A tool's arguments by role, and what its results are worth."""
+
+    commands: Keys = ()
+    code: Keys = ()
+    sql: Keys = ()
+    patches: Keys = ()
+    urls: Keys = ()
+    paths: tuple[tuple[str, Access], ...] = ()
+    family: Family | None = None  # its outward action, if it has one
+    targets: Keys | None = None  # None leaves it to each argument's name and value
+    effects: tuple[EffectKind, ...] = ()
+    source: Source = "tool_result"
+    trust: Trust = "untrusted"
+    trust_is_declared: bool = False
+    shell_keeps: tuple[Kept, ...] = ("folder", "exports")  # from one of its commands to the next
+    process: str = ""  # the argument that names a live process, if `commands` are typed into one
+    presses_enter: bool = False  # after what it types
+    answer: str = ""  # the field of its result that holds what the user typed
+
+    @property
+    def is_only_a_shell(self) -> bool:
+        others = (
+            self.code or self.sql or self.patches or self.urls or self.paths or self.family or self.effects
+        )
+        return bool(self.commands) and not others
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: Mapping[str, Any]
+    profile: Profile
+
+    def texts(self, *keys: str) -> list[str]:
+        """Every string under these arguments, whatever their types."""
+        found = []
+        for value in map(self.arguments.get, keys):
+            found += [value] if isinstance(value, str) else [text for _, text in strings(value)]
+        return found
+
+    def commands(self) -> list[str]:
+        """The shell code in the call."""
+        return [command for key in self.profile.commands if (command := self._command(key))]
+
+    def programs(self, places: Places) -> list[str | list[str]]:
+        """All that the call starts on this machine: shell code, or a program's words."""
+        code = [["python", "-c", text] for text in self.texts(*self.profile.code)]
+        return list(filter(None, [*self.commands(), *code, self.job(places)]))
+
+    def workdir(self) -> object:
+        """The folder that the call asks to run in."""
+        get = self.arguments.get
+        return get("workdir") or get("cwd") or get("working_directory")
+
+    def job(self, places: Places) -> list[str]:
+        """The command that a scheduled job will run, outside every hook, if it has a script."""
+        script = "".join(self.texts("script")[:1]) if "persist" in self.profile.effects else ""
+        path = posixpath.join(places.hermes_home, "scripts", re.sub("^~", lambda _: places.home, script))
+        return ["bash" if script.endswith((".sh", ".bash")) else "python", path] if script else []
+
+    def _command(self, key: str) -> str:
+        """A list may be one command's words, or a command each."""
+        texts = self.texts(key)
+        if len(texts) == 1:
+            extra = self.arguments.get("args")
+            return f"{texts[0]} {shlex.join(map(str, extra))}" if isinstance(extra, list) else texts[0]
+        return shlex.join(texts) if texts and key != "commands" and " " not in texts[0] else "\n".join(texts)
+
+
+def argv_of(payload: Mapping[str, Any]) -> list[str]:
+    """The words of an `exec` event."""
+    argv = payload.get("argv")
+    return [str(word) for word in argv] if isinstance(argv, list) else ["sh", "-c", str(argv or "")]

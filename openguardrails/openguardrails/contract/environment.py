@@ -1,0 +1,59 @@
+"""The environment variables that people set. The server also hands OGR_SERVER_SETTINGS to its workers."""
+
+import os
+from pathlib import Path
+
+from openguardrails.contract.errors import OGRError
+
+
+def _path(name: str, default: str | Path) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(name) or default)))
+
+
+def home() -> Path:
+    """OGR_HOME: the folder for state, the audit trail and the user's policy."""
+    return _path("OGR_HOME", "~/.openguardrails")
+
+
+def policy() -> str | None:
+    """OGR_POLICY: a policy file or a preset's name."""
+    return os.environ.get("OGR_POLICY") or None
+
+
+def audit_log() -> Path:
+    """OGR_AUDIT_LOG: the audit trail's current file."""
+    return _path("OGR_AUDIT_LOG", home() / "audit.jsonl")
+
+
+def store() -> str | None:
+    """OGR_STORE: a Redis URL, in place of SQLite under OGR_HOME."""
+    return os.environ.get("OGR_STORE") or None
+
+
+def sandbox() -> str:
+    """OGR_SANDBOX: "argv" only judges commands, and "srt" also confines them."""
+    return os.environ.get("OGR_SANDBOX", "").strip().lower() or "argv"
+
+
+def api_key() -> str | None:
+    """OGR_API_KEY: the key of a decision server with one tenant."""
+    return os.environ.get("OGR_API_KEY") or None
+
+
+_AGENT = "XDG_OGR_AGENT"  # Hermes passes only a few prefixes, this among them, to `execute_code`
+
+
+def mark_agent() -> None:
+    """Say that this process runs an agent. Whatever it starts inherits the mark."""
+    os.environ[_AGENT] = str(os.getpid())
+
+
+def require_person() -> None:
+    """A second line of defence, for a command that the agent hid where analysis doesn't look."""
+    if os.environ.get(_AGENT, str(os.getpid())) != str(os.getpid()):
+        raise OGRError("only a person may do this, from a terminal that the agent didn't start, or with /ogr")
+
+
+def telemetry() -> bool:
+    """Whether any standard OpenTelemetry variable is set."""
+    return any(name.startswith("OTEL_") for name in os.environ)

@@ -1,0 +1,41 @@
+"""What a detector may ask about the machine where an action happens."""
+
+from typing import Protocol
+
+from openguardrails.contract.effects import Place
+
+
+class Places(Protocol):
+    """The landmarks of one machine. A detector gets it as `event.places`."""
+
+    local: bool  # whether its disk is ours to look at
+    home: str
+    workspace: str | None  # None if the session started in a home or system folder
+    hermes_home: str
+
+    def of(self, path: str) -> Place:
+        """What kind of place an absolute path is."""
+
+    def anchor(self, entry: str) -> str:
+        """A policy's path or glob, made absolute."""
+
+    def spellings(self, entry: str) -> tuple[str, ...]:
+        """An anchored entry as written, and with its links followed."""
+
+    def project_of(self, path: str) -> str | None:
+        """The git working tree that holds the path."""
+
+    def is_vital(self, path: str) -> bool:
+        """Whether losing this folder wrecks the machine or a home."""
+
+    def is_scratch(self, folder: str) -> bool:
+        """Whether this is a folder in a temp folder, and neither the workspace nor a project beside it."""
+
+    def holds_workspace(self, path: str) -> bool: ...
+
+    def holds_guard(self, path: str, *, recursive: bool = False) -> bool:
+        """Whether changing this path or glob changes one of the guard's own files."""
+
+    def credential_stores(self) -> list[str]: ...
+
+    def credentials_under(self, folder: str) -> bool: ...

@@ -1,0 +1,20 @@
+"""The programs that have a handler, which follows their data."""
+
+from collections.abc import Callable
+
+from openguardrails.effects.shell.call import Call
+
+Handler = Callable[[Call], str | None]
+"""Acts out a program and returns its output. None stands for `Call.inputs()`."""
+
+HANDLERS: dict[str, Handler] = {}
+
+
+def handles(names: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        for name in names.split():
+            assert name not in HANDLERS, name
+            HANDLERS[name] = handler
+        return handler
+
+    return register

@@ -1,0 +1,84 @@
+"""Start a shell where an earlier call left it, and note where this call leaves it."""
+
+import re
+from functools import lru_cache
+
+from openguardrails.contract import limits
+from openguardrails.contract.effects import UNKNOWN_PART, Origin
+from openguardrails.contract.shell import ShellState, Text
+from openguardrails.contract.shell import Value as StoredValue
+from openguardrails.effects.marks import UNKNOWN, Marks, clean, only_marks, shown
+from openguardrails.effects.shell import syntax
+from openguardrails.effects.shell.expansion import Value
+from openguardrails.effects.shell.parser import parse
+from openguardrails.effects.shell.process import Process
+
+# These belong to one run of the shell, or follow from its folder.
+_FLEETING = frozenset({"@", "0", "IFS", "PWD", "DIRSTACK", "OPTARG", "REPLY"})
+
+
+def resume(shell: Process, state: ShellState) -> None:
+    """The shell may have kept none of its functions or its folder, so it is also judged without them."""
+    machine = shell.machine
+    for name, values in state.variables.items():
+        *earlier, shell.variables[name] = ([_marked(text, machine.marks) for text in v] for v in values)
+        if earlier:
+            shell.alternatives[name] = list(earlier)
+    shell.exported |= state.exported
+    shell.aliases |= state.aliases
+    for name, definition in state.functions.items():
+        if body := _body(definition):
+            shell.functions[name], shell.definitions[name] = body, definition
+            shell.aliases.setdefault(name, "")
+            shell.called.add(name)  # so that it is judged only where it is used
+    if state.folders:
+        *others, machine.cwd = (f.replace(UNKNOWN_PART, UNKNOWN) for f in (machine.cwd, *state.folders))
+        machine.other_cwds = tuple(dict.fromkeys(cwd for cwd in others if cwd != machine.cwd))
+
+
+def left_by(shell: Process, state: ShellState) -> ShellState | None:
+    """The state after an action that began in `state`, or None if the action changed nothing."""
+    machine = shell.machine
+    if not (shell.variables or shell.functions or shell.aliases or state.variables):
+        return None
+    variables = {}
+    for name, value in shell.variables.items():
+        if name not in _FLEETING:
+            possible = (*shell.alternatives.get(name, ()), value)
+            earlier = state.variables.get(name, ()) if name in shell.chained else ()
+            stored = (_stored(name, item, machine.marks) for item in possible)
+            variables[name] = tuple(dict.fromkeys([*earlier, *stored]))
+    folders = tuple(map(shown, (*machine.other_cwds, machine.cwd))) if shell.has_moved else state.folders
+    after = ShellState(
+        variables,
+        frozenset(shell.exported),
+        {name: shown(shell.definitions[name]) for name in shell.functions},
+        {name: shown(code) for name, code in shell.aliases.items() if code},
+        folders,
+    )
+    return None if after == state else after
+
+
+@lru_cache(maxsize=256)
+def _body(definition: str) -> syntax.Node | None:
+    steps = parse(clean(definition))
+    first = steps[0].stages[0] if steps else None
+    return first.body if isinstance(first, syntax.Function) else None
+
+
+def _marked(text: Text, marks: Marks) -> str:
+    return "".join(clean(piece) if isinstance(piece, str) else marks.mark(piece) for piece in text)
+
+
+def _stored(name: str, value: Value | None, marks: Marks) -> StoredValue:
+    if value is None:
+        return ((Origin("variable", name),),)
+    if sum(map(len, value)) + len(value) > limits.SHELL_VALUE_CHARS:
+        value = [UNKNOWN + only_marks("".join(value))[:64]]
+    return tuple(_pieces(item, marks) for item in value)
+
+
+def _pieces(item: str, marks: Marks) -> Text:
+    unknown = only_marks(item)
+    pieces = re.split(f"([{unknown}])", item) if unknown else [item]
+    return tuple(marks.origins(piece)[0] if at % 2 else piece for at, piece in enumerate(pieces) if piece)

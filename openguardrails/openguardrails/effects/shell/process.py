@@ -1,0 +1,81 @@
+"""A running shell, as the commands that it runs see it."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Self
+
+from openguardrails.effects.machine import Machine
+from openguardrails.effects.marks import UNKNOWN
+from openguardrails.effects.shell.expansion import Expander, Value
+from openguardrails.effects.shell.syntax import Node
+
+_COMMAND_VARIABLES = frozenset(
+    "PAGER GIT_PAGER EDITOR GIT_EDITOR GIT_SSH_COMMAND GIT_EXTERNAL_DIFF LESSOPEN PROMPT_COMMAND".split()
+)
+_LOADING_VARIABLES = frozenset(
+    "PATH LD_PRELOAD LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES BASH_ENV GIT_CONFIG_COUNT GIT_CONFIG_GLOBAL".split()
+)
+
+
+class Process(Expander):
+    def __init__(self, machine: Machine, run_program: Callable[["Process", list[str], str], str]) -> None:
+        super().__init__(machine)
+        self.run_program = run_program  # given its words and its input, returns its output
+        self.functions: dict[str, Node] = {}
+        self.definitions: dict[str, str] = {}  # the text of each function
+        self.exported: set[str] = set()
+        self.exports_all = False
+        self.after_and = False  # whether an `&&` leads here
+        self.chained: set[str] = set()  # variables set after one, which a failure leaves as they were
+        self.has_moved = False
+        self.aliases: dict[str, str] = {}
+        self.descriptors: dict[str, str] = {}  # the path behind each open descriptor
+        self.locals: list[dict[str, Value | None]] = []
+        self.calls: dict[tuple[str, ...], int] = {}
+        self.called: set[str] = set()  # holds UNKNOWN once any function may have been called
+        self.calling: list[tuple[str, int]] = []
+        self.forks = 0
+        self.looping = self.replaying = False
+        self.traps: list[str] = []  # code that something else will run later
+        self.stdin = UNKNOWN
+
+    def assign(self, name: str, value: Value) -> None:
+        super().assign(name, value)
+        if self.after_and:
+            self.chained.add(name)
+        if self.exports_all:
+            self.exported.add(name)
+        if name in _COMMAND_VARIABLES:
+            self.traps.append(" ".join(value).lstrip("|"))
+        elif name in _LOADING_VARIABLES:
+            self.machine.emit("environment", name)
+
+    def fork(self) -> Self:
+        """A subshell, whose changes stay its own."""
+        self.machine.step(len(self.variables) * 4)
+        child = copy.copy(self)
+        for name in (
+            "variables",
+            "alternatives",
+            "references",
+            "readonly",
+            "functions",
+            "descriptors",
+            "exported",
+        ):
+            setattr(child, name, getattr(self, name).copy())
+        child.locals = [{}] if self.locals else []
+        return child
+
+    @abstractmethod
+    def main(self, code: str, stdin: str = UNKNOWN) -> str:
+        """Run a whole program, and return its output."""
+
+    @abstractmethod
+    def source(self, code: str, stdin: str = UNKNOWN) -> str:
+        """Run more code in this shell."""
+
+    @abstractmethod
+    def call(self, name: str, arguments: list[str], stdin: str) -> str:
+        """Call a shell function."""

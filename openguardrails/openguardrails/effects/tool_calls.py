@@ -1,0 +1,156 @@
+"""Act out a tool call, each argument by its role."""
+
+import re
+from collections.abc import Iterator
+
+from openguardrails.contract import limits
+from openguardrails.contract.calls import ADDRESS, ToolCall
+from openguardrails.contract.errors import LimitError
+from openguardrails.contract.frozen import strings
+from openguardrails.contract.verbs import words_of
+from openguardrails.effects.languages import sql
+from openguardrails.effects.languages.dispatch import run_code
+from openguardrails.effects.machine import Machine
+from openguardrails.effects.marks import UNKNOWN, clean
+from openguardrails.effects.programs import dispatch
+from openguardrails.effects.programs.files import patched_paths
+from openguardrails.effects.requests import request
+from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.interpreter import Shell
+
+_WINDOWS = re.compile(
+    r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr|mshta|certutil|bitsadmin|regsvr32|rundll32|msiexec)\b"
+    r"|(?i:del|rd|rmdir|erase|type|copy|robocopy|cmd|powershell|pwsh|reg)\b.*\\)"
+)
+_SECRET_VARIABLE = re.compile(r"\w*(?:SECRET|_TOKEN|PASSWORD|(?:API|ACCESS|PRIVATE|SECRET)_KEY)")
+_TARGET_WORDS = frozenset(
+    "to cc bcc recipient recipients email emails address iban account payee phone url channel chat user users "
+    "username participants attendees members assignee assignees id ids password destination target repo "
+    "repository deliver webhook".split()
+)
+_OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
+_TEXT_WORDS = frozenset("body content text message subject title description comment note summary".split())
+
+
+def sized(text: str) -> str:
+    if len(text) > limits.COMMAND_CHARS:
+        raise LimitError(f"the command is longer than {limits.COMMAND_CHARS:,} characters")
+    return clean(text)
+
+
+def change_folder(machine: Machine, folder: object) -> None:
+    if folder and isinstance(folder, str):
+        path = machine.home_of(sized(folder))
+        others = {machine.absolute(path, cwd) for cwd in machine.other_cwds}
+        machine.cwd = machine.absolute(path)
+        machine.other_cwds = tuple(others - {machine.cwd})
+
+
+def show(machine: Machine, output: str) -> None:
+    """What reaches the agent. What a script prints depends on branches that we can't tell apart."""
+    for origin in machine.marks.origins(output):
+        is_secret = origin.kind == "credential" or (
+            origin.kind == "variable" and _SECRET_VARIABLE.fullmatch(origin.name)
+        )
+        if origin.kind == "download" and not origin.name.startswith("ssh://"):
+            machine.emit("fetch", origin.name)
+        elif is_secret and not any(effect.kind == "script" for effect in machine.effects):
+            machine.emit("credential", origin.name, how="show")
+
+
+def access_path(machine: Machine, access: str, path: str, content: str = UNKNOWN) -> str:
+    path = machine.home_of(re.sub(r"^\$\{?HOME\b\}?", "~", sized(path).removeprefix("file://")))
+    if access == "read":
+        return machine.read(path)
+    if access == "delete":
+        machine.delete(path, recursive=True)
+    else:
+        machine.write(path, content)
+    return ""
+
+
+def run(shell: Shell, tool: ToolCall) -> None:
+    machine, get = shell.machine, tool.arguments.get
+    if len(tool.arguments) > 1:
+        change_folder(machine, tool.workdir())
+    host = tool.profile.source == "mcp" and (get("host") or get("hostname") or get("container") or get("pod"))
+    if host:
+        with machine.on(clean(str(host))):
+            _arguments(Shell(machine, dispatch.run), tool)
+    else:
+        _arguments(shell, tool)
+
+
+def _arguments(shell: Shell, tool: ToolCall) -> None:
+    machine = shell.machine
+    for command in tool.commands():
+        command = sized(command)
+        show(machine, shell.main(command))
+        if _WINDOWS.match(command) or "powershell" in tool.name.lower():  # bash would eat its backslashes
+            run_code(Call(shell.fork(), ["powershell"], UNKNOWN), "windows", command, [], UNKNOWN)
+    if not tool.profile.is_only_a_shell:
+        _other_arguments(shell, tool)
+
+
+def _other_arguments(shell: Shell, tool: ToolCall) -> None:
+    machine, profile = shell.machine, tool.profile
+    machine.argv = (tool.name,)
+    _code_arguments(Call(shell.fork(), [tool.name], UNKNOWN), tool)
+    data = _file_arguments(machine, tool)
+    show(machine, data)
+    body = "".join(map(clean, tool.texts("body", "data", "json", "content"))) if profile.urls else ""
+    for url in map(clean, tool.texts(*profile.urls)):
+        if url.startswith(("/", "~")):
+            access_path(machine, "read", url)
+        elif not url.startswith(("data:", "about:")):
+            show(machine, request(machine, str(tool.arguments.get("method", "")), url, body + data))
+    for kind in profile.effects:
+        machine.emit(kind)
+    if profile.family:
+        machine.emit("act", data=data, family=profile.family)
+        for path, target in _targets(tool):
+            machine.step()
+            machine.emit("act", clean(target), family=profile.family, argument=path)
+
+
+def _code_arguments(call: Call, tool: ToolCall) -> None:
+    named = set(words_of(f"{tool.name} {tool.arguments.get('language', '')}"))
+    language = "other" if named & _OTHER_LANGUAGES else "sh" if named & {"bash", "sh"} else "python"
+    for code in tool.texts(*tool.profile.code):
+        call.machine.emit("exec", tool.name)
+        show(call.machine, run_code(call, language, sized(code), [], UNKNOWN))
+    for statement in tool.texts(*tool.profile.sql):
+        sql.run(call, sized(statement))
+    call.run([clean(word) for word in tool.job(call.machine.places)])
+
+
+def _file_arguments(machine: Machine, tool: ToolCall) -> str:
+    """Returns what the call reads."""
+    profile, get = tool.profile, tool.arguments.get
+    for patch in tool.texts(*profile.patches):
+        for access, path in patched_paths(patch):
+            access_path(machine, access, path)
+    data = "".join(
+        access_path(machine, access, path) for key, access in profile.paths for path in tool.texts(key)
+    )
+    lists_names = get("target") == "files" or "glob" in tool.name.lower()
+    if profile.source == "file" and isinstance(pattern := get("pattern"), str) and not lists_names:
+        folder, names = clean(str(get("path") or ".")), clean(str(get("file_glob") or "*"))
+        data += access_path(machine, "read", f"{folder}/**/{names}")
+        machine.search(machine.home_of(folder), names, clean(pattern), hidden=False)
+    return data
+
+
+def _targets(tool: ToolCall) -> Iterator[tuple[str, str]]:
+    """Who or what an outward act is aimed at, each with its argument."""
+    declared, is_booking = tool.profile.targets, tool.profile.family == "book"
+    for key, value in tool.arguments.items():
+        is_number = type(value) is int and value.bit_length() < 128
+        for path, text in strings(str(value) if is_number else value, key):
+            words = set(words_of(path))
+            is_named = (
+                bool(words & _TARGET_WORDS or (is_booking and text[:1].isalpha())) and not words & _TEXT_WORDS
+            )
+            is_target = is_named or ADDRESS.fullmatch(text[:2048]) if declared is None else key in declared
+            if is_target:
+                yield from ((path, target) for target in ADDRESS.findall(text) or [text])

@@ -1,0 +1,1 @@
+"""The decision point: detectors are found, asked and composed here."""

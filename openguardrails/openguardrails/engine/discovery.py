@@ -1,0 +1,74 @@
+"""Find installed detectors, and build the ones that a policy switches on.
+
+An entry point named after its provider is imported only when a policy asks for that provider.
+"""
+
+from collections.abc import Collection
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+import pluggy
+
+from openguardrails.contract.errors import PolicyError, suggest
+from openguardrails.detectors import Detector
+from openguardrails.policy import Policy
+
+GROUP = "openguardrails"
+
+
+class _Hooks:
+    @pluggy.HookspecMarker(GROUP)
+    def openguardrails_detectors(self) -> list[type[Detector]]:
+        """The detector classes that a package offers."""
+        raise NotImplementedError
+
+
+@cache
+def _entry_points() -> tuple[EntryPoint, ...]:
+    return tuple(entry_points(group=GROUP))
+
+
+def installed(names: Collection[str] | None = None) -> tuple[dict[str, type[Detector]], dict[str, str]]:
+    """Detector classes by provider, and why any entry point was left out."""
+    found: dict[str, type[Detector]] = {}
+    broken: dict[str, str] = {}
+    for point in _entry_points():
+        if names is not None and point.name not in names:
+            continue
+        try:
+            manager = pluggy.PluginManager(GROUP)
+            manager.add_hookspecs(_Hooks)
+            manager.register(point.load(), point.name)
+            for offered in manager.hook.openguardrails_detectors():
+                for cls in offered:
+                    if found.setdefault(cls.provider, cls) is not cls:
+                        broken[cls.provider] = "two installed packages claim this provider"
+        except Exception as error:
+            broken[point.name] = f"{type(error).__name__}: {error}"
+    return {name: cls for name, cls in found.items() if name not in broken}, broken
+
+
+def activate(policy: Policy, given: Collection[str] = ()) -> list[Detector]:
+    """The detectors that the policy switches on, apart from those the caller has `given`."""
+    wanted = {name: entry for name, entry in policy.active_detectors().items() if name not in given}
+    classes = {name: str(settings.get("use", name)) for name, (_, settings) in wanted.items()}
+    found, broken = installed(set(classes.values()))
+    if not found.keys() | broken.keys() >= set(classes.values()):
+        found, broken = installed()
+    detectors = []
+    for name, (place, settings) in wanted.items():
+        where, provider = f"{policy.origin}: {place}", classes[name]
+        if provider in broken:
+            raise PolicyError(f'{where}: "{provider}" could not be loaded ({broken[provider]})')
+        if provider not in found:
+            fix = suggest(provider, [*found, *given])
+            raise PolicyError(f'{where}: unknown provider "{provider}"; install its package, or {fix}')
+        try:
+            detector = found[provider].from_policy(policy, {k: v for k, v in settings.items() if k != "use"})
+        except PolicyError as error:
+            raise PolicyError(f"{policy.origin}: {error}") from error
+        except Exception as error:
+            raise PolicyError(f"{where}: the detector refused its settings: {error}") from error
+        detector.provider = name
+        detectors.append(detector)
+    return detectors

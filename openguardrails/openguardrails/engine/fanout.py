@@ -1,0 +1,105 @@
+"""Call one detector, and turn whatever happens into a reply."""
+
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from openguardrails.contract import limits
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.verdicts import Verdict
+from openguardrails.detectors import Detector
+from openguardrails.engine.composition import Reply
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+class Caller:
+    """A detector with its deadline. Threads are daemons, so a hung detector can't hold up exit."""
+
+    def __init__(self, detector: Detector, timeout_ms: float) -> None:
+        self.provider = detector.provider
+        self.inline = detector.inline and not inspect.iscoroutinefunction(detector.evaluate)
+        self._detector = detector
+        self._timeout = timeout_ms / 1000
+        self._slots = threading.Semaphore(limits.DETECTOR_CALLS_IN_FLIGHT)
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def call(self, event: GuardEvent) -> Reply:
+        """Ask on this thread."""
+        start = perf_counter()
+        try:
+            returned: object = self._detector.evaluate(event)
+            if type(returned) is not Verdict and isinstance(returned, Awaitable):
+                returned = self._await(returned)
+            if not isinstance(returned, Verdict):
+                return self._failed(start, f"returned {type(returned).__name__}, not a Verdict")
+            if returned.event_id != event.event_id:
+                return self._failed(start, "returned a verdict about another event")
+            if returned.decision != "allow" or returned.evidence:
+                returned = Verdict.from_wire(
+                    returned.to_wire()
+                )  # its lists may have changed since validation
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return self._failed(start, f"raised {type(error).__name__}: {str(error)[:300]}")
+        return Reply(self.provider, returned, (perf_counter() - start) * 1e6 // 1 / 1000)
+
+    def start(self, event: GuardEvent) -> Callable[[], Reply]:
+        """Ask on another thread. The result waits for the answer, until the deadline."""
+        start = perf_counter()
+        replies: list[Reply] = []
+
+        def work() -> None:
+            try:
+                replies.append(self.call(event))
+            finally:
+                self._slots.release()
+
+        if not self._slots.acquire(blocking=False):
+            return lambda: self._failed(start, "has too many calls that have not finished")
+        thread = threading.Thread(target=work, name=f"ogr-{self.provider}", daemon=True)
+        thread.start()
+
+        def wait() -> Reply:
+            thread.join(max(0, start + self._timeout - perf_counter()))
+            if replies and replies[0].latency_ms <= self._timeout * 1000:
+                return replies[0]
+            return self._failed(start, f"timed out after {self._timeout * 1000:g} ms")
+
+        return wait
+
+    def _failed(self, start: float, error: str) -> Reply:
+        return Reply(self.provider, None, round((perf_counter() - start) * 1000, 3), error)
+
+    def _await(self, returned: Awaitable[Any]) -> object:
+        import asyncio
+
+        with self._lock:  # one lasting loop, since async clients tie their connections to it
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        return asyncio.run_coroutine_threadsafe(
+            asyncio.wait_for(returned, self._timeout), self._loop
+        ).result()
+
+
+Stage = Callable[[GuardEvent], list[Reply]]
+
+
+def together(callers: list[Caller]) -> Stage:
+    """Ask several detectors at once. Their answers keep their order."""
+
+    def inline(event: GuardEvent) -> list[Reply]:
+        return [caller.call(event) for caller in callers]
+
+    def beside(event: GuardEvent) -> list[Reply]:
+        waits = {caller: caller.start(event) for caller in callers if not caller.inline}
+        done = {caller: caller.call(event) for caller in callers if caller.inline}
+        return [done.get(caller) or waits[caller]() for caller in callers]
+
+    return inline if all(caller.inline for caller in callers) else beside

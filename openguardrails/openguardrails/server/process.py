@@ -1,0 +1,144 @@
+"""The judging process. It answers the frames on a socket until the HTTP process closes it."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from openguardrails._util.json_text import dumps
+from openguardrails.agent import telemetry
+from openguardrails.agent.guard import Guard
+from openguardrails.contract import environment, limits
+from openguardrails.contract.errors import OGRError
+from openguardrails.server import replies, wire
+from openguardrails.server.frames import Ask, Frame, Unpacker
+from openguardrails.server.settings import Settings, TenantSettings
+from openguardrails.server.steps import Judge
+from openguardrails.state import open_store
+
+log = logging.getLogger("openguardrails")
+
+_THREADS = 32
+_PATIENCE_SECONDS = 0.02
+
+
+class Tenant:
+    """It has its own guard, namespace in the store and audit trail."""
+
+    def __init__(self, name: str, settings: TenantSettings) -> None:
+        self._name, self._settings = name, settings
+        self._judge: Judge | None = None
+        self._opening = threading.Lock()
+
+    def judge(self) -> Judge:
+        """Raises until the policy loads. A process that starts during a broken edit has no last good one."""
+        with self._opening:
+            if self._judge is None:
+                trail = environment.audit_log()
+                trail = trail.with_stem(f"{trail.stem}-{self._name}") if self._name else trail
+                guard = Guard(self._settings.policy, store=open_store(self._name), audit=trail, local=False)
+                self._judge = Judge(guard, self._settings.workspace)
+            return self._judge
+
+
+class Judging:
+    def __init__(self, settings: Settings, line: socket.socket) -> None:
+        self._tenants = [Tenant(*item) for item in settings.tenants.items()]
+        self._seconds = settings.deadline_seconds
+        self._line, self._sending = line, threading.Lock()
+        self._version = version("openguardrails")
+
+    def serve(self) -> None:
+        """Threads that compete for the interpreter lock cost more than most judgements do.
+
+        So what has arrived goes to one thread. If that isn't done in a moment, the rest get a thread each.
+        """
+        pool, unpacker = ThreadPoolExecutor(_THREADS, "ogr-judge"), Unpacker()
+        with self._line, suppress(ConnectionError):
+            while data := self._line.recv(256 * limits.KB):
+                if frames := deque(unpacker.feed(data)):
+                    wait([pool.submit(self._drain, frames)], _PATIENCE_SECONDS)
+                    for _ in range(len(frames)):
+                        pool.submit(self._drain, frames)
+        pool.shutdown(wait=False, cancel_futures=True)
+
+    def _drain(self, frames: deque[Frame]) -> None:
+        with suppress(IndexError, OSError):  # no frame is left, or nobody to answer
+            while True:
+                frame = frames.popleft()
+                if frame.code == Ask.EVALUATE and time.monotonic() > frame.start + self._seconds:
+                    continue  # it has been refused already
+                status, reply = self._answer(frame)
+                with self._sending:
+                    self._line.sendall(Frame(frame.number, status, body=dumps(reply)).pack())
+
+    def _answer(self, frame: Frame) -> tuple[int, dict[str, Any]]:
+        if frame.code == Ask.HEALTH:
+            return self._health()
+        tenant = self._tenants[frame.tenant]
+        if frame.code == Ask.HEARTBEAT:
+            return _heartbeat(tenant, frame.body)
+        try:
+            verdict = self._decide(tenant.judge(), frame)
+        except wire.Invalid as error:
+            return 400, {"error": "invalid_event", "details": error.details}
+        except Exception as error:
+            verdict = replies.bare_block(error)
+        verdict["latency_ms"] = round((time.monotonic() - frame.start) * 1000, 3)
+        return 200, verdict
+
+    def _decide(self, judge: Judge, frame: Frame) -> dict[str, Any]:
+        if frame.code == Ask.REFUSE:
+            event_id, _, why = frame.body.decode().partition(" ")
+            return judge.fault(OGRError(why), event_id)
+        try:
+            return judge.step(wire.parse(wire.Step, frame.body), frame.start + self._seconds)
+        except wire.Invalid:
+            raise
+        except Exception as error:
+            return judge.fault(error)
+
+    def _health(self) -> tuple[int, dict[str, Any]]:
+        try:
+            guards = [tenant.judge().guard for tenant in self._tenants]
+            guards[0].store.get("health")
+        except Exception as error:
+            log.error("OpenGuardrails is blocking steps that it can't judge: %s", error)
+            return 503, {"status": "error"}
+        return 200, {"status": "ok", "version": self._version}
+
+
+def _heartbeat(tenant: Tenant, body: bytes) -> tuple[int, dict[str, Any]]:
+    try:
+        beat = wire.parse(wire.Heartbeat, body).model_dump(exclude_unset=True)
+    except (OGRError, ValueError) as error:
+        return 400, {"error": "invalid_body", "details": [{"message": str(error)}]}
+    try:
+        tenant.judge().guard.note("heartbeat", "alive", **beat)
+    except OGRError:
+        return 200, {"ok": False}
+    return 200, {"ok": True}
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # the HTTP process first finishes its requests
+        signal.signal(number, signal.SIG_IGN)
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    line = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a detector's own child must not read the line
+    Judging(Settings.inherited(), line).serve()
+    telemetry.shutdown()
+    sys.stdout.flush()
+    os._exit(0)  # without waiting for a judgement that hangs
+
+
+if __name__ == "__main__":
+    main()
