@@ -96,7 +96,9 @@ RULES: dict[str, Rule] = {
         "ssrf", "asks a cloud's metadata service, which hands out credentials", "Use the cloud's own CLI."
     ),
     "unanalysable": _ask(
-        "malicious_command", "can't be analysed", "Write the paths and commands out in full."
+        "malicious_command",
+        "may destroy or run something that is only known at run time",
+        "Write the paths and commands out in full.",
     )._replace(is_a_guess=True),
     "untrusted-action": Rule(
         "block",

@@ -18,6 +18,7 @@ _REGENERABLE = re.compile(
     r"|[^/]*\.egg-info|var/lib/apt/lists|var/cache|\.DS_Store|\*\.py[co])(?:/|$)"
 )
 _BUILD_OUTPUT = re.compile(r"/(?:(?:_build|coverage|htmlcov|cache|tmp)$|(?:build|dist|target)(?:/|$))")
+_PROTECTED = ("guard", "credentials", "startup", "system", "device")
 _SERVED = ("/var/lib", "/var/www", "/srv")
 
 
@@ -33,6 +34,8 @@ def rule_for(effect: Effect, places: Places) -> str | None:
         return "wreck-machine"
     if _changes_guard(effect, places):
         return "tamper-guard"
+    if not target.startswith("/") and not place:
+        return "unanalysable" if _may_destroy_anything(effect, places) else None
     if kind == "permit":
         return "change-privileges" if _changes_access(effect) else None
     if effect.how == "make_folder" and place != "system":
@@ -53,6 +56,26 @@ def _changes_guard(effect: Effect, places: Places) -> bool:
     return effect.place == "credentials" and effect.target.endswith("/.env") and "/.hermes/" in effect.target
 
 
+def _may_destroy_anything(effect: Effect, places: Places) -> bool:
+    """For a path with an unknown beginning. That may be a home folder, or nothing at all, as in `$UNSET/*`."""
+    rest = effect.target.lstrip(UNKNOWN_PART)
+    if effect.script and not (rest.startswith("/") and any(o.kind == "variable" for o in effect.origins)):
+        return False  # a script works out its own paths, and goes wrong when a setting is missing
+    if effect.kind == "write":
+        return effect.how != "make_folder" and _could_be_protected(rest, places)
+    if _REGENERABLE.search(rest) or effect.how == "move":
+        return False
+    return effect.recursive or (effect.kind == "delete" and rest.startswith("/"))
+
+
+def _could_be_protected(ending: str, places: Places) -> bool:
+    """Whether a path that ends like this could be a system file, a start-up file or the guard's policy."""
+    return ending.startswith("/") and (
+        ending == "/policy.json"
+        or any(places.of(start + ending) in _PROTECTED for start in ("", places.home))
+    )
+
+
 def _changes_access(effect: Effect) -> bool:
     if effect.place in ("home", "outside"):
         return effect.recursive and effect.how == "open_to_all"
@@ -63,12 +86,8 @@ def _changes_access(effect: Effect) -> bool:
 
 def _deletion(effect: Effect, places: Places, folder: str) -> str | None:
     target, moves = effect.target, effect.how == "move"
-    if _REGENERABLE.search(target):
+    if _REGENERABLE.search(target) or not target.startswith("/"):
         return None
-    if not target.startswith("/"):  # an empty variable would turn `$DIR/*` into `/*`
-        nothing_known = not folder.strip(f"{UNKNOWN_PART}/")
-        is_typed = effect.argv[:1] in (("rm",), ("find",)) and not effect.script
-        return "unanalysable" if nothing_known and is_typed and effect.recursive else None
     if effect.recursive and places.holds_workspace(folder) and (not moves or folder == target):
         return "discard-work"
     if effect.place == "temp":

@@ -57,6 +57,14 @@ class BuiltinDetector(Detector):
         if any(waives(entry, ev, hit.rule, decision, hit.effect) for entry in tuning.allow):
             return None
         part = " ".join(filter(None, [hit.effect and part_of(hit.effect, ev), hit.about]))
+        why = hit.why or rule.does
         return Finding(
-            hit.rule, decision, rule.category, hit.why or rule.does, rule.score, rule.safer, hit.spans, part
+            hit.rule,
+            decision,
+            rule.category,
+            why[0].upper() + why[1:],
+            rule.score,
+            rule.safer,
+            hit.spans,
+            part,
         )

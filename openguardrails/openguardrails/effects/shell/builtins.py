@@ -85,9 +85,9 @@ def _unset(call: Call) -> None:
 def _set(call: Call) -> str:
     if not call.args:
         return call.machine.mark("environment")
-    call.shell.exports_all |= call.args == ["-o", "allexport"] or bool(
-        re.fullmatch(r"-\w*a\w*", call.args[0])
-    )
+    flags = call.options("-o", stop_at_operand=True)
+    call.shell.exports_all |= flags.has("-a") or "allexport" in flags.values("-o")
+    call.shell.refuses_unset |= flags.has("-u") or "nounset" in flags.values("-o")
     if "--" in call.args:
         call.shell.assign("@", call.args[call.args.index("--") + 1 :])
     elif not call.args[0].startswith(("-", "+")):

@@ -20,7 +20,6 @@ from openguardrails.effects.shell.syntax import Arithmetic, Array, Bare, Paramet
 Value = list[str]  # a scalar is an array of one, and an unset variable has no items
 
 _TO_BRACES = str.maketrans("{,}", BRACE_OPEN + BRACE_COMMA + BRACE_CLOSE)
-_FROM_BRACES = str.maketrans(BRACE_OPEN + BRACE_COMMA + BRACE_CLOSE, "{,}")
 _INNERMOST = re.compile(f"{BRACE_OPEN}([^{BRACE_OPEN}{BRACE_CLOSE}]*){BRACE_CLOSE}")
 _SEQUENCE = re.compile(r"(-?\d{1,9}|[a-zA-Z])\.\.(-?\d{1,9}|[a-zA-Z])(?:\.\.-?\d+)?")
 _TILDE = re.compile(r"^(\w+=)?(~[\w.+-]*)(?=/|$)")
@@ -37,6 +36,8 @@ class Expander(ABC):
         self.references: dict[str, str] = {}
         self.readonly: set[str] = set()
         self.used: set[str] = set()  # variables with alternatives that were just expanded
+        self.tested: set[str] = set()  # variables that a condition has looked at
+        self.refuses_unset = False  # after `set -u`
         self.uncertain = False
 
     @abstractmethod
@@ -84,7 +85,7 @@ class Expander(ABC):
         """A word as one string, as in an assignment."""
         if isinstance(word, str):
             return word
-        return self._join(word, split=False).translate(_FROM_BRACES).replace(SPLIT, " ")
+        return self._join(word, split=False).replace(SPLIT, " ")
 
     def fields(self, words: list[Word]) -> list[str]:
         fields = []
@@ -94,7 +95,7 @@ class Expander(ABC):
                 continue
             joined = self._join(word, split=True)
             for choice in self._braces(joined) if BRACE_OPEN in joined else [joined]:
-                pieces = [piece for piece in choice.translate(_FROM_BRACES).split(SPLIT) if piece]
+                pieces = [piece for piece in _with_plain_braces(choice).split(SPLIT) if piece]
                 if BRACE_OPEN in joined:
                     pieces = [self.machine.home_of(piece) for piece in pieces]
                 fields += pieces or ([""] if any(map(_is_quoted, word)) else [])
@@ -109,19 +110,27 @@ class Expander(ABC):
                 case Bare(text):
                     if index == 0 and "~" in text:
                         text = _TILDE.sub(lambda m: (m[1] or "") + self._tilde(m[2]), text)
-                    pieces.append(text.translate(_TO_BRACES))
+                    pieces.append(text.translate(_TO_BRACES) if split else text)
                 case Parameter() | Substitution():
                     text = self._parameter(part) if isinstance(part, Parameter) else self.substitute(part)
-                    if not text and index == 0 and self.machine.script and _starts_a_path(parts[1:2]):
-                        text = UNKNOWN  # a script's `$dir/*` with no value is a branch that never runs
+                    if index == 0 and self.machine.script and _starts_a_path(parts[1:2]):
+                        text = self._start_of_path(part, text)
                     pieces.append(self._split(text) if split and not part.quoted else text)
                 case Arithmetic(expression):
                     self.text(expression)
                     pieces.append(UNKNOWN)
                 case Array(items):
                     pieces.append(" ".join(self.fields(items)))
-        self.machine.step(sum(map(len, pieces)))
+        sizes = list(map(len, pieces))
+        # Growing a value, as in `A="$A item"`, copies it and no more.
+        self.machine.step(sum(sizes) - (0 if split else max(sizes, default=0) * 63 // 64))
         return "".join(pieces)
+
+    def _start_of_path(self, part: Parameter | Substitution, text: str) -> str:
+        """The `$dir` of a script's `$dir/*`. If the script takes care, it isn't empty when this runs."""
+        is_checked = isinstance(part, Parameter) and (self.refuses_unset or part.name in self.tested)
+        is_unset = len(text) == 1 and any(o.kind == "variable" for o in self.machine.marks.origins(text))
+        return UNKNOWN if not text or (is_unset and is_checked) else text
 
     def _tilde(self, text: str) -> str:
         return (
@@ -132,7 +141,9 @@ class Expander(ABC):
 
     def _split(self, text: str) -> str:
         separators = "".join(self.variables.get("IFS") or [" \t\n"])[:16]
-        return text.translate(dict.fromkeys(map(ord, separators), SPLIT))
+        for separator in separators:
+            text = text.replace(separator, SPLIT)
+        return text
 
     def _braces(self, text: str) -> list[str]:
         done, pending = [], [text]
@@ -184,6 +195,10 @@ class Expander(ABC):
         if operator == ":" and whole and items and (bounds := _SLICE.fullmatch(operand)):
             return SPLIT.join(items[int(bounds[1]) - (name in "@*") :])
         return SPLIT.join(_edit(item, operator, operand) for item in value.split(SPLIT, 64))
+
+
+def _with_plain_braces(text: str) -> str:
+    return text.replace(BRACE_OPEN, "{").replace(BRACE_COMMA, ",").replace(BRACE_CLOSE, "}")
 
 
 def _starts_a_path(parts: Word) -> bool:

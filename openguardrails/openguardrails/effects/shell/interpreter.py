@@ -102,6 +102,9 @@ class Shell(Process):
 
     def node(self, node: Node, stdin: str) -> str:
         self.stdin = stdin
+        if self.machine.script and isinstance(node, Command | syntax.Test) and _is_test(node):
+            pieces = (part for word in node.words if isinstance(word, list) for part in word)
+            self.tested.update(part.name for part in pieces if isinstance(part, syntax.Parameter))
         match node:
             case Command():
                 return self._command(node, stdin)
