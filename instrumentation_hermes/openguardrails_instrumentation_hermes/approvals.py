@@ -43,7 +43,7 @@ def can_ask() -> bool:
         return False
     if _is_in_a_chat():
         return approval.get_current_session_key() in approval._gateway_notify_cbs
-    callback = importlib.import_module("tools.terminal_tool")._get_approval_callback()
+    callback = _callback()
     if (
         callback is None
         or "_auto_" in getattr(callback, "__name__", "")
@@ -52,6 +52,16 @@ def can_ask() -> bool:
         return False
     cli = getattr(callback, "__self__", None)
     return not hasattr(cli, "_app") or bool(getattr(cli._app, "is_running", False))  # type: ignore[union-attr]
+
+
+def _callback() -> Any:
+    return importlib.import_module("tools.terminal_tool")._get_approval_callback()
+
+
+def _terminal() -> Any:
+    """Hermes' own terminal, if that is what asks. An editor may be connected in its place."""
+    owner = getattr(_callback(), "__self__", None)
+    return owner if hasattr(owner, "_app") and host.loaded("cli") else None
 
 
 def _is_in_a_chat() -> bool:
@@ -63,7 +73,7 @@ def prompt_for(question: Question) -> str | None:
     if not can_ask():
         return None
     lead = " ".join(question.lead())
-    if _is_in_a_chat():
+    if _is_in_a_chat() or _terminal() is None:
         return _with_action(lead, question, _CHAT_CHARS - len(lead)) if len(lead) <= _CHAT_CHARS else None
     size = shutil.get_terminal_size()
     columns = max(20, min(_PANEL_COLUMNS, size.columns - 8))
@@ -71,7 +81,7 @@ def prompt_for(question: Question) -> str | None:
     spare_rows = rows - len(textwrap.wrap(lead, columns, drop_whitespace=False))
     if spare_rows >= 0:
         return _with_action(lead, question, spare_rows * columns * 3 // 4)
-    print(f"\nOpenGuardrails asks about this:\n{question}", flush=True)
+    host.loaded("cli")._cprint(f"\nOpenGuardrails asks about this:\n{question}")
     return f"Read all the dangerous parts, printed above, before you answer. {lead}"
 
 

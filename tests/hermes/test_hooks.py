@@ -296,3 +296,15 @@ def test_under_a_broken_policy_secrets_are_still_masked(monkeypatch):
     request = hermes.hooks["llm_request"](request={"messages": [{"role": "user", "content": TOKEN}]}, **IDS)
     reply = hermes.hooks["llm_execution"](request={}, next_call=lambda _: next(replies()), **IDS)
     assert TOKEN not in f"{request} {reply}"
+
+
+def test_a_chat_that_cannot_show_every_dangerous_part_gets_a_hold(session, monkeypatch):
+    monkeypatch.setattr(approvals, "can_ask", lambda: True)
+    monkeypatch.setattr(approvals, "_is_in_a_chat", lambda: True)
+
+    def prompt(folders):
+        command = "".join(f"rm -rf ~/folder{number}; " for number in range(folders)) + "# filler" * 500
+        return approvals.prompt_for(session.prepare("terminal", {"command": command}).question)
+
+    assert "~/folder9`" in prompt(10) and len(prompt(10)) <= 900
+    assert prompt(100) is None

@@ -1,5 +1,6 @@
 """Start a shell where an earlier call left it, and note where this call leaves it."""
 
+import posixpath
 import re
 from functools import lru_cache
 
@@ -7,6 +8,8 @@ from openguardrails.contract import limits
 from openguardrails.contract.effects import UNKNOWN_PART, Origin
 from openguardrails.contract.shell import ShellState, Text
 from openguardrails.contract.shell import Value as StoredValue
+from openguardrails.effects import disk
+from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, Marks, clean, only_marks, shown
 from openguardrails.effects.shell import syntax
 from openguardrails.effects.shell.expansion import Value
@@ -48,7 +51,7 @@ def left_by(shell: Process, state: ShellState) -> ShellState | None:
             earlier = state.variables.get(name, ()) if name in shell.chained else ()
             stored = (_stored(name, item, machine.marks) for item in possible)
             variables[name] = tuple(dict.fromkeys([*earlier, *stored]))
-    folders = tuple(map(shown, (*machine.other_cwds, machine.cwd))) if shell.has_moved else state.folders
+    folders = _folders(machine, state) if shell.has_moved else state.folders
     after = ShellState(
         variables,
         frozenset(shell.exported),
@@ -57,6 +60,18 @@ def left_by(shell: Process, state: ShellState) -> ShellState | None:
         folders,
     )
     return None if after == state else after
+
+
+def _folders(machine: Machine, state: ShellState) -> tuple[str, ...]:
+    """Where the shell may now be, if it keeps its folder."""
+    folders = [shown(folder) for folder in (*machine.other_cwds, machine.cwd)]
+    last = state.folders[0] if len(state.folders) == 1 else ""
+    is_missing = machine.places.local and disk.modified(last) is None
+    if last.startswith("/") and folders[-1].startswith("/") and not is_missing:
+        # The earlier `cd` worked. Only a shell that forgets its folder made this move from the start.
+        from_start = machine.absolute(posixpath.relpath(folders[-1], last), machine.context.cwd)
+        folders[:-1] = [folder for folder in folders[:-1] if folder != from_start]
+    return tuple(folders)
 
 
 @lru_cache(maxsize=256)
