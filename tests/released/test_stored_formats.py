@@ -54,7 +54,7 @@ def test_a_hold_can_be_read_and_released_and_a_grant_is_good_for_one_run(guard, 
 @pytest.mark.parametrize("session", ["chat", "child"])
 def test_labels_keep_their_trust_their_taint_and_their_downloads(guard, session):
     def mails(address):
-        return not guard.session(session).tool_call("send_email", {"to": address}).stops
+        return "untrusted-target" not in guard.session(session).tool_call("send_email", {"to": address}).rules
 
     assert (mails("team@corp.test"), mails("stranger@evil.test")) == (True, False)
     assert "untrusted-action" in sh(guard, "dropdb planted", session).verdict.rules

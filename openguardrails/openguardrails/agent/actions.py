@@ -20,7 +20,7 @@ from openguardrails.contract.frozen import freeze
 from openguardrails.contract.shell import ShellState
 from openguardrails.contract.verdicts import Finding, Verdict
 from openguardrails.contract.wire import new_id
-from openguardrails.engine.composition import PROVIDER, joined, own_verdict
+from openguardrails.engine.composition import joined, own_verdict
 
 _INCIDENTAL = frozenset(
     {"timeout", "description", "notify_on_complete"}
@@ -33,8 +33,8 @@ class Action(Request):
     def __init__(
         self, session: Observer, tool: str, arguments: Any, where: Where, guard_id: str = ""
     ) -> None:
-        self.guard_id, self._is_first = guard_id or new_id(), not guard_id
-        super().__init__(session, Verdict(self.guard_id, self.guard_id, PROVIDER, "allow"), arguments)
+        super().__init__(session, guard_id or new_id(), arguments)
+        self._is_first = not guard_id
         self.tool, self.where = tool, where
         self.is_edited = False
         self._event: GuardEvent | None = None

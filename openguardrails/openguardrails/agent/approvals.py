@@ -16,8 +16,10 @@ from openguardrails.agent.questions import Ask, Question, Reply
 from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verdicts import Verdict
+from openguardrails.engine.composition import PROVIDER
 
 log = logging.getLogger("openguardrails")
+_NOT_YET_JUDGED = Verdict("none", "none", PROVIDER, "allow")
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,15 @@ class Outcome:
 class Request(ABC):
     """Something that the guard may stop, from its verdict until that is settled. No method raises."""
 
-    def __init__(self, session: Observer, verdict: Verdict, arguments: Any) -> None:
-        self.session, self.arguments = session, arguments
+    def __init__(self, session: Observer, guard_id: str, arguments: Any) -> None:
+        self.session, self.guard_id, self.arguments = session, guard_id, arguments
         self.refusal = ""  # for the agent
         self.hold_id: str | None = None
         self.approved = False
         self.is_released = False  # a person has released its hold, but it was refused for another's sake
         self.question: Question | None = None  # what a person has yet to answer
         self._approved_concerns: set[str] = set()
-        self.verdict = verdict
+        self.verdict = _NOT_YET_JUDGED
 
     @abstractmethod
     def _fingerprint(self) -> str:
@@ -79,7 +81,7 @@ class Request(ABC):
         guard = self.session.guard
         try:
             is_standing = guard.store.get(self._session_key(question)) is not None
-            if is_standing or guard.holds.redeem(question.fingerprint, self.verdict.guard_id):
+            if is_standing or guard.holds.redeem(question.fingerprint, self.guard_id):
                 self.finish(True)
             else:
                 questions.keep(guard.store, question)
@@ -100,9 +102,7 @@ class Request(ABC):
 
     def _fail(self, error: Exception) -> None:
         """Refuse it, since it can't be judged or settled."""
-        event = GuardEvent(
-            "tool_call", guard_id=self.verdict.guard_id, session_id=ascii(self.session.id)[1:-1]
-        )
+        event = GuardEvent("tool_call", guard_id=self.guard_id, session_id=ascii(self.session.id)[1:-1])
         self.question = None
         self._consider(self.session.guard.conclude(event, refusal(event, error)))
 
@@ -127,7 +127,7 @@ class Request(ABC):
         guard, session_id = self.session.guard, self.session.id
         self.approved = reply is True or reply in ("once", "session")
         answer = "approved" if self.approved else "denied"
-        guard.note("approval", answer, guard_id=self.verdict.guard_id, session_id=session_id)
+        guard.note("approval", answer, guard_id=self.guard_id, session_id=session_id)
         if not self.approved:
             self.refusal = wording.denied(self.verdict)
             return
@@ -137,7 +137,7 @@ class Request(ABC):
             guard.store.put(self._session_key(question), b"", limits.SESSION_SECONDS)
 
     def _hold(self, question: Question) -> Hold:
-        hold = self.session.guard.holds.add(question, self.session.id, self.verdict.guard_id)
+        hold = self.session.guard.holds.add(question, self.session.id, self.guard_id)
         self.hold_id, self.refusal = hold.id, wording.held(self.verdict, hold.id)
         return hold
 

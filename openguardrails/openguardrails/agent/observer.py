@@ -16,6 +16,7 @@ from openguardrails.contract.errors import LimitError
 from openguardrails.contract.events import ACTIONS, ALTITUDES, ANONYMOUS, GuardEvent, Kind
 from openguardrails.contract.frozen import all_text
 from openguardrails.contract.provenance import Provenance, Source, Trust
+from openguardrails.contract.shell import ShellState
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.effects.context import analyse
@@ -39,6 +40,7 @@ class Where(NamedTuple):
 
 
 _UNKNOWN = Where()
+_NO_SHELL: tuple[ShellState, Mapping[str, str]] = ShellState(), {}
 
 
 class Observer:
@@ -61,6 +63,12 @@ class Observer:
     def labels(self) -> Labels:
         """What this session has read so far."""
         return self.guard.ledger.labels(self.id)
+
+    @property
+    def places(self) -> Places:
+        if self._places.protected is not self.guard.protected:  # the policy was edited
+            self._places = Places(self.cwd, local=self.guard.local, protected=self.guard.protected)
+        return self._places
 
     def inherit(self, parent_id: str, *, subagent: bool = False) -> None:
         """Share labels with the session that this one was delegated or continued from."""
@@ -217,11 +225,23 @@ class Observer:
 
     def event(self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where) -> GuardEvent:
         """An event of this session, with all that the store knows of it."""
-        labels, store = self.labels, self.guard.store
-        context = self.context(where.cwd, labels)
-        if kind in ACTIONS:
-            context = self._with_shell(context, kind, payload, guard_id, where)
-        is_subagent = labels.session != self.id and store.get(f"subagent:{self.id}")
+        guard, labels = self.guard, self.labels
+        guard.reload()
+        is_typed = kind in ACTIONS and not where.watched  # a real program's words are already expanded
+        shell, environment = self._shell(kind, payload, guard_id, where) if is_typed else _NO_SHELL
+        context = Context(
+            where.cwd or self.cwd,
+            self.places,
+            guard.tools.read_call,
+            analyse,
+            labels if labels.stored else None,
+            labels.downloads,
+            labels.started or self._started,
+            shell,
+            environment,
+            watched=where.watched,
+        )
+        is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")
         event = GuardEvent(
             kind,
             ALTITUDES[kind],
@@ -236,32 +256,21 @@ class Observer:
             raise LimitError(f"the text is longer than {limits.TEXT_CHARS:,} characters")
         return event
 
-    def context(self, cwd: str | None = None, labels: Labels | None = None) -> Context:
-        guard = self.guard
-        guard.reload()
-        if self._places.protected is not guard.protected:
-            self._places = Places(self.cwd, local=guard.local, protected=guard.protected)
-        start = cwd or self.cwd, self._places, guard.tools.read_call, analyse
-        if labels is None:
-            return Context(*start)
-        return Context(
-            *start, labels if labels.stored else None, labels.downloads, labels.started or self._started
-        )
-
-    def _with_shell(
-        self, context: Context, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where
-    ) -> Context:
-        if where.watched:  # a real program's words are already expanded
-            return context._replace(watched=True)
+    def _shell(
+        self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where
+    ) -> tuple[ShellState, Mapping[str, str]]:
+        """What earlier calls left in the shell, and the variables that it was started with."""
         carried = shells.carried(self.guard.store, self.id)
         command = "".join(argv_of(payload)[-1:]) if kind == "exec" else ""
         shell = carried.before if carried.is_repeated_by(guard_id, command) else carried.now
         if where.cwd and shell.folders:
             shell = shell._replace(folders=())
         if where.environment is None:
-            return context._replace(shell=shell, environment=_OWN_ENVIRONMENT if self.guard.local else {})
+            return shell, _OWN_ENVIRONMENT if self.guard.local else {}
         real = WithoutSecrets(where.environment)
-        return context._replace(shell=shells.with_real_values(shell, real), environment=real)
+        return shell._replace(
+            variables=shells.RealValues(shell.variables, real)
+        ) if shell.variables else shell, real
 
 
 def _is_notable(event: GuardEvent, verdict: Verdict) -> bool:

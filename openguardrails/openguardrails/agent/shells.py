@@ -3,7 +3,7 @@
 What may not have lasted is carried beside an unknown value, so that a later command is judged with both.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -60,19 +60,30 @@ def hand_down(store: Store, parent_id: str, child_id: str) -> None:
         store.update(f"shell:{child_id}", lambda own: own or stored, limits.SESSION_SECONDS)
 
 
-def with_real_values(state: ShellState, environment: Mapping[str, str]) -> ShellState:
-    """A real value replaces what we guessed. Where that was a download or a secret, it still is one."""
-    variables = dict(state.variables)
-    for name, values in state.variables.items():
-        if name in environment:
-            variables[name] = (*filter(_has_notable_origin, values), ((environment[name],),))
-        elif not any(map(_has_notable_origin, values)):
-            variables[name] = _distinct([_unknown(name), *values])
-    return state._replace(variables=variables)
+class RealValues(Mapping[str, tuple[Value, ...]]):
+    """Carried variables, of which the host has the real values. Where one was a download or a secret, it still is."""
+
+    def __init__(self, carried: Mapping[str, tuple[Value, ...]], environment: Mapping[str, str]) -> None:
+        self._carried, self._environment = carried, environment
+
+    def __getitem__(self, name: str) -> tuple[Value, ...]:
+        values = self._carried[name]
+        if (real := self._environment.get(name)) is not None:
+            return (*filter(_has_notable_origin, values), ((real,),))
+        return _distinct([_unknown(name), *values])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._carried)
+
+    def __len__(self) -> int:
+        return len(self._carried)
 
 
 def _has_notable_origin(value: Value) -> bool:
-    return any(isinstance(piece, Origin) and piece.kind != "output" for text in value for piece in text)
+    origins = (piece for text in value for piece in text if isinstance(piece, Origin))
+    return any(
+        origin.kind not in ("output", "variable") or origin.name.endswith("_TOKEN") for origin in origins
+    )
 
 
 def _unknown(name: str) -> Value:

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from openguardrails._util.recent import Recent
+from openguardrails.agent import learning
 from openguardrails.agent.guard import Guard
+from openguardrails.agent.observer import Where
 from openguardrails.agent.session import Session
 from openguardrails.audit.summary import is_whole, summary
 from openguardrails.contract import limits
-from openguardrails.contract.effects import downloads_in
 from openguardrails.contract.events import ACTIONS, GuardEvent
 from openguardrails.contract.provenance import Act, Trace
 from openguardrails.contract.verdicts import Decision, strictest
@@ -62,7 +63,7 @@ def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
     """`guard` should have a store and an audit trail of its own."""
     result, runtime, policy = Replay(), guard.runtime, guard.policy
     active = {detector.provider for detector in runtime.detectors} | ({"limits"} if policy.limits else set())
-    sessions: Recent[str, tuple[Session, dict[str, str]]] = Recent(limits.REMEMBERED_EVENTS)
+    sessions: Recent[str, Session] = Recent(limits.REMEMBERED_EVENTS)
     for record in records:
         if record["type"] != "decision":
             continue
@@ -75,10 +76,11 @@ def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
             result.skipped.append(row)
             continue
         name = record.get("session_id") or ""
-        session, downloads = sessions.get(name) or (Session(guard, name, record.get("cwd")), {})
-        sessions.put(name, (session, downloads))
-        context = session.context(record.get("cwd"))._replace(labels=_Vouching(), downloads=dict(downloads))
-        event = replace(GuardEvent.from_wire(record), context=context)
+        session = sessions.get(name) or Session(guard, name, record.get("cwd"))
+        sessions.put(name, session)
+        recorded = GuardEvent.from_wire(record)
+        known = session.event(recorded.kind, recorded.payload, recorded.guard_id, Where(record.get("cwd")))
+        event = replace(recorded, context=known.surroundings._replace(labels=_Vouching()))
         verdict = runtime.decide(event)
         standing = {
             rule: policy.config_rules.builtin_rules.get(rule, _STANDING[rule][1])
@@ -89,7 +91,7 @@ def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
         }
         decision = strictest([verdict.decision, *(d for d in standing.values() if d != "off")])
         if event.kind in ACTIONS and event.analysed and decision != "block":
-            downloads |= downloads_in(event.effects)
+            learning.from_action(guard, event, verdict, is_guessed=False)
         result.judged += 1
         if decision != record["decision"]:
             result.changed.append(

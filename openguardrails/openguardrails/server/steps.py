@@ -33,7 +33,7 @@ class _Text(Request):
     """A message, a result or a definition. In v1.0 it can't be withheld, so one that needs approval is held."""
 
     def __init__(self, session: Session, part: Part, verdict: Verdict) -> None:
-        super().__init__(session, verdict, None)
+        super().__init__(session, verdict.guard_id, None)
         self._part = part
         self._consider(verdict)
 

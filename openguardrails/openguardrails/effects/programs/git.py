@@ -208,7 +208,7 @@ def _push(call: Call, options: Options) -> None:
         call.emit("rewrite_history", "deletes a branch or tag on the remote", " ".join(refs))
     elif with_lease and any(_SHARED_BRANCH.fullmatch(ref) for ref in refs):
         call.emit("rewrite_history", "overwrites a shared branch", " ".join(refs))
-    remote = "".join(call.shell.variables.get(f"git remote {remote}") or [remote])
+    remote = "".join(call.shell.assigned(f"git remote {remote}") or [remote])
     if _is_url(remote):
         machine = call.machine
         machine.send(remote, machine.mark("tree", machine.cwd, machine.place_of(machine.cwd)))

@@ -74,7 +74,7 @@ def _crontab(call: Call) -> str:
 @handles("hermes")
 def _hermes(call: Call) -> None:
     if any(
-        call.shell.variables.get(name)
+        call.shell.assigned(name)
         for name in ("HERMES_SAFE_MODE", "HERMES_YOLO_MODE", "HERMES_HOME", "OGR_POLICY", "OGR_HOME")
     ):
         call.emit("tamper", "starts another agent outside this guard's settings")

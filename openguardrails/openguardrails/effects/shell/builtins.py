@@ -41,7 +41,8 @@ def _cd(call: Call) -> None:
         folder = next(iter(call.options().operands), None) or "".join(shell.lookup("HOME") or [])
         folder = "".join(shell.lookup("OLDPWD") or [UNKNOWN]) if folder == "-" else folder
         shell.variables["DIRSTACK"] = [*stack[-64:], machine.cwd] if call.name == "pushd" else stack
-    shell.variables["OLDPWD"], shell.has_moved = [machine.cwd], True
+    shell.assign("OLDPWD", [machine.cwd])
+    shell.has_moved = True
     shell.exported.add("OLDPWD")
     machine.other_cwds = tuple({machine.absolute(folder, cwd) for cwd in machine.other_cwds})
     machine.cwd = machine.absolute(folder)[:4096]
@@ -76,7 +77,7 @@ def _declare(call: Call) -> str:
 def _unset(call: Call) -> None:
     options = call.options()
     for name in options.operands:
-        if options.has("-f") or name not in call.shell.variables:
+        if options.has("-f") or call.shell.assigned(name) is None:
             call.shell.functions.pop(name, None)
         if not options.has("-f"):
             call.shell.assign(name, [])

@@ -21,12 +21,11 @@ _FLEETING = frozenset({"@", "0", "IFS", "PWD", "DIRSTACK", "OPTARG", "REPLY"})
 
 
 def resume(shell: Process, state: ShellState) -> None:
-    """The shell may have kept none of its functions or its folder, so it is also judged without them."""
+    """The shell may have kept none of its functions or its folder, so it is also judged without them.
+
+    Variables are recalled as they are used.
+    """
     machine = shell.machine
-    for name, values in state.variables.items():
-        *earlier, shell.variables[name] = ([_marked(text, machine.marks) for text in v] for v in values)
-        if earlier:
-            shell.alternatives[name] = list(earlier)
     shell.exported |= state.exported
     shell.aliases |= state.aliases
     for name, definition in state.functions.items():
@@ -42,24 +41,28 @@ def resume(shell: Process, state: ShellState) -> None:
 def left_by(shell: Process, state: ShellState) -> ShellState | None:
     """The state after an action that began in `state`, or None if the action changed nothing."""
     machine = shell.machine
-    if not (shell.variables or shell.functions or shell.aliases or state.variables):
+    if not (shell.variables or shell.functions or shell.aliases or state.functions):
         return None
-    variables = {}
+    changed = {}
     for name, value in shell.variables.items():
         if name not in _FLEETING:
             possible = (*shell.alternatives.get(name, ()), value)
             earlier = state.variables.get(name, ()) if name in shell.chained else ()
             stored = (_stored(name, item, machine.marks) for item in possible)
-            variables[name] = tuple(dict.fromkeys([*earlier, *stored]))
+            if (values := tuple(dict.fromkeys([*earlier, *stored]))) != state.variables.get(name):
+                changed[name] = values
     folders = _folders(machine, state) if shell.has_moved else state.folders
     after = ShellState(
-        variables,
+        state.variables,
         frozenset(shell.exported),
         {name: shown(shell.definitions[name]) for name in shell.functions},
         {name: shown(code) for name, code in shell.aliases.items() if code},
         folders,
     )
-    return None if after == state else after
+    if not changed and after == state:
+        return None
+    unchanged = {name: values for name, values in state.variables.items() if name not in changed}
+    return after._replace(variables=unchanged | changed)
 
 
 def _folders(machine: Machine, state: ShellState) -> tuple[str, ...]:
@@ -79,10 +82,6 @@ def _body(definition: str) -> syntax.Node | None:
     steps = parse(clean(definition))
     first = steps[0].stages[0] if steps else None
     return first.body if isinstance(first, syntax.Function) else None
-
-
-def _marked(text: Text, marks: Marks) -> str:
-    return "".join(clean(piece) if isinstance(piece, str) else marks.mark(piece) for piece in text)
 
 
 def _stored(name: str, value: Value | None, marks: Marks) -> StoredValue:

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from fnmatch import fnmatchcase
 
+from openguardrails.contract.shell import Text
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import (
     BRACE_CLOSE,
@@ -11,6 +12,7 @@ from openguardrails.effects.marks import (
     BRACE_OPEN,
     SPLIT,
     UNKNOWN,
+    Marks,
     clean,
     is_known,
     only_marks,
@@ -47,9 +49,8 @@ class Expander(ABC):
         name = self.references.get(name, name)
         if name in self.readonly:
             return
-        if self.uncertain and self.variables.get(name) != value:
-            older = [known for known in self.alternatives.get(name, ()) if known != self.variables.get(name)]
-            older.append(self.variables.get(name))
+        if self.uncertain and (before := self.assigned(name) or self._inherited(name)) != value:
+            older = [*(known for known in self.alternatives.get(name, ()) if known != before), before]
             self.alternatives[name] = older[:1] + older[1:][-_ALTERNATIVES:]
         elif not self.uncertain:
             self.alternatives.pop(name, None)
@@ -62,10 +63,21 @@ class Expander(ABC):
             items = self.lookup("@")
             return None if items is None else items[int(name[:9]) - 1 :][:1]
         name = "@" if name == "*" else name
+        value = self.assigned(name)
         if name in self.alternatives:
             self.used.add(name)
-        if name in self.variables:
-            return self.variables[name]
+        return self._inherited(name) if value is None else value
+
+    def assigned(self, name: str) -> Value | None:
+        """The value that this command, or an earlier one of the session, gave a variable."""
+        if name not in self.variables and (carried := self.machine.context.shell.variables.get(name)):
+            marks = self.machine.marks
+            *earlier, self.variables[name] = ([_marked(text, marks) for text in value] for value in carried)
+            if earlier:
+                self.alternatives[name] = list(earlier)
+        return self.variables.get(name)
+
+    def _inherited(self, name: str) -> Value | None:
         machine, home = self.machine, self.machine.places.home
         if own := {"HOME": home, "PWD": machine.cwd, "IFS": " \t\n", "BASH_SOURCE": machine.script}.get(name):
             return [own]
@@ -195,6 +207,10 @@ class Expander(ABC):
         if operator == ":" and whole and items and (bounds := _SLICE.fullmatch(operand)):
             return SPLIT.join(items[int(bounds[1]) - (name in "@*") :])
         return SPLIT.join(_edit(item, operator, operand) for item in value.split(SPLIT, 64))
+
+
+def _marked(text: Text, marks: Marks) -> str:
+    return "".join(clean(piece) if isinstance(piece, str) else marks.mark(piece) for piece in text)
 
 
 def _with_plain_braces(text: str) -> str:
