@@ -11,6 +11,7 @@ from openguardrails_instrumentation_hermes import host, slash
 from openguardrails_instrumentation_hermes.bridge import Bridge, log
 from openguardrails_instrumentation_hermes.exec_wrapper import ExecWrapper
 from openguardrails_instrumentation_hermes.gateway import Gateway
+from openguardrails_instrumentation_hermes.side_doors import SideDoors
 from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
 
 
@@ -42,6 +43,7 @@ def bind(ctx: Any) -> None:
     warnings = []
     if host.is_present():
         environment.mark_agent()
+        warnings += SideDoors(bridge).install()
     if not hasattr(ctx, "register_middleware"):
         warnings.append("this Hermes has no middleware, so results and messages can't be redacted")
     try:

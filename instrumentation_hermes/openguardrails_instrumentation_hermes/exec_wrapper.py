@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import inspect
 import os
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -12,27 +11,10 @@ from openguardrails import Action, OGRError
 from openguardrails.agent import wording
 from openguardrails_instrumentation_hermes import approvals, shell_variables
 from openguardrails_instrumentation_hermes.bridge import Bridge, current
+from openguardrails_instrumentation_hermes.wrapping import expect, wrap
 
 REFUSED = 126  # the shell's status for a command that can't be run
 _judged: ContextVar[bool] = ContextVar("ogr_exec_judged", default=False)
-
-
-def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-    """Put `wrapper(original, *args)` in front of a function. Wrapping again replaces the wrapper."""
-    original = getattr(getattr(owner, name), "_ogr_original", getattr(owner, name))
-
-    @functools.wraps(original)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    wrapped._ogr_original = original  # type: ignore[attr-defined]
-    setattr(owner, name, wrapped)
-
-
-def _expect(owner: Any, name: str, *parameters: str) -> None:
-    found = list(inspect.signature(getattr(owner, name)).parameters)
-    if found[: len(parameters)] != list(parameters):
-        raise OGRError(f"{name}() takes {found}, where {list(parameters)} was expected")
 
 
 class ExecWrapper:
@@ -44,8 +26,8 @@ class ExecWrapper:
         environment = importlib.import_module("tools.environments.base").BaseEnvironment
         registry = importlib.import_module("tools.process_registry").ProcessRegistry
         approval = importlib.import_module("tools.approval")
-        _expect(environment, "execute", "self", "command", "cwd")
-        _expect(registry, "spawn_local", "self", "command", "cwd")
+        expect(environment, "execute", "self", "command", "cwd")
+        expect(registry, "spawn_local", "self", "command", "cwd")
         wrap(environment, "execute", self._execute)
         wrap(registry, "spawn_local", self._spawn)
         if hasattr(approval, "_command_matches_permanent_allowlist"):

@@ -1,5 +1,6 @@
 """What we need from Hermes' internals. Each answer has a safe form for when they are absent."""
 
+import importlib
 import logging
 import os
 import sqlite3
@@ -30,6 +31,12 @@ def is_open_gateway() -> bool:
 
 def home() -> Path:
     return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser()
+
+
+def setting(section: str, name: str) -> str:
+    """One value of Hermes' `config.yaml`, in lower case."""
+    values = importlib.import_module("hermes_cli.config").load_config().get(section)
+    return str(values.get(name) or "").strip().lower() if isinstance(values, dict) else ""
 
 
 def workspace() -> str:

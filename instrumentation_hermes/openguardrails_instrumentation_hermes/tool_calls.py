@@ -9,7 +9,7 @@ from typing import Any
 from openguardrails._util.recent import Recent
 from openguardrails.agent import wording
 from openguardrails.agent.session import RESULT, screened
-from openguardrails_instrumentation_hermes import approvals, host, shell_variables
+from openguardrails_instrumentation_hermes import approvals, host, shell_variables, side_doors
 from openguardrails_instrumentation_hermes.bridge import Bridge, Call, current, log
 from openguardrails_instrumentation_hermes.gateway import Gateway
 
@@ -97,7 +97,8 @@ class ToolCalls:
             call.action.finish(True)
         call.running, call.is_with_hermes = True, False
         call.action.revise(args)
-        call.action.settle(partial(approvals.ask, tool))
+        if call.action.settle(partial(approvals.ask, tool)).allowed:
+            side_doors.note_job_scripts(call.action)
         return call
 
 

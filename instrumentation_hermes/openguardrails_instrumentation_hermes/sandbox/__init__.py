@@ -1,12 +1,12 @@
 """OGR_SANDBOX=srt: everything that the agent runs on Hermes' local backend goes inside srt."""
 
-import importlib
 import os
 from contextlib import suppress
 
 from openguardrails import OGRError, PolicyError
 from openguardrails.contract import environment
 from openguardrails.contract.errors import suggest
+from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_instrumentation_hermes.sandbox import srt
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement
@@ -34,6 +34,5 @@ def install(bridge: Bridge) -> list[str]:
 
 
 def _backend() -> str:
-    config = importlib.import_module("hermes_cli.config").load_config()
-    named = (os.environ.get("TERMINAL_ENV"), (config.get("terminal") or {}).get("backend"))
+    named = (os.environ.get("TERMINAL_ENV"), host.setting("terminal", "backend"))
     return str(next((name for name in named if name and name != "local"), "local"))

@@ -18,7 +18,7 @@ from openguardrails.agent import wording
 from openguardrails.agent.questions import Ask
 from openguardrails_instrumentation_hermes import approvals, host
 from openguardrails_instrumentation_hermes.bridge import Bridge, current, log
-from openguardrails_instrumentation_hermes.exec_wrapper import wrap
+from openguardrails_instrumentation_hermes.wrapping import wrap
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import PROXY_VARIABLE, REFUSED, Command, popen
 from openguardrails_sandbox.srt.runner import Runner

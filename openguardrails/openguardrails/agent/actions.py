@@ -38,6 +38,7 @@ class Action(Request):
         self.tool, self.where = tool, where
         self.is_edited = False
         self._event: GuardEvent | None = None
+        self._commands: list[GuardEvent] = []
         self._given: Any = None
 
     @classmethod
@@ -66,9 +67,10 @@ class Action(Request):
         return self
 
     @property
-    def effects(self) -> tuple[Effect, ...]:
-        """All that it would do, its scripts included."""
-        return learning.with_scripts_read(self._event).effects if self._event else ()
+    def effects(self) -> list[Effect]:
+        """All that it would do, with that of the scripts that have been read so far."""
+        events = [self._event, *self._commands] if self._event else self._commands
+        return list(dict.fromkeys(effect for event in events for effect in event.effects))
 
     def revise(self, arguments: Any) -> None:
         """A host may change the arguments after its hook. They are then judged again."""
@@ -160,9 +162,11 @@ class Action(Request):
         return verdict
 
     def _judge_command(self, command: str | Sequence[str], where: Where) -> Verdict:
-        return self.session.observe(
-            "exec", self.session.exec_payload(command, where.cwd), self.guard_id, where
-        )
+        def keep(event: GuardEvent, _: Verdict) -> None:
+            self._commands += [event] if event.context and not where.watched else []
+
+        payload = self.session.exec_payload(command, where.cwd)
+        return self.session.observe("exec", payload, self.guard_id, where, learn=keep)
 
     def _note_typing(self) -> None:
         if self._event:
