@@ -1,8 +1,9 @@
 """A bounded map that forgets what was set longest ago."""
 
-import threading
 from collections import OrderedDict
 from typing import Generic, TypeVar
+
+from openguardrails._util.lock import Lock
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -12,7 +13,7 @@ class Recent(Generic[K, V]):
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._items: OrderedDict[K, V] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = Lock("a cache")
         self.get = self._items.get
 
     def put(self, key: K, value: V) -> V | None:
