@@ -1,6 +1,6 @@
 """Read a trail back, and check its chain."""
 
-import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from openguardrails._util.file_lock import FileLock
 from openguardrails.audit import chain
+from openguardrails.contract import limits
 from openguardrails.contract.errors import AuditError
 
 Lines = Iterator[tuple[str, int, bytes]]
@@ -28,9 +30,8 @@ def _snapshot(path: Path) -> Iterator[tuple[chain.Head | None, Lines]]:
             head = None
             with ExitStack() as locked:
                 if chain.head_file(path).exists():
-                    head_file = locked.enter_context(chain.head_file(path).open("rb"))
-                    fcntl.flock(head_file, fcntl.LOCK_SH)
-                    head = chain.Head.unpack(head_file.read())
+                    lock = FileLock(chain.head_file(path), limits.AUDIT_WAIT_SECONDS, shared=True)
+                    head = chain.Head.unpack(os.read(locked.enter_context(lock), 2 * chain.HEAD_BYTES))
                 names = [name for name in chain.generations(path) if name.exists()]
                 files = [(n.name, stack.enter_context(n.open("rb")), n.stat().st_size) for n in names]
 
