@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from openguardrails._util.per_process import PerProcess
 from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verdicts import Verdict
@@ -24,9 +25,9 @@ class Caller:
         self.inline = detector.inline and not inspect.iscoroutinefunction(detector.evaluate)
         self._detector = detector
         self._timeout = timeout_ms / 1000
-        self._slots = threading.Semaphore(limits.DETECTOR_CALLS_IN_FLIGHT)
-        self._lock = threading.Lock()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._slots = PerProcess(f"the threads of {self.provider}", _new_slots)
+        self._loop = PerProcess(f"the event loop of {self.provider}", _new_loop)
+        self._loop_slots = PerProcess(f"the event loop of {self.provider}", _new_slots)
 
     def call(self, event: GuardEvent) -> Reply:
         """Ask on this thread."""
@@ -53,17 +54,23 @@ class Caller:
         """Ask on another thread. The result waits for the answer, until the deadline."""
         start = perf_counter()
         replies: list[Reply] = []
+        slots = self._slots.get()
 
         def work() -> None:
             try:
                 replies.append(self.call(event))
             finally:
-                self._slots.release()
+                slots.release()
 
-        if not self._slots.acquire(blocking=False):
+        if not slots.acquire(blocking=False):
             return lambda: self._failed(start, "has too many calls that have not finished")
         thread = threading.Thread(target=work, name=f"ogr-{self.provider}", daemon=True)
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError as error:
+            slots.release()
+            failure = self._failed(start, f"could not be called: {error}")
+            return lambda: failure
 
         def wait() -> Reply:
             thread.join(max(0, start + self._timeout - perf_counter()))
@@ -78,14 +85,32 @@ class Caller:
 
     def _await(self, returned: Awaitable[Any]) -> object:
         import asyncio
+        from concurrent.futures import wait
 
-        with self._lock:  # one lasting loop, since async clients tie their connections to it
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        return asyncio.run_coroutine_threadsafe(
-            asyncio.wait_for(returned, self._timeout), self._loop
-        ).result()
+        loop, slots = self._loop.get(), self._loop_slots.get()
+        if not slots.acquire(blocking=False):
+            if inspect.iscoroutine(returned):
+                returned.close()
+            raise TimeoutError("its event loop has too many calls that have not finished")
+        future = asyncio.run_coroutine_threadsafe(asyncio.wait_for(returned, self._timeout), loop)
+        future.add_done_callback(lambda _: slots.release())
+        # A detector that blocks its loop also keeps `wait_for` from ending it.
+        if not wait([future], self._timeout).done:
+            raise TimeoutError(f"no answer after {self._timeout * 1000:g} ms")
+        return future.result()
+
+
+def _new_slots() -> threading.Semaphore:
+    return threading.Semaphore(limits.DETECTOR_CALLS_IN_FLIGHT)
+
+
+def _new_loop() -> "asyncio.AbstractEventLoop":
+    """One lasting loop, since async clients tie their connections to it."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 Stage = Callable[[GuardEvent], list[Reply]]
