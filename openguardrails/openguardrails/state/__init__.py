@@ -3,9 +3,9 @@
 from openguardrails.contract import environment
 from openguardrails.contract.errors import StoreError, missing_extra
 from openguardrails.state.memory import MemoryStore
-from openguardrails.state.store import Store
+from openguardrails.state.store import DROPPED, Store
 
-__all__ = ["MemoryStore", "Store", "open_store"]
+__all__ = ["DROPPED", "MemoryStore", "Store", "open_store"]
 
 
 def open_store(namespace: str = "") -> Store:

@@ -4,9 +4,9 @@ Every write touches one key and gives it a lifetime. A write is never resent, si
 """
 
 import logging
+import os
 import random
 import re
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
+from openguardrails._util.lock import Lock
 from openguardrails.contract import limits
 from openguardrails.contract.errors import StoreError
 from openguardrails.state.store import Change
@@ -44,9 +45,9 @@ class RedisStore:
     def __init__(self, url: str, namespace: str = "") -> None:
         self._url, self._name = url.strip(), _without_credentials(url.strip())
         self._prefix = f"ogr:{len(namespace)}:{namespace}:"
-        self._client: Any = None
+        self._clients: dict[int, Any] = {}  # by process, since a fork may catch a client's own locks held
         self._failure = (0.0, "")
-        self._locks = [threading.RLock() for _ in range(_LOCKS)]
+        self._locks = [Lock(f"an entry of the store {self._name}", StoreError) for _ in range(_LOCKS)]
 
     def get(self, key: str) -> bytes | None:
         value: bytes | None = self._ask(lambda client: client.get(self._key(key)))
@@ -102,9 +103,9 @@ class RedisStore:
         if start < until:
             raise StoreError(why)
         try:
-            if self._client is None:
-                self._client = self._connect()
-            return command(self._client)
+            if (process := os.getpid()) not in self._clients:
+                self._clients[process] = self._connect()
+            return command(self._clients[process])
         except (redis.RedisError, RedisClusterException, OSError) as error:
             why = f"the store {self._name} can't be used: {error}"
             if time.monotonic() - start > _REPLY_SECONDS / 2:

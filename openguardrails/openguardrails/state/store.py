@@ -5,6 +5,9 @@ from typing import Protocol
 
 Change = Callable[[bytes | None], bytes | None]
 
+DROPPED = b""
+"""The value of a `session:` entry that a full store gave up. The session may have read anything."""
+
 
 class Store(Protocol):
     def get(self, key: str) -> bytes | None: ...
@@ -17,7 +20,8 @@ class Store(Protocol):
     def update(self, key: str, change: Change, seconds: float) -> bytes | None:
         """Atomically replace the value with `change(value)`, and return that. None deletes.
 
-        `change` may run more than once, and the last run counts.
+        `change` may run more than once, and the last run counts. A full store may give up a value that
+        has long been neither read nor written, unless `retention` pins its kind.
         """
 
     def scan(self, prefix: str) -> dict[str, bytes]:
