@@ -6,11 +6,11 @@ sandbox     exec_wrapper.py  each command as it starts, with the scripts that it
 """
 
 import logging
-import threading
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 from openguardrails import Action, Guard, Policy, Session, load_policy
+from openguardrails._util.lock import Lock
 from openguardrails._util.recent import Recent
 from openguardrails.contract import limits
 from openguardrails_instrumentation_hermes import host
@@ -44,7 +44,7 @@ class Bridge:
         """Set when something that the user asked for can't be provided. It blocks every tool call."""
         self.wraps_exec = False
         self._guard: Guard | None = None
-        self._lock = threading.Lock()
+        self._lock = Lock("the guard's start-up")
         self._by_task: Recent[str, str] = Recent(4 * limits.SESSIONS_IN_MEMORY)
         self._known: Recent[str, Session] = Recent(limits.SESSIONS_IN_MEMORY)
 

@@ -1,11 +1,11 @@
 """The user messages of one conversation: each is judged once, and edited in every later request."""
 
 import re
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 from openguardrails import OGRError, Session
+from openguardrails._util.lock import Lock
 from openguardrails.agent import payload_edits, payloads
 from openguardrails.agent.session import screened
 from openguardrails_instrumentation_hermes import messages
@@ -18,7 +18,7 @@ class Conversation:
         self._history: list[dict[str, Any]] = []
         self._waiting: list[str] = []
         self._edits: dict[str, str] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock("a conversation")
 
     def hear(self, text: str, history: Sequence[Any]) -> None:
         """Take a new message. `history` ends with it."""

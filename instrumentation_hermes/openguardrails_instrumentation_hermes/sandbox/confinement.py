@@ -6,7 +6,6 @@ import inspect
 import os
 import socket
 import subprocess
-import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from openguardrails import Action, OGRError, Policy
+from openguardrails._util.lock import Lock
 from openguardrails.agent import wording
 from openguardrails.agent.questions import Ask
 from openguardrails_instrumentation_hermes import approvals, host
@@ -44,7 +44,7 @@ class _Subprocess:
 class Confinement:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
-        self._lock = threading.Lock()
+        self._lock = Lock("the sandbox's start-up")
         self._runner: Runner | None = None
         self._last: tuple[Policy, str, Boundary] | None = None
         self._terminals: weakref.WeakKeyDictionary[Any, Watch | None] = weakref.WeakKeyDictionary()

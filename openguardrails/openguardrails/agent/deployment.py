@@ -2,12 +2,12 @@
 
 import logging
 import os
-import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from openguardrails._util.lock import Lock
 from openguardrails.agent import wording
 from openguardrails.agent.definitions import Definitions
 from openguardrails.agent.holds import Holds
@@ -45,7 +45,7 @@ class Deployment:
         self.holds = Holds(self.store, self.note)
         self.audit = None if audit is False else Trail(Path(audit or environment.audit_log()).absolute())
         self._source, self._given = policy, tuple(detectors)
-        self._reloading = threading.Lock()
+        self._reloading = Lock("the policy")
         self._watched = (
             [str(environment.home() / "policy.json")] if policy is None and not environment.policy() else []
         )

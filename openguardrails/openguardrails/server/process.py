@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import sys
-import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,6 +13,7 @@ from importlib.metadata import version
 from typing import Any
 
 from openguardrails._util.json_text import dumps
+from openguardrails._util.lock import Lock
 from openguardrails.agent import telemetry
 from openguardrails.agent.guard import Guard
 from openguardrails.contract import environment, limits
@@ -36,7 +36,7 @@ class Tenant:
     def __init__(self, name: str, settings: TenantSettings) -> None:
         self._name, self._settings = name, settings
         self._judge: Judge | None = None
-        self._opening = threading.Lock()
+        self._opening = Lock("a tenant's guard")
 
     def judge(self) -> Judge:
         """Raises until the policy loads. A process that starts during a broken edit has no last good one."""
@@ -53,7 +53,7 @@ class Judging:
     def __init__(self, settings: Settings, line: socket.socket) -> None:
         self._tenants = [Tenant(*item) for item in settings.tenants.items()]
         self._seconds = settings.deadline_seconds
-        self._line, self._sending = line, threading.Lock()
+        self._line, self._sending = line, Lock("the line to the HTTP process")
         self._version = version("openguardrails")
 
     def serve(self) -> None:
