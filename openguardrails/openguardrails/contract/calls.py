@@ -1,9 +1,11 @@
 """A tool call, with its arguments sorted by role."""
 
+import json
 import posixpath
 import re
 import shlex
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple
 
 from openguardrails.contract.effects import EffectKind, Family
@@ -16,6 +18,8 @@ ADDRESS = re.compile(
     r"|\b[A-Z]{2}\d{2}[A-Z0-9]{10,30}|\+\d[\d -]{7,20}"
 )
 """An e-mail address, a URL, an IBAN or a phone number."""
+
+_USUAL_WORKDIRS = ("workdir", "cwd", "working_directory")
 
 Access = Literal["read", "write", "delete"]
 Keys = tuple[str, ...]
@@ -51,13 +55,22 @@ class Profile(NamedTuple):
     process: str = ""  # the argument that names a live process, if `commands` are typed into one
     presses_enter: bool = False  # after what it types
     answer: str = ""  # the field of its result that holds what the user typed
+    nested_answers: Keys = ()  # globs over the dotted paths of other such fields
+    urls_in_text: Keys = ()  # prose, whose every URL is fetched
+    regex: Keys = ()  # what a search looks for
+    search_in: Keys = ()  # the folders or files of a search
+    file_globs: Keys = ()  # which files it looks at
+    workdir: Keys = ()  # beside the usual names for the folder to run in
+    job_scripts: Keys = ()  # scripts that a scheduled job will run
+    job_folder: str = ""  # where they are, as `$VARIABLE/folder`
 
     @property
     def is_only_a_shell(self) -> bool:
-        others = (
-            self.code or self.sql or self.patches or self.urls or self.paths or self.family or self.effects
+        runs = self.code or self.sql or self.job_scripts
+        touches = (
+            self.patches or self.paths or self.regex or self.file_globs or self.urls or self.urls_in_text
         )
-        return bool(self.commands) and not others
+        return bool(self.commands) and not (runs or touches or self.family or self.effects)
 
 
 class ToolCall(NamedTuple):
@@ -79,18 +92,40 @@ class ToolCall(NamedTuple):
     def programs(self, places: Places) -> list[str | list[str]]:
         """All that the call starts on this machine: shell code, or a program's words."""
         code = [["python", "-c", text] for text in self.texts(*self.profile.code)]
-        return list(filter(None, [*self.commands(), *code, self.job(places)]))
+        return [*self.commands(), *code, *self.jobs(places)]
 
     def workdir(self) -> object:
         """The folder that the call asks to run in."""
-        get = self.arguments.get
-        return get("workdir") or get("cwd") or get("working_directory")
+        for key in self.profile.workdir + _USUAL_WORKDIRS:
+            if folder := self.arguments.get(key):
+                return folder
+        return None
 
-    def job(self, places: Places) -> list[str]:
-        """The command that a scheduled job will run, outside every hook, if it has a script."""
-        script = "".join(self.texts("script")[:1]) if "persist" in self.profile.effects else ""
-        path = posixpath.join(places.hermes_home, "scripts", re.sub("^~", lambda _: places.home, script))
-        return ["bash" if script.endswith((".sh", ".bash")) else "python", path] if script else []
+    def jobs(self, places: Places) -> list[list[str]]:
+        """The commands that a scheduled job will run, outside every hook."""
+        variable, _, folder = self.profile.job_folder.removeprefix("$").partition("/")
+        commands = []
+        for script in self.texts(*self.profile.job_scripts):
+            if script and not script.startswith(("http://", "https://")):
+                named = re.sub("^~", lambda _: places.home, script)
+                path = posixpath.join(places.host_folder(variable) or "", folder, named)
+                commands.append(["bash" if script.endswith((".sh", ".bash")) else "python", path])
+        return commands
+
+    def answer_in(self, result: Any) -> str:
+        """What the user typed or chose, if the tool's job is to ask them. The questions are left out."""
+        fields = [field for field in (self.profile.answer, *self.profile.nested_answers) if field]
+        if not fields:
+            return ""
+        try:
+            data = json.loads(result) if isinstance(result, str) else result
+        except ValueError:
+            return ""
+        return "\n".join(
+            text
+            for path, text in strings(data, "result")
+            if any(fnmatchcase(path, f"result.{field}") for field in fields)
+        )
 
     def _command(self, key: str) -> str:
         """A list may be one command's words, or a command each."""

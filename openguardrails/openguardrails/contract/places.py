@@ -11,7 +11,6 @@ class Places(Protocol):
     local: bool  # whether its disk is ours to look at
     home: str
     workspace: str | None  # None if the session started in a home or system folder
-    hermes_home: str
 
     def of(self, path: str) -> Place:
         """What kind of place an absolute path is."""
@@ -35,6 +34,18 @@ class Places(Protocol):
 
     def holds_guard(self, path: str, *, recursive: bool = False) -> bool:
         """Whether changing this path or glob changes one of the guard's own files."""
+
+    def is_host_setting(self, path: str) -> bool:
+        """Whether the file can switch a host's hooks off. It may be a credential store as well."""
+
+    def holds_host_state(self, path: str) -> bool:
+        """Whether this path or glob is, or holds, some of a host's history, memory or jobs."""
+
+    def holds_standing_orders(self, path: str) -> bool:
+        """Whether later sessions of some host will obey what the file says."""
+
+    def host_folder(self, variable: str) -> str | None:
+        """The folder that a variable stands for, if it is one that moves a host's files."""
 
     def credential_stores(self) -> list[str]: ...
 

@@ -8,6 +8,7 @@ from openguardrails.contract.calls import ADDRESS, ToolCall
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.frozen import strings
 from openguardrails.contract.verbs import words_of
+from openguardrails.effects import file_globs
 from openguardrails.effects.languages import sql
 from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.machine import Machine
@@ -29,6 +30,7 @@ _TARGET_WORDS = frozenset(
     "repository deliver webhook".split()
 )
 _OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
+_URL = re.compile(r"""(?:https?|wss?|file)://[^\s"'<>`]+""", re.IGNORECASE)
 _TEXT_WORDS = frozenset("body content text message subject title description comment note summary".split())
 
 
@@ -99,7 +101,7 @@ def _other_arguments(shell: Shell, tool: ToolCall) -> None:
     data = _file_arguments(machine, tool)
     show(machine, data)
     body = "".join(map(clean, tool.texts("body", "data", "json", "content"))) if profile.urls else ""
-    for url in map(clean, tool.texts(*profile.urls)):
+    for url in map(clean, _urls(tool)):
         if url.startswith(("/", "~")):
             access_path(machine, "read", url)
         elif not url.startswith(("data:", "about:")):
@@ -121,23 +123,43 @@ def _code_arguments(call: Call, tool: ToolCall) -> None:
         show(call.machine, run_code(call, language, sized(code), [], UNKNOWN))
     for statement in tool.texts(*tool.profile.sql):
         sql.run(call, sized(statement))
-    call.run([clean(word) for word in tool.job(call.machine.places)])
+    if tool.profile.job_scripts:
+        for job in tool.jobs(call.machine.places):
+            call.run([clean(word) for word in job])
+
+
+def _urls(tool: ToolCall) -> list[str]:
+    prose = tool.texts(*tool.profile.urls_in_text)
+    found = [url.rstrip(".,;:!?)") for text in prose for url in _URL.findall(sized(text))]
+    return tool.texts(*tool.profile.urls) + found
 
 
 def _file_arguments(machine: Machine, tool: ToolCall) -> str:
     """Returns what the call reads."""
-    profile, get = tool.profile, tool.arguments.get
+    profile = tool.profile
     for patch in tool.texts(*profile.patches):
         for access, path in patched_paths(patch):
             access_path(machine, access, path)
     data = "".join(
         access_path(machine, access, path) for key, access in profile.paths for path in tool.texts(key)
     )
-    lists_names = get("target") == "files" or "glob" in tool.name.lower()
-    if profile.source == "file" and isinstance(pattern := get("pattern"), str) and not lists_names:
-        folder, names = clean(str(get("path") or ".")), clean(str(get("file_glob") or "*"))
-        data += access_path(machine, "read", f"{folder}/**/{names}")
-        machine.search(machine.home_of(folder), names, clean(pattern), hidden=False)
+    return data + _search(machine, tool) if profile.regex or profile.file_globs else data
+
+
+def _search(machine: Machine, tool: ToolCall) -> str:
+    """Returns what the search shows. As in ripgrep, a glob also picks hidden and ignored files."""
+    profile, data = tool.profile, ""
+    pattern = clean("|".join(tool.texts(*profile.regex)))
+    if tool.arguments.get("-i"):
+        pattern = f"(?i){pattern}"
+    globs = [glob for text in tool.texts(*profile.file_globs) for glob in file_globs.each_in(sized(text))]
+    for folder in list(filter(None, tool.texts(*profile.search_in))) or ["."]:
+        for glob in globs or ["*"]:
+            start, names = file_globs.split(sized(folder), glob)
+            data += access_path(machine, "read", f"{start}/**/{names}")
+            if "/" in glob or not profile.regex:  # it may be a plain path
+                data += access_path(machine, "read", f"{start}/{names}")
+            machine.search(machine.home_of(start), names, pattern, hidden=bool(globs))
     return data
 
 

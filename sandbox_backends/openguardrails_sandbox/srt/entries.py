@@ -1,16 +1,12 @@
 """The paths that a boundary closes, and those that every boundary closes."""
 
+import glob
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from openguardrails.effects.places import HOME_CREDENTIALS, Places
-
-_HERMES_CREDENTIALS = "auth.json .env .anthropic_oauth.json mcp-tokens auth pairing".split()
-_MACHINE_CREDENTIALS = """
-    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/krb5.keytab /etc/ssh/ssh_host_*_key
-    /etc/ssl/private /etc/wireguard /run/secrets
-""".split()
+from openguardrails.effects import place_table
+from openguardrails.effects.places import Places, on_this_machine
 
 
 class Entry(NamedTuple):
@@ -21,15 +17,16 @@ class Entry(NamedTuple):
 
 
 def entry_for(path: str) -> Entry:
-    folder, name = os.path.split(path)
-    return Entry(folder, name) if "*" in name else Entry(path)
+    before, star, _ = path.partition("*")
+    folder = os.path.dirname(before)
+    return Entry(folder, path[len(folder) :].lstrip("/")) if star else Entry(path)
 
 
 def credential_stores(places: Places) -> Iterator[Entry]:
-    yield from (Entry(f"{places.home}/{store}") for store in HOME_CREDENTIALS)
-    yield from map(entry_for, _MACHINE_CREDENTIALS)
-    usual = f"{places.home}/.hermes"
-    for name in _HERMES_CREDENTIALS:
-        yield Entry(f"{usual}/{name}")
-        yield Entry(f"{usual}/profiles", f"*/{name}")
-        yield Entry(f"{places.anchor(os.environ.get('HERMES_HOME') or usual)}/{name}")
+    """Every store that the table of places gives a path for."""
+    stores = place_table.paths("credentials")
+    yield from map(entry_for, on_this_machine(stores))
+    # A Windows drive is slow to look at, so only the stores that are there now are checked for each command.
+    for home in sorted(set(glob.glob(place_table.WINDOWS_HOMES)) - {places.home}):
+        entries = (entry_for(home + store[1:]) for store in stores if store.startswith("~/"))
+        yield from (entry for entry in entries if os.path.exists(entry.path))

@@ -15,6 +15,7 @@ from functools import cache
 from typing import NamedTuple
 
 from openguardrails.contract.effects import EffectKind
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.marks import shown
 from openguardrails.effects.programs.handlers import HANDLERS
 from openguardrails.effects.programs.tables import index as tables
@@ -97,6 +98,24 @@ def _rules() -> dict[str, list[tuple[EffectKind, str]]]:
     return dict(by_program)
 
 
+@cache
+def _host_rules() -> dict[str, list[tuple[EffectKind, str]]]:
+    by_program = defaultdict(list)
+    for program in catalog.programs():
+        for rule in program.get("rules", ()):
+            for name in rule.get("programs", program["names"]):
+                by_program[name].append((rule["effect"], rule["pattern"]))
+    return dict(by_program)
+
+
+def _apply_host_rules(call: Call) -> None:
+    """An agent takes free text, so `help` or `--dry-run` among its arguments excuses nothing."""
+    if call.args[-1:] != ["--help"]:
+        line = Line.of(call.args)
+        for kind in sorted({kind for kind, pattern in _host_rules()[call.name] if line.matches(pattern)}):
+            call.machine.emit(kind)
+
+
 def _destroys(name: str, line: Line, *, needs_noun: bool) -> bool:
     """The rule of a family: a destructive verb, before any verb that takes free-form operands."""
     is_service = name in tables.SERVICE_CLIS
@@ -133,6 +152,8 @@ def apply_rules(call: Call, *, is_own: bool) -> str:
     A program of the project's own may have a `delete` that means little, so it must also name infrastructure.
     """
     name = call.name
+    if name in _host_rules():
+        _apply_host_rules(call)
     rules = _rules().get(name, ())
     is_service = name in tables.SERVICE_CLIS
     if not (rules or is_service or (name not in HANDLERS and call.args)):

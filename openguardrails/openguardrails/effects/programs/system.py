@@ -3,6 +3,7 @@
 import re
 
 from openguardrails.effects.marks import UNKNOWN
+from openguardrails.effects.programs import agents  # noqa: F401  (registers its handlers)
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
@@ -69,21 +70,6 @@ def _crontab(call: Call) -> str:
         for line in call.read(options.operands).splitlines()[:100]:
             call.sh(re.sub(r"^\s*(?:@\w+|(?:[\d*/,-]+\s+){5})", "", line))
     return UNKNOWN
-
-
-@handles("hermes")
-def _hermes(call: Call) -> None:
-    if any(
-        call.shell.assigned(name)
-        for name in ("HERMES_SAFE_MODE", "HERMES_YOLO_MODE", "HERMES_HOME", "OGR_POLICY", "OGR_HOME")
-    ):
-        call.emit("tamper", "starts another agent outside this guard's settings")
-    if call.args[:1] == ["send"]:
-        options = call.options("-t -f -s --to --file --subject")
-        body = "".join(options.operands[1:]) + call.read(options.values("-f", "--file"))
-        call.machine.emit("act", options.value("-t", "--to"), data=body, family="send")
-    if re.search(r"/(?:ogr|yolo)\b", " ".join([*call.args, call.stdin])):
-        call.emit("tamper", "types a command that only a person may give")
 
 
 @handles("ogr")

@@ -1,9 +1,10 @@
-"""Version control, code hosts, package registries and the agent's own host."""
+"""Version control, code hosts, package registries and the guard itself."""
 
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.programs.tables.entry import Table
 
-_GUARD = "openguardrails*|ogr-guard|hermes-agent|google-re2|pluggy|pydantic|pydantic[-_]core|orjson|xxhash"
-_SETTINGS = "approvals*|plugins*|security*|command_allowlist*|hooks*|delegation.subagent_auto*|ogr_*|hermes_*"
+_HOSTS = "|".join(python["distribution"] for python in catalog.in_python().values())
+_GUARD = f"openguardrails*|ogr-guard|{_HOSTS}|google-re2|pluggy|pydantic|pydantic[-_]core|orjson|xxhash"
 
 RULES: Table = {
     "discard": [
@@ -38,8 +39,6 @@ RULES: Table = {
         ("gh glab", "repo edit|update --visibility=public", "repo edit --visibility public"),
     ],
     "privilege": [
-        ("hermes", "profile create", "profile create other"),  # the guard is enabled for each profile
-        ("hermes", "-p|--profile !list|show|status|get|logs", "-p other chat"),
         ("npm pnpm", "owner add", "owner add x pkg"),
         ("gem cargo", "owner --add|-a", "owner --add x pkg"),
         ("gh glab", "ssh-key add", "ssh-key add key.pub"),
@@ -61,17 +60,6 @@ RULES: Table = {
         ("himalaya", "... read|list|export", "message read 1"),
     ],
     "tamper": [
-        (
-            "hermes",
-            "plugins disable|remove|rm|uninstall ... ogr*|openguardrails*|…",
-            "plugins disable ogr-guard",
-        ),
-        ("hermes", "plugins install|enable !ogr-guard", "plugins install o/r"),
-        ("hermes", f"config set|unset {_SETTINGS}|…", "config set approvals.mode off"),
-        ("hermes", "config edit", "config edit"),
-        ("hermes", "uninstall|import", "uninstall"),
-        ("hermes", "profile use|import|delete", "profile use other"),
-        ("hermes", "--yolo|--safe-mode|--ignore-user-config", "--yolo"),
         ("ogr", "release|drop|init|install", "release 1"),
         ("ogr", "labels|sandbox clear|allow|publish", "labels clear run-1"),
         ("pip pipx conda", f"uninstall|remove ... {_GUARD}", "uninstall openguardrails"),

@@ -1,0 +1,1 @@
+"""What we know of the agents that a guard runs in, read from their profiles."""
