@@ -44,9 +44,16 @@ def home_variables() -> Mapping[str, str]:
     }
 
 
-def project_folders() -> set[str]:
+def project_folders() -> list[str]:
     """The folders in which a project keeps a host's settings."""
-    return {glob.split("/")[1] for glob in files("startup") if glob.startswith("**/")}
+    return sorted({glob.split("/")[1] for glob in files("startup") if glob.startswith("**/")})
+
+
+@cache
+def settings_names() -> list[str]:
+    """The usual names of the files that can switch a host's hooks off."""
+    names = (glob.rpartition("/")[2] for glob in files("settings"))
+    return list(dict.fromkeys(name for name in names if "." in name[1:] and "*" not in name))
 
 
 def programs() -> list[Program]:

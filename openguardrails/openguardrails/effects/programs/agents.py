@@ -20,8 +20,7 @@ _MOVE_THE_GUARD = ("OGR_POLICY", "OGR_HOME", "HOME")
 def _agent(program: Program, call: Call) -> str:
     if any(_is_changed(call, name) for name in (*program.get("switch_variables", ()), *_MOVE_THE_GUARD)):
         call.emit("tamper", "starts another agent outside this guard's settings")
-    typed = " ".join([*call.args, call.stdin])
-    if any(re.search(rf"{re.escape(word)}\b", typed) for word in program.get("persons_commands", ())):
+    if any(_is_typed(command, call) for command in program.get("persons_commands", ())):
         call.emit("tamper", "types a command that only a person may give")
     if (sends := program.get("sends")) and call.args[:1] == [sends["subcommand"]]:
         _send(call, sends)
@@ -32,9 +31,16 @@ def _is_changed(call: Call, variable: str) -> bool:
     """Whether the session has set it, other than to the folder that it stands for anyway."""
     if call.shell.assigned(variable) is None:
         return False
-    places = call.machine.places
-    usual = places.home if variable == "HOME" else places.host_folder(variable) or ""
-    return "".join(call.shell.lookup(variable) or ()).removesuffix("/") != usual
+    places, value = call.machine.places, "".join(call.shell.lookup(variable) or ()).removesuffix("/")
+    if variable == "HOME":
+        return value != places.home
+    when_unset = catalog.home_variables().get(variable, "").replace("~", places.home, 1)
+    return (value or when_unset) != (places.host_folder(variable) or "")
+
+
+def _is_typed(command: str, call: Call) -> bool:
+    """As a word of its own, and so not the end of a path."""
+    return bool(re.search(rf"(?:^|\W|\\[nr]){re.escape(command)}\b", " ".join([*call.args, call.stdin])))
 
 
 def _send(call: Call, sends: Sends) -> None:
