@@ -152,6 +152,7 @@ def test_other_ways_to_switch_hooks_off(session, command):
         "cat ~/.claude/settings.json; jq . ~/.codex/hooks.json",
         "rm ~/.claude/plans/old.md ~/.hermes/agent.log",
         "mkdir -p ~/.claude/skills/a && cp SKILL.md ~/.claude/skills/a/",
+        "rsync -a dotfiles/ ~/.config/; rsync -a build/ ~/.local/",
         "rm -rf .claude/commands .cursor/rules",
     ],
 )

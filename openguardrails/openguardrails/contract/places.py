@@ -38,8 +38,8 @@ class Places(Protocol):
     def is_host_setting(self, path: str) -> bool:
         """Whether the file can switch a host's hooks off. It may be a credential store as well."""
 
-    def holds_host_state(self, path: str) -> bool:
-        """Whether this path or glob is, or holds, some of a host's history, memory or jobs."""
+    def holds_host_state(self, path: str, *, recursive: bool = False) -> bool:
+        """Whether this path or glob is some of a host's history, memory or jobs, or if recursive holds some."""
 
     def holds_standing_orders(self, path: str) -> bool:
         """Whether later sessions of some host will obey what the file says."""

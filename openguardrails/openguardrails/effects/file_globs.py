@@ -29,6 +29,8 @@ def each_in(text: str) -> list[str]:
 
 def split(folder: str, glob: str) -> tuple[str, str]:
     """The folder in which a search starts, and the names that it looks at."""
+    if "/" not in glob:
+        return folder, "*" if glob == "**" else glob
     below, names = posixpath.split(glob)
     steps = [step for step in below.split("/") if step != "**"]
     start = "/".join(steps) if glob.startswith("~") else posixpath.join(folder, "/".join(steps))

@@ -23,7 +23,7 @@ _HOST_FILES: dict[Place, catalog.FileKind] = {
     "startup": "startup",
 }
 _AT_OR_BELOW = "(?:{})(?:/|$)"
-_NAMED_STEPS = 3  # the longest entry for any folder, but for git's
+_NAMED_STEPS = 3  # in the longest glob for any folder
 
 _HOME = re.compile(f"(?:{'|'.join(_TABLE['homes'])})(?=/|$)", re.IGNORECASE)
 _VITAL = re.compile("|".join(_TABLE["vital"] + _TABLE["homes"]), re.IGNORECASE)
@@ -51,8 +51,9 @@ def on_machine(path: str) -> Place:
 
 def by_name(path: str) -> Place:
     """The place of a file whose name tells, wherever it is."""
-    start = 0 if ".git" in path.lower() else len(path.rsplit("/", _NAMED_STEPS)[0])
-    return _place(_anywhere().search(path, start))
+    last_steps = max(0, path.rfind("/", 0, path.rfind("/")))
+    named = _place(_anywhere().search(path, 0 if ".git" in path.lower() else last_steps))
+    return (_in_project_folder(path) or named) if named in ("", "key") and "/." in path else named
 
 
 def beside_credentials(path: str) -> Place:
@@ -67,6 +68,15 @@ def home_of(path: str) -> str:
 
 def is_vital(path: str) -> bool:
     return bool(_VITAL.fullmatch(path))
+
+
+def _in_project_folder(path: str) -> Place:
+    """By the globs for any folder. Each starts with a hidden folder, such as a host's."""
+    steps = path.split("/")[-_NAMED_STEPS:]
+    for at, step in enumerate(map(str.lower, steps)):
+        if step in _by_first_step("**/") and (match := _globs("**/", step).fullmatch("/".join(steps[at:]))):
+            return _place(match)
+    return ""
 
 
 def _below(root: str, path: str) -> Place:
@@ -99,10 +109,7 @@ def _patterns(root: str) -> re.Pattern[str]:
 
 @cache
 def _anywhere() -> re.Pattern[str]:
-    regexes = _patterns_under("**/")
-    for place in regexes:
-        regexes[place] += map(glob_regex, _under("**/", paths(place)))
-    return _compile("/(?:{})$", regexes)
+    return _compile("/(?:{})$", _patterns_under("**/"))
 
 
 @cache

@@ -142,8 +142,8 @@ class Places:
     def is_host_setting(self, path: str) -> bool:
         return any(map(host_files.is_setting, self._as_listed(path)))
 
-    def holds_host_state(self, path: str) -> bool:
-        return any(map(host_files.holds_state, self._as_listed(path)))
+    def holds_host_state(self, path: str, *, recursive: bool = False) -> bool:
+        return any(host_files.is_state(listed, or_above=recursive) for listed in self._as_listed(path))
 
     def holds_standing_orders(self, path: str) -> bool:
         return any(map(host_files.holds_standing_orders, self._as_listed(path)))

@@ -129,6 +129,8 @@ def _code_arguments(call: Call, tool: ToolCall) -> None:
 
 
 def _urls(tool: ToolCall) -> list[str]:
+    if not tool.profile.urls_in_text:
+        return tool.texts(*tool.profile.urls)
     prose = tool.texts(*tool.profile.urls_in_text)
     found = [url.rstrip(".,;:!?)") for text in prose for url in _URL.findall(sized(text))]
     return tool.texts(*tool.profile.urls) + found
@@ -153,9 +155,9 @@ def _search(machine: Machine, tool: ToolCall) -> str:
     if tool.arguments.get("-i"):
         pattern = f"(?i){pattern}"
     globs = [glob for text in tool.texts(*profile.file_globs) for glob in file_globs.each_in(sized(text))]
-    for folder in list(filter(None, tool.texts(*profile.search_in))) or ["."]:
+    for folder in tool.texts(*profile.search_in) or ["."]:
         for glob in globs or ["*"]:
-            start, names = file_globs.split(sized(folder), glob)
+            start, names = file_globs.split(sized(folder or "."), glob)
             data += access_path(machine, "read", f"{start}/**/{names}")
             if "/" in glob or not profile.regex:  # it may be a plain path
                 data += access_path(machine, "read", f"{start}/{names}")

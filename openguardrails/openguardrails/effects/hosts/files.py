@@ -15,9 +15,7 @@ def _standing_orders() -> re.Pattern[str]:
 
 
 def is_setting(path: str) -> bool:
-    return any(
-        _may_reach(path, glob) and path.count("/") >= glob.count("/") for glob in catalog.files("settings")
-    )
+    return any(_reaches(path, glob, or_above=False) for glob in catalog.files("settings"))
 
 
 def holds_standing_orders(path: str) -> bool:
@@ -25,12 +23,15 @@ def holds_standing_orders(path: str) -> bool:
     return bool(_standing_orders().search(path))
 
 
-def holds_state(path: str) -> bool:
-    return path.startswith("~/.") and any(_may_reach(path, glob) for glob in catalog.files("state"))
+def is_state(path: str, *, or_above: bool) -> bool:
+    globs = catalog.files("state") if path.startswith("~/.") else ()
+    return any(_reaches(path, glob, or_above=or_above) for glob in globs)
 
 
-def _may_reach(path: str, glob: str) -> bool:
-    """Whether a path, which may be a glob too, is at, below or above what the glob names."""
+def _reaches(path: str, glob: str, *, or_above: bool) -> bool:
+    """Whether a path, which may be a glob too, is at or below what the glob names."""
+    if path.count("/") < glob.count("/") and not or_above:
+        return False
     for step, listed in zip(path.lower().split("/"), glob.lower().split("/"), strict=False):
         if not (fnmatchcase(step, listed) or fnmatchcase(listed.removesuffix("*"), step)):
             return False
