@@ -16,7 +16,9 @@ from openguardrails_policies import PRESETS
 ROOT = Path(__file__).parents[1]
 EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [
-    page for page in EVERY_PAGE if page.stem in ("README", "policy", "oversight", "architecture", "hermes")
+    page
+    for page in EVERY_PAGE
+    if page.stem in ("README", "policy", "oversight", "architecture", "hermes", "hosts")
 ]
 
 

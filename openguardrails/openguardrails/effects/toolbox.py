@@ -9,7 +9,7 @@ import orjson
 from openguardrails._util.recent import Recent
 from openguardrails.contract import verbs
 from openguardrails.contract.calls import Access, Hints, Profile, ToolCall
-from openguardrails.contract.frozen import freeze
+from openguardrails.contract.frozen import FrozenDict, freeze
 from openguardrails.effects.hosts import tools as host_tools
 from openguardrails.effects.inference import Signature, infer, roles_of
 from openguardrails.policy.rules import ToolDeclaration
@@ -23,6 +23,7 @@ class Toolbox:
     ) -> None:
         self._declared, self._hints_of = declared or {}, hints_of
         self._profiles: Recent[tuple[object, ...], Profile] = Recent(4096)
+        self._last: tuple[object, ToolCall] | None = None
 
     def declaration(self, name: str) -> ToolDeclaration | None:
         globbed = (
@@ -31,6 +32,13 @@ class Toolbox:
         return self._declared.get(name) or next(globbed, None)
 
     def read_call(self, payload: Mapping[str, Any]) -> ToolCall:
+        """Several steps of one judgement ask about the same read-only payload, so the last answer is kept."""
+        last = self._last
+        if not (last and last[0] is payload and type(payload) is FrozenDict):
+            self._last = last = payload, self._read_call(payload)
+        return last[1]
+
+    def _read_call(self, payload: Mapping[str, Any]) -> ToolCall:
         name, arguments = str(payload.get("name", "")), payload.get("arguments")
         if isinstance(arguments, str) and arguments.lstrip().startswith("{"):  # as OpenAI's API sends them
             try:
@@ -47,25 +55,27 @@ class Toolbox:
         if "path" in arguments and not action:
             action = arguments.get("command")
         action = action if isinstance(action, str) and action.isidentifier() and len(action) < 40 else ""
-        hints = self._hints_of(name) or Hints()
         conditional = host_tools.conditional(name[:100])
         met = tuple(tool.meets_conditions(arguments) for tool in conditional) if conditional else ()
-        key = (name, action, hints, met, *arguments)
-        profile = self._profiles.get(key)
-        if profile is None:
-            profile = _recognise(name, arguments, action, hints)
-            if declaration := self.declaration(name):
-                profile = _declare(profile, declaration)
-            if len(name) + sum(map(len, arguments)) < 1024:
-                self._profiles.put(key, profile)
+        key = (name, action, met, *arguments)
+        if profile := self._profiles.get(key):  # a host's own tool, whose hints need not be fetched
+            return profile
+        hints = self._hints_of(name) or Hints()
+        if profile := self._profiles.get((hints, *key)):
+            return profile
+        profile, is_inferred = _recognise(name, arguments, action, hints)
+        if declaration := self.declaration(name):
+            profile = _declare(profile, declaration)
+        if len(name) + sum(map(len, arguments)) < 1024:
+            self._profiles.put((hints, *key) if is_inferred else key, profile)
         return profile
 
 
-def _recognise(name: str, arguments: Mapping[str, Any], action: str, hints: Hints) -> Profile:
-    """A host's profile speaks only for the arguments that it lists. The rest are guessed at."""
+def _recognise(name: str, arguments: Mapping[str, Any], action: str, hints: Hints) -> tuple[Profile, bool]:
+    """The profile, and whether any of it was inferred. A host's speaks only for the arguments that it lists."""
     known = host_tools.covering(name, arguments)
     if not known:
-        return infer(Signature(name, arguments), action, hints)
+        return infer(Signature(name, arguments), action, hints), True
     listed = {key for tool in known for key in tool.arguments()}
     rest = Signature(name, (key for key in arguments if key not in listed))
     profiles = [tool.profile() for tool in known]
@@ -73,7 +83,7 @@ def _recognise(name: str, arguments: Mapping[str, Any], action: str, hints: Hint
         profiles.append(infer(Signature(name, arguments), action, hints))
     else:
         profiles.append(roles_of(rest))
-    return host_tools.joined(profiles)
+    return host_tools.joined(profiles), rest.points_elsewhere
 
 
 def _declare(profile: Profile, declared: ToolDeclaration) -> Profile:
