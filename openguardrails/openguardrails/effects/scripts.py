@@ -11,28 +11,63 @@ from openguardrails.effects import disk
 from openguardrails.effects.machine import STANDARD_INPUT, Machine
 from openguardrails.effects.marks import UNKNOWN, clean, is_known, without_marks
 
+Runner = Callable[[str], object]
+
 _OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
-_REENTRIES = 2
+# What is installed in a system folder is a program like any other, and changing it needs approval.
+_UNREAD_PLACES = ("env", "credentials", "system")
+
+
+def reads_disk(machine: Machine) -> bool:
+    return machine.reads_scripts and machine.places.local
+
+
+def may_read(machine: Machine, path: str) -> bool:
+    return reads_disk(machine) and machine.place_of(path) not in _UNREAD_PLACES
+
+
+def exists(machine: Machine, path: str) -> bool:
+    """Whether there is something to read at an absolute path."""
+    return path in machine.files or (reads_disk(machine) and disk.modified(path) is not None)
 
 
 def existing(machine: Machine, *names: str) -> list[str]:
     """Those of a project's files that there is something to read in."""
-    on_disk = machine.reads_scripts and machine.places.local
-    paths = [machine.absolute(name) for name in names] if on_disk or machine.files else []
-    return [path for path in paths if path in machine.files or (on_disk and disk.modified(path) is not None)]
+    paths = [machine.absolute(name) for name in names] if reads_disk(machine) or machine.files else []
+    return [path for path in paths if exists(machine, path)]
 
 
-def run_unknown(machine: Machine, code: str, run: Callable[[str], object]) -> None:
+def nearest(machine: Machine, name: str) -> str | None:
+    """The file of this name in the current folder, or else in the closest folder above it."""
+    folder = machine.cwd.rstrip("/")
+    while not exists(machine, f"{folder}/{name}"):
+        if "/" not in folder:
+            return None
+        folder = folder.rpartition("/")[0]
+    return f"{folder}/{name}"
+
+
+def in_each_folder(machine: Machine, moves: list[str], act: Callable[[], object]) -> None:
+    """Act in each folder that the shell may be in, after a program's own changes of folder."""
+    for folder in (machine.cwd, *machine.other_cwds):
+        with machine.nested():
+            machine.cwd, machine.other_cwds = folder, ()
+            for move in moves:
+                machine.cwd = machine.absolute(machine.home_of(move))
+            act()
+
+
+def run_unknown(machine: Machine, code: str, run: Runner, *, goal: str | None = None) -> None:
     """Code that only exists at run time. If it is a file, `run` gets its text."""
     for origin in machine.marks.origins(code):
         if origin.kind in ("download", "decoded"):
             kind: EffectKind = "remote_shell" if origin.name.startswith("tcp://") else "run"
             machine.emit(kind, origin.name, data=machine.marks.mark(origin))
         elif origin.kind == "file":
-            _run_from_disk(machine, origin.name, run, is_code=True)
+            _run_from_disk(machine, origin.name, run, goal)
 
 
-def run_unknown_lines(machine: Machine, code: str, run: Callable[[str], object]) -> None:
+def run_unknown_lines(machine: Machine, code: str, run: Runner) -> None:
     """A line that is wholly unknown is code from somewhere else."""
     if not is_known(code):
         unknown = [line for line in code.splitlines() if not without_marks(line).strip(" \t;")]
@@ -40,54 +75,61 @@ def run_unknown_lines(machine: Machine, code: str, run: Callable[[str], object])
 
 
 def run_file(
-    machine: Machine, path: str, run: Callable[[str], object], stdin: str = UNKNOWN, *, is_code: bool = True
+    machine: Machine, path: str, run: Runner, stdin: str = UNKNOWN, *, goal: str | None = None
 ) -> None:
     """Give `run` the text of a script: as this action wrote it, or else as it is on disk.
 
-    A file such as a Makefile isn't code throughout, and may well be entered again from itmachine.
+    A file of recipes, such as a Makefile, is run for a `goal`, and may run itself again for another.
     """
     path = _OWN_DESCRIPTORS.sub("/dev/fd/", path)
     if path in STANDARD_INPUT or path.startswith("/dev/"):
         run(machine.read(path, stdin))
         return
     for target, _ in machine.touch("open", path, how="run") if without_marks(path) else ():
-        known = machine.content(target)
-        if machine.running.count(target) > (0 if is_code else _REENTRIES):
-            continue
-        if known is None:
-            _run_from_disk(machine, target, run, is_code=is_code)
-        else:
-            with _inside(machine, target, script=machine.script):
-                run(known)
+        written = machine.content(target)
+        if written is None:
+            _run_from_disk(machine, target, run, goal)
+        elif (entry := f"as written: {target} {goal}") not in machine.running:
+            with inside(machine, machine.script, entry):
+                run(written)
 
 
-def _run_from_disk(machine: Machine, path: str, run: Callable[[str], object], *, is_code: bool) -> None:
-    if not (machine.reads_scripts and machine.places.local) or (is_code and path in machine.running):
+def _run_from_disk(machine: Machine, path: str, run: Runner, goal: str | None) -> None:
+    entry = f"on disk: {path} {goal}"
+    if entry in machine.running or not may_read(machine, path):
         return
-    try:
-        # What is installed in a system folder is a program like any other, and changing it needs approval.
-        text = None if machine.place_of(path) in ("env", "credentials", "system") else disk.script_text(path)
+    with within_limits(machine, path):
+        text = disk.script_text(path)
         if text is None:
+            if goal is not None and disk.modified(path) is not None:
+                machine.emit("opaque", path, why="runs commands from a file that can't be read")
             return
         machine.scripts_left -= 1
         if machine.scripts_left < 0:
             raise disk.TooLarge
-        with _inside(machine, path, script=path):
-            machine.emit("script" if is_code else "recipes", path, text=text)
+        with inside(machine, path, entry):
+            machine.emit("script" if goal is None else "recipes", path, text=text)
             run(clean(text))
+
+
+@contextmanager
+def within_limits(machine: Machine, path: str) -> Iterator[None]:
+    """If a limit is passed while a file is followed, the outermost file needs approval."""
+    try:
+        yield
     except (disk.TooLarge, LimitError):
         if machine.script:
             raise
         machine.steps_left = max(machine.steps_left, limits.ANALYSIS_STEPS // 10)
         machine.scripts_left = 0
-        if is_code:  # a generated Makefile is endless, and its recipes are a compiler's
-            machine.emit("opaque", path, why="runs a script that is too large or too deeply nested to read")
+        machine.emit("opaque", path, why="runs a script that is too large or too deeply nested to read")
 
 
 @contextmanager
-def _inside(machine: Machine, path: str, script: str) -> Iterator[None]:
+def inside(machine: Machine, script: str, entry: str = "") -> Iterator[None]:
+    """Effects belong to `script` for now. `entry` names this run of it, so that a circle can be seen."""
     outer, machine.script = machine.script, script
-    machine.running.append(path)
+    machine.running.append(entry)
     try:
         yield
     finally:

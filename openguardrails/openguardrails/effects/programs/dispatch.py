@@ -7,14 +7,15 @@ from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.programs import (  # noqa: F401  (each registers its handlers)
-    builders,
     containers,
     databases,
     files,
     filters,
     git,
     interpreters,
+    make,
     network,
+    package_scripts,
     search,
     system,
     transfer,

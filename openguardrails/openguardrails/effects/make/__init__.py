@@ -1,0 +1,1 @@
+"""Read Makefiles as GNU make does, and act out their recipes."""
