@@ -1,5 +1,7 @@
 """Hand code to the reader of its language. Each reader is imported on first use."""
 
+import posixpath
+
 from openguardrails.effects import scripts
 from openguardrails.effects.shell.call import Call
 
@@ -22,4 +24,9 @@ def run_code(call: Call, language: str, code: str, args: list[str], stdin: str) 
             return run_windows(call, code)
         from openguardrails.effects.languages.other import run_other
 
+        if "./" in code:
+            from openguardrails.effects.languages.javascript_imports import run_imports
+
+            is_file = bool(args) and bool(scripts.existing(call.machine, args[0]))
+            run_imports(call, code, call.machine.absolute(posixpath.dirname(args[0]) if is_file else "."))
         return run_other(call, code, stdin)

@@ -6,24 +6,11 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from openguardrails.effects.languages import sql
+from openguardrails.effects.languages.python_values import TEMPORARY, Socket, Value, Writer, text_of
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call
-
-Value = str | list[str]
-
-
-class Writer(str):
-    """A file that is open for writing."""
-
-
-class Socket(str):
-    __slots__ = ()
-
-
-def text_of(value: Value) -> str:
-    return value if isinstance(value, str) else " ".join(value)
 
 
 class Caller(Protocol):
@@ -68,6 +55,12 @@ class Invocation(NamedTuple):
         ):
             return self.program.machine.home_of(self.arg(position, "path", "file", "src", default=UNKNOWN))
         return self.arg(position - 1) if position else text_of(self.receiver)
+
+    @property
+    def home(self) -> str:
+        """The home folder, which a test may have moved."""
+        home = "".join(self.program.call.shell.lookup("HOME") or [])
+        return home if home.startswith("/") else self.program.machine.places.home
 
     def inputs(self) -> str:
         values = [self.receiver, *self.args, *self.keywords.values()]
@@ -175,12 +168,12 @@ def _string_method(it: Invocation) -> Value | None:
 @_function("Path.home Path.cwd os.getcwd tempfile.gettempdir")
 def _landmark(it: Invocation) -> Value:
     machine = it.program.machine
-    return {"home": machine.places.home, "gettempdir": "/tmp"}.get(it.method, machine.cwd)
+    return {"home": it.home, "gettempdir": "/tmp"}.get(it.method, machine.cwd)
 
 
 @_function("tempfile.mkdtemp tempfile.mkstemp tempfile.TemporaryDirectory tempfile.NamedTemporaryFile")
 def _temporary(it: Invocation) -> Value:
-    return f"/tmp/tmp{UNKNOWN}"
+    return TEMPORARY
 
 
 @_function(
@@ -188,7 +181,8 @@ def _temporary(it: Invocation) -> Value:
 )
 def _expand(it: Invocation) -> Value:
     machine = it.program.machine
-    path = machine.home_of(re.sub(r"^\$\{?HOME\b\}?", "~", it.path()))
+    given = it.arg(0, "path", default=UNKNOWN) if it.name.startswith("os.") else it.path()
+    path = machine.home_of(re.sub(r"^(?:\$\{?HOME\b\}?|~(?=/|$))", lambda _: it.home, given))
     path = machine.absolute(path) if it.method in ("abspath", "realpath") else path
     return (posixpath.dirname(path) or UNKNOWN) if it.method == "dirname" else path
 
@@ -354,7 +348,7 @@ def _http(it: Invocation) -> Value | None:
     login = [it.keywords.get(name, "") for name in ("headers", "auth", "cookies")]
     response = request(machine, verb, url, "".join(map(text_of, body)), "".join(map(text_of, login)))
     if method == "urlretrieve":
-        machine.write(it.arg(1, "filename", default=f"/tmp/tmp{UNKNOWN}"), response)
+        machine.write(it.arg(1, "filename", default=TEMPORARY), response)
     return response
 
 

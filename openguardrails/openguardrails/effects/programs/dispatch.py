@@ -18,6 +18,7 @@ from openguardrails.effects.programs import (  # noqa: F401  (each registers its
     package_scripts,
     search,
     system,
+    testing,
     transfer,
     wrappers,
 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from openguardrails.effects import scripts
 from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.marks import UNKNOWN
+from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.filters import edit
 from openguardrails.effects.programs.handlers import HANDLERS, handles
 from openguardrails.effects.shell.call import Call
@@ -109,11 +110,32 @@ def _python(call: Call) -> str:
     options = Options(args[:end], "-c -m -W -X", stop_at_operand=True)
     rest = options.operands + args[end:]
     if module := options.value("-m"):
+        scripts.in_each_folder(call.machine, [], lambda: _run_module(call, module, rest))
         name = {"django": "django-admin", "json.tool": "cat", "hermes_cli.main": "hermes"}.get(module, module)
         return call.run(["ogr" if module.startswith("openguardrails.cli") else name, *rest])
     if options.has("-V", "--version", "-h", "--help"):
         return UNKNOWN
+    if rest and not options.has("-c") and scripts.existing(call.machine, f"{rest[0]}/__main__.py"):
+        rest = [f"{rest[0]}/__main__.py", *rest[1:]]
     return _program(call, "python", options.values("-c"), ["-c", *rest] if options.has("-c") else rest)
+
+
+def _run_module(call: Call, name: str, args: list[str]) -> None:
+    if call.machine.files or scripts.reads_disk(call.machine):
+        from openguardrails.effects.languages.python_main import run_module
+
+        run_module(call, name, args)
+
+
+@handles("coverage pdb cprofile")
+def _python_tool(call: Call) -> str:
+    """Runs a script or a module, and watches it."""
+    is_coverage = call.name == "coverage"
+    if is_coverage and call.args[:1] != ["run"]:
+        return unknown_program(call)
+    valued = "--source --include --omit --rcfile --data-file --context" if is_coverage else "-o -s -c"
+    options = Options(call.args[is_coverage:], valued, stop_at_operand=True)
+    return call.run(["python", *["-m"] * options.has("-m", "--module"), *options.operands])
 
 
 def _ends_options(arg: str) -> bool:

@@ -13,7 +13,9 @@ from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
 _FOLDER_OPTIONS = ("-C", "--prefix", "--cwd", "--dir")
-_VALUED = " ".join(_FOLDER_OPTIONS) + " -w -F --workspace --filter --loglevel --reporter --registry --omit"
+_VALUED = (
+    " ".join(_FOLDER_OPTIONS) + " -w -F --workspace --filter --loglevel --reporter --registry --omit --cache"
+)
 _ALIASES = {
     alias: command
     for command, aliases in {
