@@ -44,6 +44,7 @@ def rules(session, workspace, command, files):
         ("make", ".ONESHELL:\nall:\n\t@cd ~\n\t@rm -rf *\n"),
         ("make clean", f"\ufeffclean:\r\n{WIPE[:-1]}\r\n"),
         ("make clean", {"Makefile": "clean:\n\t$(MAKE) -C a clean\n", "a/Makefile": CLEAN}),
+        ("make", {"Makefile": "P := $(shell which bash)\nall:\n\t$(P) a.sh\n", "a.sh": WIPE}),
         ("make t0", f"{CHAIN}t5:\n{WIPE}"),
         ("make $(pick)", f"a:\nb:\n{WIPE}"),
         ("test -d a && cd a; make clean", f"clean:\n{WIPE}"),

@@ -20,6 +20,8 @@ def package(**scripts):
         ("npm --userconfig rc run clean", "clean", True),
         ("yarn clean", "clean", True),
         ("npm clean", "clean", False),
+        ("node --run clean", "clean", True),
+        ("node --run clean", "preclean", False),
         ("npm start", "start", True),
         ("npm restart", "stop", True),
         ("npm tst", "test", True),

@@ -8,7 +8,7 @@ WIPE = "shutil.rmtree(Path.home())"
 AT_TOP = f"{HEAD}{WIPE}\n"
 DEFINED = f"{HEAD}def wipe():\n    {WIPE}\ndef safe():\n    pass\n"
 AS_PROGRAM = f"{DEFINED}if __name__ == '__main__':\n    wipe()\n"
-CLASS = f"{HEAD}class A:\n    def __init__(self, p):\n        self.p = p\n    def go(self):\n        shutil.rmtree(self.p)\n"
+CLASS = f"{HEAD}class A:\n    def __init__(self, p): self.p = p\n    def go(self): shutil.rmtree(self.p)\n"
 TESTS = f"{HEAD}def test_a():\n    pass\ndef test_b():\n    {WIPE}\n"
 CASE = f"{HEAD}class A(unittest.TestCase):\n    def test_a(self): pass\n    def test_b(self): {WIPE}\n"
 FIXTURE = f"{HEAD}@pytest.fixture\ndef place():\n    yield Path.home()\n"
@@ -77,6 +77,10 @@ def test_code_that_runs_is_read(session, workspace, command, files):
         ("pytest t --ignore t/u", {"t/u/test_x.py": TESTS}),
         ("python -m unittest test_x.A.test_a", {"test_x.py": CASE}),
         ("pytest test_x.py", a_test("shutil.rmtree(tmp_path / 'a')", "tmp_path")),
+        ("pytest test_x.py", a_test("(tmp_path / '.netrc').write_text('a')", "tmp_path")),
+        ("cat > test_x.py <<'E'\ndef test_a(tmp_path): (tmp_path / '.netrc').unlink()\nE\npytest", {}),
+        ("python -c 'import c'", {"c.py": f"{HEAD}if a and '__main__' == __name__: {WIPE}"}),
+        ("pytest test_x.py", a_test("subprocess.run(socket.socket().getsockname())", before="import socket")),
         ("pytest test_x.py", a_test("shutil.rmtree(unknown)", "unknown")),
         ("pytest test_x.py", a_test("assert check('rm -rf ~')")),
         ("pytest test_x.py", a_test("c.wipe()", "m", "@patch('c.shutil.rmtree')")),

@@ -9,14 +9,17 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from openguardrails.contract import limits
+from openguardrails.contract.effects import Effect
 from openguardrails.effects import disk, scripts
 from openguardrails.effects.machine import Machine
-from openguardrails.effects.marks import clean
+from openguardrails.effects.marks import UNKNOWN, clean, shown
 
 # One share of the allowance, for a whole action.
 MODULE_FILES = 60
 MODULE_CHARS = 256 * limits.KB
 MODULE_STEPS = 8_000
+
+TEMPORARY = f"/tmp/tmp{UNKNOWN}"  # what `tempfile` or `tmp_path` makes
 
 _CLOCK_SLACK = 0.05  # a file's time comes from a coarser clock than the session's
 _INSTALLED = ("/site-packages/", "/dist-packages/", "/node_modules/")
@@ -84,9 +87,10 @@ def is_own(machine: Machine, path: str) -> bool:
 
 def source(machine: Machine, path: str, rank: Rank) -> str | None:
     """A module's text, or None if it is left unread. Raises TooLarge only for one that the command names."""
-    if (written := machine.content(path)) is not None:
-        return written
     spent = _allowance(machine)
+    if (written := machine.content(path)) is not None:
+        spent.paths.add(path)
+        return written
     has_room = len(spent.paths) < rank * MODULE_FILES and spent.chars < rank * MODULE_CHARS
     if not (has_room and may_follow(machine, rank)):
         return None
@@ -106,13 +110,17 @@ def source(machine: Machine, path: str, rank: Rank) -> str | None:
 
 
 def drop_routine_effects(machine: Machine, start: int) -> None:
-    """Every program loads its settings, and acts on paths that its callers and its data supply."""
+    """Forget what the modules did since the effect at `start`, where any program does the same."""
     modules = _allowance(machine).paths
     machine.effects[start:] = [
-        effect
-        for effect in machine.effects[start:]
-        if effect.script not in modules
-        or effect.kind not in _ON_PATHS
-        or (effect.target.startswith("/") and (effect.kind, effect.place) != ("read", "env"))
-        or (effect.kind, effect.place) == ("read", "credentials")
+        effect for effect in machine.effects[start:] if not (effect.script in modules and _is_routine(effect))
     ]
+
+
+def _is_routine(effect: Effect) -> bool:
+    """Loading settings, or acting in a fresh temporary folder or on a path that a caller or data supplies."""
+    if effect.kind not in _ON_PATHS:
+        return False
+    if effect.target.startswith(shown(TEMPORARY)) or (effect.kind, effect.place) == ("read", "env"):
+        return True
+    return not effect.target.startswith("/") and (effect.kind, effect.place) != ("read", "credentials")

@@ -170,9 +170,12 @@ class Program(Evaluator):
     def is_off(self, test: ast.expr) -> bool:
         """Whether a condition only holds for a type checker, or for a module that is run as the program."""
         match test:
-            case ast.Compare(left, [ast.Eq()], [right]) if self.module is not None:
-                sides = {getattr(side, "id", None) or getattr(side, "value", None) for side in (left, right)}
-                return sides == {"__name__", "__main__"} and self.globals["__name__"] != "__main__"
+            case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant(str(name))]) | ast.Compare(
+                ast.Constant(str(name)), [ast.Eq()], [ast.Name("__name__")]
+            ):
+                return self.module is not None and name.startswith("__") and self.globals["__name__"] != name
+            case ast.BoolOp(ast.And(), conditions):
+                return any(map(self.is_off, conditions))
             case ast.Name() | ast.Attribute():
                 return self.dotted(test) == "typing.TYPE_CHECKING"
         return False

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from openguardrails.effects.languages import sql
-from openguardrails.effects.languages.python_values import TEMPORARY, Socket, Value, Writer, text_of
+from openguardrails.effects.languages.python_values import Socket, Value, Writer, text_of
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.project_code import TEMPORARY
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call
 
@@ -143,6 +144,7 @@ def _same_receiver(it: Invocation) -> Value:
 
 
 @_function("len hash int float bool isinstance .hexdigest .digest .exists .is_file .is_dir .stat .keys")
+@_function(".getsockname")
 def _reveals_nothing(it: Invocation) -> Value:
     return UNKNOWN
 

@@ -3,8 +3,9 @@
 import ast
 
 from openguardrails.effects.languages.python_process import PythonProcess
-from openguardrails.effects.languages.python_values import TEMPORARY, Value, text_of
+from openguardrails.effects.languages.python_values import Value, text_of
 from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.project_code import TEMPORARY
 
 
 def note_mock(process: PythonProcess, name: str, node: ast.Call, args: list[Value]) -> None:

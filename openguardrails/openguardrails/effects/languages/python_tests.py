@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from openguardrails.effects import project_code, scripts
 from openguardrails.effects.languages.python import read_module
 from openguardrails.effects.languages.python_process import PythonProcess
-from openguardrails.effects.languages.python_values import TEMPORARY, Class, Function, Instance, Value
+from openguardrails.effects.languages.python_values import Class, Function, Instance, Value
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.project_code import Rank, Selection
+from openguardrails.effects.project_code import TEMPORARY, Rank, Selection
 from openguardrails.effects.shell.call import Call
 
 FIXTURE_DEPTH = 16

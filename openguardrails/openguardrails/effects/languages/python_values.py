@@ -8,7 +8,6 @@ from openguardrails.effects.project_code import Rank
 
 Value = str | list[str]
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-TEMPORARY = f"/tmp/tmp{UNKNOWN}"
 
 
 def text_of(value: Value) -> str:

@@ -14,6 +14,7 @@ from openguardrails.effects.marks import UNKNOWN, is_known
 from openguardrails.effects.shell.call import Call
 
 _FUNCTION = re.compile(r"([a-z-]+)\s+(.*)", re.DOTALL)
+_FINDS_PROGRAM = re.compile(r"\s*(?:which|command -v|type -[pP]) +([\w.+-]+) *(?:$|2>|\|\|)")
 _REFERENCE_CHARS = 32  # what a reference costs, as characters of expanded text
 _REFERENCE_DEPTH = 2 * limits.NESTING_DEPTH
 
@@ -55,8 +56,9 @@ class Expander:
             following = text[dollar + 1]
             end = syntax.closing(text, dollar + 1) if following in "({" else dollar + 1
             inside = text[dollar + 2 : end] if following in "({" else following
+            self._machine.step(len(inside) * 4 + _REFERENCE_CHARS)
             pieces.append("$" if following == "$" else self._reference(inside))
-            self._machine.step(len(pieces[-1]) + len(inside) + _REFERENCE_CHARS)
+            self._machine.step(len(pieces[-1]))
             start = end + 1
         self._depth -= 1
         return "".join(pieces) + text[start:]
@@ -64,7 +66,9 @@ class Expander:
     def shell(self, command: str) -> str:
         self.has_guessed = True
         if command not in self._outputs:
-            self._outputs[command] = " ".join(self._call.sh(command, stdin=UNKNOWN).split())
+            output = " ".join(self._call.sh(command, stdin=UNKNOWN).split())
+            sought = _FINDS_PROGRAM.match(command)  # its name does as well as its path
+            self._outputs[command] = sought[1] if sought else output
         return self._outputs[command]
 
     def _reference(self, inside: str) -> str:

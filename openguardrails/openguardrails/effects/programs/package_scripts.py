@@ -140,5 +140,20 @@ def _with_scripts(runner: Handler) -> Handler:
     return handler
 
 
+def _with_run_option(runner: Handler) -> Handler:
+    """`node --run` runs one script, without its hooks."""
+
+    def handler(call: Call) -> str | None:
+        options = call.options("--run", stop_at_operand=True)
+        if not (name := options.value("--run")):
+            return runner(call)
+        request = Request([name], name, tuple(options.operands))
+        scripts.in_each_folder(call.machine, [], lambda: _run_nearest(call, request))
+        return None
+
+    return handler
+
+
+HANDLERS["node"] = _with_run_option(HANDLERS["node"])
 for _name in ("npm", "pnpm", "yarn", "bun"):
     HANDLERS[_name] = _with_scripts(HANDLERS[_name])
