@@ -70,6 +70,7 @@ def test_a_dangerous_recipe_is_found(session, workspace, command, files):
         ("make", "X = $(shell rm -rf ~)\ndefine Y\nrm -rf ~\nendef\nall:\n"),
         ("make", "all:\n\tcd ~\n\trm -rf out\n"),
         ("make", "all:\n\t$(MAKE) all\n"),
+        ("make", f"HEADERS = {'$(D)/a.h ' * 300}\n" + "".join(f"t{n}: $(HEADERS)\n" for n in range(300))),
         ("make", {"Makefile": "include .env\nexport\nall:\n\tpytest\n", ".env": "A=1\n"}),
         ("make", {"Makefile": "all:\n-include *.d\n"} | {f"{n}.d": "a.o: a.c\n" for n in range(300)}),
         ("make", f"all: {' '.join(f'f{n}.o' for n in range(3000))}\n%.o: %.c\n\tcc -c -o $@ $<\n"),

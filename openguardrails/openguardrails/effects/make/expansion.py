@@ -15,7 +15,8 @@ from openguardrails.effects.shell.call import Call
 
 _FUNCTION = re.compile(r"([a-z-]+)\s+(.*)", re.DOTALL)
 _FINDS_PROGRAM = re.compile(r"\s*(?:which|command -v|type -[pP]) +([\w.+-]+) *(?:$|2>|\|\|)")
-_REFERENCE_CHARS = 32  # what a reference costs, as characters of expanded text
+_BATCH_CHARS = 16 * limits.KB
+_REFERENCE_CHARS = 64  # what a reference costs, as characters of expanded text
 _REFERENCE_DEPTH = 2 * limits.NESTING_DEPTH
 
 
@@ -27,6 +28,7 @@ class Expander:
         self._outputs: dict[str, str] = {}  # of each `$(shell ...)`
         self._expanding: set[str] = set()
         self._depth = 0
+        self._unpaid = 0
         self._choice, self._choices = 0, 1  # which of a variable's definitions is in use, and of how many
         self.has_guessed = False
 
@@ -56,12 +58,19 @@ class Expander:
             following = text[dollar + 1]
             end = syntax.closing(text, dollar + 1) if following in "({" else dollar + 1
             inside = text[dollar + 2 : end] if following in "({" else following
-            self._machine.step(len(inside) * 4 + _REFERENCE_CHARS)
+            self._spend(len(inside) * 4 + _REFERENCE_CHARS)
             pieces.append("$" if following == "$" else self._reference(inside))
-            self._machine.step(len(pieces[-1]))
+            self._spend(len(pieces[-1]))
             start = end + 1
         self._depth -= 1
         return "".join(pieces) + text[start:]
+
+    def _spend(self, chars: int) -> None:
+        """A reference is far less work than a step of the machine, so they are charged in batches."""
+        self._unpaid += chars
+        if self._unpaid >= _BATCH_CHARS:
+            chars, self._unpaid = self._unpaid, 0
+            self._machine.step(chars)
 
     def shell(self, command: str) -> str:
         self.has_guessed = True
@@ -108,7 +117,7 @@ class Expander:
         if name in TEXT_FUNCTIONS:
             count, function = TEXT_FUNCTIONS[name]
             values = [self.expand(argument) for argument in syntax.arguments(text, count)]
-            self._machine.step(_work(name, values))
+            self._spend(_work(name, values))
             self.has_guessed |= not all(map(is_known, values))
             return function(*values)
         match name:
@@ -146,7 +155,7 @@ class Expander:
         for item in self.expand(items).split():
             with self._variables.scope(automatic({name: item})):
                 results.append(self.expand(body))
-            self._machine.step(len(body))
+            self._spend(len(body) + _REFERENCE_CHARS)
         return " ".join(results)
 
     def _call_variable(self, values: list[str]) -> str:
