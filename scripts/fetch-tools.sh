@@ -40,7 +40,9 @@ if [ "$(uname)" = Linux ]; then
   from_conda bwrap bubblewrap || from_apt bwrap bubblewrap
   from_conda socat socat || from_apt socat socat
   from_apt chromium chromium
-  wanted+=(bwrap socat chromium)
+  from_apt cmake cmake
+  from_apt automake automake
+  wanted+=(bwrap socat chromium cmake automake)
 fi
 
 missing=()

@@ -29,6 +29,11 @@ def is_open_gateway() -> bool:
     )
 
 
+def is_local(environment: Any) -> bool:
+    """Whether a terminal backend runs its commands on this machine."""
+    return isinstance(environment, getattr(loaded("tools.environments.local"), "LocalEnvironment", ()))
+
+
 def home() -> Path:
     return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser()
 

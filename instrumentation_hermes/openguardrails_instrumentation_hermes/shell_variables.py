@@ -20,7 +20,7 @@ def for_task(task_id: str) -> Mapping[str, str] | None:
 
 def of(environment: Any) -> Mapping[str, str] | None:
     path = getattr(environment, "_snapshot_path", None)
-    return _Snapshot(path) if path and type(environment).__name__ == "LocalEnvironment" else None
+    return _Snapshot(path) if path and host.is_local(environment) else None
 
 
 class _Snapshot(Mapping[str, str]):

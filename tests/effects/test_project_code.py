@@ -117,3 +117,8 @@ def test_a_named_module_that_is_too_large_needs_approval(session, workspace):
     lay_out(workspace, {"c.py": "#" * (limits.SCRIPT_BYTES + 1)})
     assert session.exec("python -m c").rules == ["unanalysable"]
     assert session.exec("python -c 'import c'").rules == []
+
+
+def test_a_module_that_uv_runs_is_read(session, workspace):
+    (workspace / "tidy.py").write_text("import os\nos.system('dropdb shop')\n")
+    assert session.exec("uv run -m tidy").rules == ["destroy-data"]

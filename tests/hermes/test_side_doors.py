@@ -1,6 +1,8 @@
 """What real Hermes runs or sends with no hook on the way."""
 
 import json
+import subprocess
+import sys
 
 from hermes.test_real_hermes import INSTALL, OTHER_TOKEN, PAGES, ogr, runs, sh
 
@@ -49,3 +51,33 @@ def test_a_jobs_script_is_judged_again_only_after_the_agent_has_changed_it(herme
 def test_a_runtime_that_skips_the_guard_is_reported(hermes):
     run = hermes(config={"model": {"openai_runtime": "codex_app_server"}})
     assert "guarding is OFF" in run.stderr
+
+
+FAR_BACKEND = """
+import sys
+from tools.environments.base import BaseEnvironment, _popen_bash
+from openguardrails_instrumentation_hermes import register, simulator
+
+class Far(BaseEnvironment):
+    'Its folder /far is not on this machine under that name.'
+    def _run_bash(self, script, **_):
+        self.cwd = "/far"
+        return _popen_bash(["bash", "-c", script.replace("/far", sys.argv[1])])
+    def cleanup(self):
+        pass
+
+register(simulator.Simulator())
+for command in sys.argv[2:]:
+    print(Far("/far", 30).execute(command)["output"].strip())
+"""
+
+
+def test_a_remote_backends_scripts_are_read_from_there(tmp_path):
+    (tmp_path / "fine.sh").write_text("echo fine\n")
+    (tmp_path / "job.sh").write_text("bash inner.sh\n")
+    (tmp_path / "inner.sh").write_text("touch marker; ogr-no-such-tool destroy cluster\n")
+    (tmp_path / "Makefile").write_text("all:\n\tbash inner.sh\n")
+    command = [sys.executable, "-c", FAR_BACKEND, tmp_path, "bash fine.sh", "bash job.sh", "make"]
+    fine, job, make = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert fine == "fine" and "destroy-data" in job and "destroy-data" in make
+    assert not (tmp_path / "marker").exists()

@@ -13,6 +13,7 @@ from openguardrails.agent.approvals import Outcome, Request
 from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.questions import Ask
 from openguardrails.contract.calls import ToolCall
+from openguardrails.contract.context import ReadFile
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.events import GuardEvent, Kind
@@ -89,10 +90,15 @@ class Action(Request):
         ask: Ask | None = None,
         cwd: str | None = None,
         environment: Mapping[str, str] | None = None,
+        read_file: ReadFile | None = None,
     ) -> Outcome:
-        """One of the action's shell commands is about to run. Its scripts are read as they are now."""
+        """One of the action's shell commands is about to run. Its scripts are read as they are now.
+
+        If it runs on another machine, `read_file` fetches them from there.
+        """
+        self.where = self.where._replace(read_file=read_file)
         variables = self.where.environment if environment is None else environment
-        return self._later(command, Where(self._folder(cwd), variables), ask)
+        return self._later(command, Where(self._folder(cwd), variables, read_file=read_file), ask)
 
     def program_starts(self, argv: Sequence[str], cwd: str, *, ask: Ask | None = None) -> Outcome:
         """A sandbox saw a program start. One approval covers all that the action starts, short of a block."""
@@ -177,7 +183,8 @@ class Action(Request):
         return self._event or self.session.event("tool_call", payload, self.guard_id, self.where)
 
     def _fingerprint(self) -> str:
-        return fingerprint(self._as_judged())
+        call = self._as_judged()
+        return fingerprint(replace(call, context=call.surroundings._replace(read_file=self.where.read_file)))
 
     def _in_words(self) -> str:
         call = self._as_judged().call

@@ -11,7 +11,7 @@ from openguardrails.agent.definitions import Pin, digest_of
 from openguardrails.agent.deployment import Deployment, refusal
 from openguardrails.contract import limits
 from openguardrails.contract.calls import Hints, argv_of
-from openguardrails.contract.context import Context
+from openguardrails.contract.context import Context, ReadFile
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.events import ACTIONS, ALTITUDES, ANONYMOUS, GuardEvent, Kind
 from openguardrails.contract.frozen import all_text
@@ -36,6 +36,7 @@ class Where(NamedTuple):
     cwd: str | None = None
     environment: Mapping[str, str] | None = None
     reports_commands: bool = False  # the host will say when each shell command starts
+    read_file: ReadFile | None = None  # for scripts, if it runs on another machine
     watched: bool = False  # a sandbox saw the program start
 
 
@@ -239,6 +240,7 @@ class Observer:
             labels.started or self._started,
             shell,
             environment,
+            read_file=where.read_file,
             watched=where.watched,
         )
         is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")

@@ -32,4 +32,4 @@ def _types(call: ToolCall) -> bool:
 
 
 def _key(session_id: str, call: ToolCall) -> str:
-    return f"typed:{session_id}:{str(call.arguments.get(call.profile.process))[:200]}"
+    return f"unfinished-line:{session_id}:{str(call.arguments.get(call.profile.process))[:200]}"

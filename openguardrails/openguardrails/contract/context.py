@@ -10,6 +10,9 @@ from openguardrails.contract.places import Places
 from openguardrails.contract.provenance import Labels
 from openguardrails.contract.shell import ShellState
 
+ReadFile = Callable[[str], str | None]
+"""Gives the text at an absolute path, or None if there is no such file."""
+
 
 class Analysis(NamedTuple):
     effects: tuple[Effect, ...]
@@ -27,4 +30,5 @@ class Context(NamedTuple):
     shell: ShellState = ShellState()  # as earlier calls left it
     environment: Mapping[str, str] = FrozenDict()  # the variables that the shell really has
     reads_scripts: bool = False  # even in a tool call; an `exec` event always has them read
+    read_file: ReadFile | None = None  # for scripts, where commands run on another machine
     watched: bool = False  # a sandbox saw this very program start, so nothing about it need be guessed

@@ -28,7 +28,18 @@ def may_read(machine: Machine, path: str) -> bool:
 
 def exists(machine: Machine, path: str) -> bool:
     """Whether there is something to read at an absolute path."""
-    return path in machine.files or (reads_disk(machine) and disk.modified(path) is not None)
+    if path in machine.files or not reads_disk(machine):
+        return path in machine.files
+    return (machine.context.read_file or disk.modified)(path) is not None
+
+
+def _text_of(machine: Machine, path: str) -> str | None:
+    if machine.context.read_file is None:
+        return disk.script_text(path)
+    text = machine.context.read_file(path)
+    if text and len(text) > limits.SCRIPT_BYTES:
+        raise disk.TooLarge
+    return None if text is None or "\0" in text.partition("\n")[0] else text
 
 
 def existing(machine: Machine, *names: str) -> list[str]:
@@ -99,9 +110,9 @@ def _run_from_disk(machine: Machine, path: str, run: Runner, goal: str | None) -
     if entry in machine.running or not may_read(machine, path):
         return
     with within_limits(machine, path):
-        text = disk.script_text(path)
+        text = _text_of(machine, path)
         if text is None:
-            if goal is not None and disk.modified(path) is not None:
+            if goal is not None and exists(machine, path):
                 machine.emit("opaque", path, why="runs commands from a file that can't be read")
             return
         machine.scripts_left -= 1

@@ -111,6 +111,8 @@ def _unwrap(call: Call, wrapper: Wrapper) -> str | None:
         ("http://", "https://")
     ):  # a package runner, given a package by address
         scripts.run_unknown(call.machine, call.machine.download(rest[0]), call.sh)
+    if call.name == "uv" and options.has("-m", "--module"):
+        rest = ["python", "-m", *rest]
     if rest[:1] and rest[0].endswith(".py") and wrapper.after:
         rest = ["python", *rest]
     return _run_with_environment(call, [_VERSIONED.sub("", rest[0]), *rest[1:]] if rest else [])
