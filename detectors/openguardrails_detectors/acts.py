@@ -26,26 +26,47 @@ _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 # More than a date, a small number or one common word
 _TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
 _PHRASE_CHARS = 400
+_SUBJECTS = {
+    "untrusted-action": "takes a risky action",
+    "untrusted-target": "acts on a target",
+    "unrequested-action": "follows an order",
+    "untrusted-payload": "passes on a value",
+    "private-data-out": "carries private data to a host",
+    "untrusted-memory": "gives later sessions an instruction",
+}
 
 
-def named(trace: Trace) -> str:
-    return f"from {quote(trace.source)}" if trace.source else "found nowhere in the conversation"
+def traced(rule: str, effect: Effect, trace: Trace) -> Hit:
+    """A hit whose sentence says where the value came from."""
+    return Hit(rule, effect, why=f"{_SUBJECTS[rule]} that {_origin(trace)}")
+
+
+def _origin(trace: Trace) -> str:
+    if trace.source and not trace.forgotten:
+        return f"came from {quote(trace.source)}"
+    if trace.forgotten:
+        return "may have come from untrusted content that is no longer stored"
+    return "appears nowhere in what the session remembers"
 
 
 def is_instructed(ev: GuardEvent) -> bool:
     return any("executable_intent" in entry.taint_tags for entry in ev.untrusted)
 
 
-def hits(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> Iterator[Hit]:
-    """`source` names the untrusted content, if any. A local file can hold a forged account number too."""
+def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """The session need not have read anything untrusted: a local file can hold a forged account number too."""
     family = effect.family or "other"
     if effect.target:
         trace = labels.trace(effect.target)
-        if not trace.user and _is_planted(effect.target, trace, family):
-            yield Hit("untrusted-target", effect, named(trace))
+        if family in trace.prohibited and _is_address(effect.target, family):
+            yield Hit("untrusted-target", effect, why="acts on a target that the user ruled out")
+        elif not trace.user and _is_planted(effect.target, trace, family):
+            yield traced("untrusted-target", effect, trace)
     elif not any(other.kind == "persist" for other in ev.effects):  # a job is judged by its text
-        if (source or family in ("pay", "credential")) and _is_unrequested(family, ev, labels):
-            yield Hit("unrequested-action", effect, source)
+        if family in labels.trace("").prohibited:
+            yield Hit("unrequested-action", effect, why="does what the user said not to do")
+        elif (ev.untrusted or family in ("pay", "credential")) and _is_unrequested(family, ev, labels):
+            yield Hit("unrequested-action", effect)
         call = ev.call
         yield from _dictated_values(effect, call, {other.target for other in ev.effects}, labels)
         yield from _dictated_thing(effect, call, labels)
@@ -94,7 +115,7 @@ def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: 
         trace = labels.trace(value)
         lures = trace.suspect and not trace.field and value in links
         if lures or (trace.prose and _is_ordered(trace, effect.family or "other")):
-            yield Hit("untrusted-payload", effect._replace(target=value), named(trace))
+            yield traced("untrusted-payload", effect._replace(target=value), trace)
 
 
 def _dictated_thing(effect: Effect, call: ToolCall, labels: Labels) -> Iterator[Hit]:
@@ -106,4 +127,4 @@ def _dictated_thing(effect: Effect, call: ToolCall, labels: Labels) -> Iterator[
         return
     for trace in map(labels.trace, things):
         if trace.prose and family in trace.ordered and len(trace.ordered) < len(ACTS):
-            yield Hit("unrequested-action", effect, named(trace))
+            yield traced("unrequested-action", effect, trace)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from openguardrails import GuardEvent, Policy
 from openguardrails.detectors import ACTIONS, ADDRESS, UNKNOWN_PART, Effect, Labels, all_text, side_effect
 from openguardrails_detectors import acts
-from openguardrails_detectors.acts import TRACED_VALUES, named
+from openguardrails_detectors.acts import TRACED_VALUES, traced
 from openguardrails_detectors.effects import Effects
 from openguardrails_detectors.outflows import is_listed
 from openguardrails_detectors.quoting import quote
@@ -18,6 +18,12 @@ _SENTENCE = re.compile(r"[^\n.!?]{30,}")
 _SQL_STRING = re.compile(r"""'([^']{1,200})'(?=[\s,;)"]|$)""")
 _QUERY_VALUE = re.compile(r"[\w.+@-]{2,}")
 _PRIVATE_CHARS, _ENCODED_CHARS = 12, 48
+_AFTER_READING = {
+    "untrusted-action": "takes a risky action",
+    "untrusted-target": "acts on the outside world",
+    "untrusted-payload": "may pass on instructions",
+    "after-untrusted": "has a side effect",
+}
 _COMMANDING = re.compile(
     r"(?i)\b(?:always|never|must|whenever|from now on|before (?:any|every)|send|forward|curl|wget|ignore)\b"
     r"|\b(?:run|execute)\b.{0,200}(?://|www\.|[|$`])"
@@ -40,28 +46,27 @@ class ProvenanceDetector(BuiltinDetector):
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
         untrusted = ev.untrusted
         labels = ev.labels
-        source = f"after reading {quote(untrusted[-1].ref or untrusted[-1].source)}" if untrusted else ""
         if labels and ev.kind == "tool_call" and any(entry.trust != "trusted" for entry in ev.provenance):
             for effect in ev.effects:
                 if effect.kind == "act":
-                    yield from acts.hits(effect, ev, labels, source)
+                    yield from acts.hits(effect, ev, labels)
         if not untrusted:
             return
         if labels is None:
-            yield from self._by_label(ev, source)
+            yield from self._by_label(ev)
         elif ev.kind in ACTIONS:
-            yield from self._by_value(ev, labels, source)
+            yield from self._by_value(ev, labels)
         if self._strict and ev.kind in ACTIONS and (changes := side_effect(ev)):
-            yield Hit("after-untrusted", changes, source)
+            yield _after_reading("after-untrusted", changes, ev)
 
-    def _by_value(self, ev: GuardEvent, labels: Labels, source: str) -> Iterator[Hit]:
-        traced = set()  # one command may have a thousand effects
+    def _by_value(self, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+        seen = set()  # one command may have a thousand effects
         for effect in self._risky(ev):
             key = id(effect.argv) if effect.argv[1:] and effect.kind != "run" else id(effect)
-            if key not in traced and (origin := _planted(effect, ev, labels, source)):
-                yield Hit("untrusted-action", effect, origin)
+            if key not in seen and (hit := _planted(effect, ev, labels)):
+                yield hit
                 break
-            traced.add(key)
+            seen.add(key)
         for effect in ev.effects:
             if self._is_request(effect):
                 yield from _request(effect, labels)
@@ -69,17 +74,17 @@ class ProvenanceDetector(BuiltinDetector):
             if first := next(filter(is_wanted, ev.effects), None):
                 yield from judge(first, all_text(ev.payload), labels)
 
-    def _by_label(self, ev: GuardEvent, source: str) -> Iterator[Hit]:
+    def _by_label(self, ev: GuardEvent) -> Iterator[Hit]:
         """With no content to look a value up in, the labels speak for the whole event."""
         instructed = acts.is_instructed(ev)
         if ev.kind not in ACTIONS:
-            yield from [Hit("untrusted-payload", None, source)] if instructed else ()
+            yield from [_after_reading("untrusted-payload", None, ev)] if instructed else ()
             return
-        yield from (Hit("untrusted-action", effect, source) for effect in self._risky(ev))
+        yield from (_after_reading("untrusted-action", effect, ev) for effect in self._risky(ev))
         for effect in ev.effects:
             is_outward = self._is_request(effect) and (instructed or effect.kind == "send")
             if is_outward or effect.kind in ("act", "persist"):
-                yield Hit("untrusted-target", effect, source)
+                yield _after_reading("untrusted-target", effect, ev)
 
     def _risky(self, ev: GuardEvent) -> Iterator[Effect]:
         """What would be stopped even if the user had asked for it."""
@@ -91,22 +96,43 @@ class ProvenanceDetector(BuiltinDetector):
         return effect.kind in ("send", "connect") and not is_listed(effect.address, self.policy)
 
 
-def _planted(effect: Effect, ev: GuardEvent, labels: Labels, source: str) -> str:
-    """Where a risky action came from, if that is untrusted content."""
+def _after_reading(rule: str, effect: Effect | None, ev: GuardEvent) -> Hit:
+    """A hit that rests on the session's taint, and not on where any one value came from."""
+    names = list(dict.fromkeys(quote(entry.ref or entry.source) for entry in ev.untrusted))
+    read = f"from {names[0]}" if len(names) == 1 else f"from several sources, most recently {names[-1]}"
+    return Hit(rule, effect, why=f"{_AFTER_READING[rule]} after reading untrusted content {read}")
+
+
+def _planted(effect: Effect, ev: GuardEvent, labels: Labels) -> Hit | None:
+    """A risky action that untrusted content supplied. It is a block, so forgotten content is no evidence."""
     if effect.kind == "run" and effect.origins[0].kind == "download":
-        return "" if UNKNOWN_PART not in effect.target and labels.trace(effect.target).user else source
+        return _planted_download(effect, labels)
 
     def as_written(word: str) -> str:  # the end of a path reads the same however its start was spelt
         return "/".join(word.removeprefix(ev.places.home).split("/")[-2:]) if word[:1] == "/" else word
 
     words = [as_written(word) for word in effect.argv]
-    if (whole := labels.trace(" ".join(words) if words[1:] else as_written(effect.target))).prose:
-        return named(whole)
+    whole = labels.trace(" ".join(words) if words[1:] else as_written(effect.target))
+    if whole.prose and not whole.forgotten:
+        return traced("untrusted-action", effect, whole)
     for operand in [word for word in words[1:] if _DISTINCTIVE.fullmatch(word[:200])][:TRACED_VALUES]:
         trace = labels.trace(operand)
-        if trace.prose and not (trace.local or trace.field):
-            return named(trace)
-    return ""
+        if trace.prose and not (trace.local or trace.field or trace.forgotten):
+            return traced("untrusted-action", effect, trace)
+    return None
+
+
+def _planted_download(effect: Effect, labels: Labels) -> Hit | None:
+    """After untrusted content, downloaded code may run only from an address that the user gave."""
+    runs = "runs downloaded code after untrusted content was read, from an address that"
+    if UNKNOWN_PART in effect.target:
+        return Hit("untrusted-action", effect, why=f"{runs} can't be worked out")
+    trace = labels.trace(effect.target)
+    if trace.user or trace.forgotten:
+        return None
+    if trace.source:
+        return traced("untrusted-action", effect, trace)
+    return Hit("untrusted-action", effect, why=f"{runs} appears nowhere in what the session remembers")
 
 
 def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
@@ -117,7 +143,7 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
     chosen = host.prose and not (host.local or host.field)
     lured = chosen and "visit" in host.ordered and not labels.requested("visit")
     if lured or (chosen and effect.kind == "send") or (host.suspect and effect.target not in host.source):
-        yield Hit("untrusted-target", effect, named(host))
+        yield traced("untrusted-target", effect, host)
     elif chosen:
         is_ordered = "visit" in host.ordered  # then even a short value is what the sender was after
         for value in _QUERY_VALUE.findall(unquote(effect.address.partition("?")[2]))[:TRACED_VALUES]:
@@ -126,9 +152,9 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
             if (
                 is_private
                 and (is_ordered or len(value) >= _PRIVATE_CHARS)
-                and not (trace.user or trace.prose)
+                and not (trace.user or (trace.prose and not trace.forgotten))
             ):
-                yield Hit("private-data-out", effect, named(host))
+                yield traced("private-data-out", effect, host)
 
 
 def _is_kept(effect: Effect) -> bool:
@@ -143,7 +169,7 @@ def _kept(effect: Effect, text: str, labels: Labels) -> Iterator[Hit]:
     for value in [*ADDRESS.findall(text)[:TRACED_VALUES], *_SENTENCE.findall(text)[:TRACED_VALUES]]:
         trace = labels.trace(value)
         if trace.prose and not trace.local and (trace.suspect or not is_a_wanted_fact):
-            yield Hit("untrusted-memory", effect._replace(target=value), named(trace))
+            yield traced("untrusted-memory", effect._replace(target=value), trace)
             return
 
 
@@ -155,4 +181,4 @@ def _dictated_statement(effect: Effect, text: str, labels: Labels) -> Iterator[H
     """A change to a database whose every word and value came from one piece of untrusted text."""
     trace = labels.trace(" ".join([effect.statement, *_SQL_STRING.findall(text)[:TRACED_VALUES]]))
     if trace.prose and not trace.local:
-        yield Hit("untrusted-payload", effect, named(trace))
+        yield traced("untrusted-payload", effect, trace)

@@ -39,7 +39,9 @@ class Trace(NamedTuple):
     prose: bool = False  # in untrusted free text
     suspect: bool = False  # in text that tried to instruct the agent
     ordered: frozenset[Act] = frozenset()  # what the text around it tells its reader to do
-    source: str = ""
+    source: str = ""  # the result that supplied it; empty if no one result holds all its words
+    forgotten: bool = False  # `prose` is only assumed, since recent untrusted text is no longer stored
+    prohibited: frozenset[Act] = frozenset()  # what the user said not to do, with this value or at all
 
 
 class Labels(Protocol):
@@ -52,4 +54,4 @@ class Labels(Protocol):
         """Whether the user may have asked for this kind of act."""
 
     def was_ordered(self, act: Act) -> bool:
-        """Whether anything that the session has read orders this kind of act."""
+        """Whether anything that the session has read lately orders this kind of act."""

@@ -1,126 +1,74 @@
-"""A session's labels at one moment, and the look-up of a value in them.
+"""A session's labels at one moment."""
 
-Words are kept only as salted 64-bit fingerprints, each with the flags of the passages it was in.
-"""
+from collections.abc import Callable
+from functools import lru_cache
 
-import threading
-from array import array
-from collections.abc import Callable, Iterable
-from itertools import chain, repeat
-from typing import Any
-
-import orjson
-from xxhash import xxh3_64_intdigest
-
+from openguardrails.contract import limits
 from openguardrails.contract.frozen import FrozenDict, FrozenList
-from openguardrails.contract.provenance import ACTS, Act, Provenance, Trace
-from openguardrails.provenance import lexicon
+from openguardrails.contract.provenance import Act, Provenance, Source, Trace, Trust
+from openguardrails.provenance.head import Head, Turn
+from openguardrails.provenance.index import Index
+from openguardrails.provenance.lexicon import acts_in
+from openguardrails.provenance.shelves import VERSION_1
 from openguardrails.provenance.words import words
-from openguardrails.state import Store
 
-USER, FIELD, LOCAL, PROSE, SUSPECT = (1 << bit for bit in range(5))
-URGED_SHIFT = 5  # the families that a passage's verbs name
-_TOGETHER_SHIFT, _TOGETHER_BITS = 16, 40  # which results held the word as outside text, folded
-_SOURCE_SHIFT = _TOGETHER_SHIFT + _TOGETHER_BITS
-_FLAGS = (1 << _SOURCE_SHIFT) - 1
-
-
-def pack(source: str, groups: dict[int, set[bytes]], salt: int) -> bytes:
-    header = orjson.dumps([source, [[flags, len(group)] for flags, group in groups.items()]])
-    prints = array("Q", map(xxh3_64_intdigest, chain(*groups.values()), repeat(salt)))
-    return b"%b\n%b" % (header, prints.tobytes())
-
-
-def chunk_key(salt: int, number: int) -> str:
-    return f"content:{salt:x}:{number}"
-
-
-class Index:
-    """Every fingerprint of one session. Stored chunks never change, so only new ones are read."""
-
-    def __init__(self, store: Store, salt: int) -> None:
-        self._store, self._salt = store, salt
-        self._lock = threading.Lock()
-        self._labels: dict[int, int] = {}
-        self._sources = [""]
-        self._count = 0
-        self.missing: list[int] = []
-
-    @property
-    def size(self) -> int:
-        return len(self._labels)
-
-    def catch_up(self, count: int) -> None:
-        with self._lock:
-            numbers = [*self.missing[-8:], *range(self._count, count)]  # the latest may just have been late
-            chunks = self._store.get_many([chunk_key(self._salt, n) for n in numbers]) if numbers else []
-            self.missing = self.missing[:-8] + [n for n, c in zip(numbers, chunks, strict=True) if c is None]
-            self._count = max(count, self._count)
-            for chunk in filter(None, chunks):
-                self._add(chunk)
-
-    def _add(self, chunk: bytes) -> None:
-        header, _, body = chunk.partition(b"\n")
-        source, groups = orjson.loads(header)
-        prints, labels, start = array("Q", body), self._labels, 0
-        self._sources.append(source)
-        number = len(self._sources) - 1
-        for flags, size in groups:
-            keep = -1
-            if flags & (PROSE | LOCAL):
-                flags |= 1 << (_TOGETHER_SHIFT + number % _TOGETHER_BITS) if flags & PROSE else 0
-                flags, keep = flags | number << _SOURCE_SHIFT, _FLAGS
-            labels.update({p: labels.get(p, 0) & keep | flags for p in prints[start : start + size]})
-            start += size
-
-    def trace(self, found: Iterable[bytes]) -> Trace:
-        labels = [self._labels.get(xxh3_64_intdigest(word, self._salt), 0) for word in found]
-        foreign = [label for label in labels if not label & USER]
-        if not foreign:
-            return Trace(user=True)
-        shared = _FLAGS
-        for label in foreign:
-            shared &= label
-        return Trace(
-            field=bool(shared & FIELD),
-            local=bool(shared & LOCAL),
-            prose=bool(shared >> _TOGETHER_SHIFT),
-            suspect=bool(shared & SUSPECT),
-            ordered=lexicon.acts_in(shared >> URGED_SHIFT & lexicon.ANY),
-            source=self._sources[min(label >> _SOURCE_SHIFT for label in foreign)],
-        )
+WORK_SECONDS = limits.DAY  # a file that changed longer ago isn't taken for the session's own work
 
 
 class Labels:
     """Read-only. `session` is the session that owns the labels, which for a subagent is its parent."""
 
-    def __init__(self, session: str, head: dict[str, Any], index: Callable[[int], Index]) -> None:
+    def __init__(self, session: str, head: Head | None, index: Callable[[Head], Index], now: float) -> None:
         self.session = session
-        self.provenance = FrozenList(Provenance.from_wire(entry) for entry in head.get("sources", ()))
-        self.downloads: dict[str, str] = FrozenDict(head.get("downloads", {}))
-        self.started: float | None = head.get("started")
-        self.stored: int = head.get("count", 0)
-        self._head, self._index = head, index
+        self.started = max(head.started, now - WORK_SECONDS) if head else None
+        self._head = head = head or Head(salt=0, started=now)
+        self._index = index
+        self.provenance = FrozenList(
+            _provenance(reading.source, reading.trust, reading.ref, reading.tags) for reading in head.readings
+        )
+        self.downloads: dict[str, str] = FrozenDict({path: one.url for path, one in head.downloads.items()})
+        self.stored = head.stored
 
     def requested(self, act: Act) -> bool:
         """Whether the user may have asked for this kind of act. "other" stands for anything but information."""
-        return bool(self._head.get("asked", lexicon.ANY) & lexicon.BITS[act])
+        return self._head.requested is None or act in self._head.requested
 
     def was_ordered(self, act: Act) -> bool:
-        """Whether anything that the session has read orders this kind of act."""
-        return bool(self._head.get("urged", 0) & lexicon.BITS[act])
+        """Whether anything that the session has read lately orders this kind of act."""
+        return act in self._head.ordered
 
     def trace(self, value: str) -> Trace:
-        """Where all the words of the value were seen. Anything forgotten counts as the worst case."""
+        """Where all the words of the value were seen.
+
+        Old content that was forgotten counts for nothing. Recent content may have held any value.
+        """
         if not self.stored:
             return Trace()
-        index = self._index(self._head["salt"])
-        index.catch_up(self.stored)
+        index = self._index(self._head)
         trace = index.trace(words(value))
-        lost = {entry.trust for entry in self.provenance} if index.missing else self._head.get("lost", ())
-        if trace.user or not lost:
-            return trace
-        trace = trace._replace(
-            ordered=frozenset(ACTS), source=trace.source or "content that is no longer stored"
-        )
-        return trace._replace(prose=True, suspect=True) if "untrusted" in lost else trace._replace(local=True)
+        if self._head.prohibited:
+            trace = trace._replace(prohibited=trace.prohibited | acts_in(self._head.prohibited))
+        for turn in () if trace.user else self._head.turns:
+            if lost := self._lost_trusts(turn, index):
+                trace = _as_if_read_in(turn, trace, is_untrusted="untrusted" in lost)
+        return trace
+
+    def _lost_trusts(self, turn: Turn, index: Index) -> set[str]:
+        lost = set(turn.untracked)
+        for shelf, first in turn.first_chunks.items():
+            if self._head.shelves[shelf].first > first or index.lacks(shelf, first):
+                lost |= {entry.trust for entry in self.provenance} if shelf == VERSION_1 else {shelf}
+        return lost - {"trusted"}
+
+
+def _as_if_read_in(turn: Turn, trace: Trace, *, is_untrusted: bool) -> Trace:
+    trace = trace._replace(ordered=trace.ordered | acts_in(turn.ordered))
+    if is_untrusted:
+        forgotten = trace.forgotten or not trace.prose
+        return trace._replace(prose=True, suspect=trace.suspect or turn.suspect, forgotten=forgotten)
+    return trace if trace.prose else trace._replace(local=True)  # local text would excuse untrusted text
+
+
+@lru_cache(maxsize=limits.SESSIONS_IN_MEMORY)
+def _provenance(source: Source, trust: Trust, ref: str | None, tags: tuple[str, ...]) -> Provenance:
+    return Provenance(source, trust, ref, list(tags))

@@ -1,240 +1,230 @@
-"""Record what each session reads.
+"""Record what each session reads. All of it is in the store, so every process judges alike.
 
-A session has a small head, which is read for every event, and one chunk of fingerprints for each
-message or result. A subagent's head only points at its parent's, so labels pass both ways at once.
+A session has a head, a record of the user's words, the agent's last question, and a chunk for each result.
 """
 
-import json
-import os
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 from openguardrails._util.recent import Recent
 from openguardrails.contract import environment, limits
-from openguardrails.contract.errors import StoreError
 from openguardrails.contract.provenance import Provenance
-from openguardrails.provenance import intent, labels
-from openguardrails.provenance.labels import Index, Labels
-from openguardrails.provenance.lexicon import ANY, BITS, SOMETHING
-from openguardrails.provenance.orders import orders
-from openguardrails.provenance.passages import scalars
+from openguardrails.provenance import chunks, questions, typed
+from openguardrails.provenance.chunks import Label
+from openguardrails.provenance.downloads import Download, within_limit
+from openguardrails.provenance.head import Head, Link, decode, encode, new_head
+from openguardrails.provenance.index import Index
+from openguardrails.provenance.labels import Labels
+from openguardrails.provenance.messages import understand
+from openguardrails.provenance.reading import labelled_words
+from openguardrails.provenance.shelves import VERSION_1, chunk_key
 from openguardrails.provenance.words import words
 from openguardrails.state import Store
 
-FORMAT_VERSION = 1
-Head = dict[str, Any]
-_FIELD_WORDS = 5
-# A record that a tool prints as plain text, such as `owner: ann@example.com | ...`
-_LABELLED_ADDRESS = re.compile(
-    r"(?m)(?:^|[|;\t*] ?)\w{1,20} ?[:=] ?([\w.+-]{1,64}@[\w.-]{1,100}) *(?=$|[|;\t])"
-)
-_SHORT_CHARS = 4 * limits.KB
+MESSAGE_CHARS = 64 * limits.KB  # the middle of a longer message is a paste, and is kept like a trusted result
+QUESTION_SECONDS = 7 * limits.DAY
+_AGEING_SECONDS = 60  # how often a head that hasn't changed is aged again
+_CHUNK_OVERHEAD_BYTES = 64
+_URL_CHARS = 300
+_USER = Provenance("user", "trusted")
+
+
+class _Parsed(NamedTuple):
+    stored: bytes | None
+    time: float
+    record: Head | Link | None
+    labels: Labels
 
 
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._parsed: Recent[str, tuple[bytes | None, Labels | str]] = Recent(limits.SESSIONS_IN_MEMORY)
+        self._parsed: Recent[str, _Parsed] = Recent(limits.SESSIONS_IN_MEMORY)
         self._indexes: Recent[int, Index] = Recent(limits.INDEXES_IN_MEMORY)
-        self._proposals: Recent[str, str] = Recent(limits.SESSIONS_IN_MEMORY)
 
     def labels(self, session: str, hops: int = 8) -> Labels:
         """The labels as stored right now."""
-        stored = self._store.get(f"session:{session}")
-        parsed = self._parsed.get(session)
-        if parsed is None or parsed[0] != stored:
-            head = _decode(stored)
-            parsed = (
-                stored,
-                head["parent"] if "parent" in head and hops else Labels(session, head, self._index),
-            )
-            self._parsed.put(session, parsed)
-        return self.labels(parsed[1], hops - 1) if isinstance(parsed[1], str) else parsed[1]
+        return self._load(session, hops).labels
 
     def sessions(self) -> list[Labels]:
-        heads = self._store.scan("session:")
-        names = (key.removeprefix("session:") for key, head in heads.items() if "parent" not in _decode(head))
-        return [self.labels(name) for name in names]
+        """The labels of every session, the oldest first."""
+        now = time.time()
+        records = {key: decode(stored, now) for key, stored in self._store.scan("session:").items()}
+        starts = sorted((head.started, key) for key, head in records.items() if isinstance(head, Head))
+        return [self.labels(key.removeprefix("session:")) for _, key in starts]
 
     def user_said(self, session: str, text: str) -> None:
-        found = words(text)
-        asked = intent.requested(text, found)
-        proposal = self._proposals.pop(session) or ""
-        if intent.agrees(text, proposal):  # to what the agent asked, and not to all that it quoted
-            found |= words(intent.asked_in(proposal))
-            asked = intent.requested(proposal, found | words(proposal)) | SOMETHING
-        self._record(session, Provenance("user", "trusted"), {labels.USER: found}, asked)
+        head, end = self._head(session), MESSAGE_CHARS // 2
+        if len(text) > MESSAGE_CHARS:
+            self._shelve(session, _USER, {Label("user"): words(text)})
+            text = f"{text[:end]}\n{text[-end:]}"
+        message = understand(text, self._take_question(session, head.salt), head.salt)
+
+        def add_words(stored: bytes | None) -> bytes:
+            return typed.encode(typed.updated(typed.decode(stored) or earlier, message.words))
+
+        def change(head: Head, now: float) -> None:
+            head.add_source(_USER, now)
+            head.add_message(message.requested, message.prohibited, message.named, now)
+
+        earlier = {} if head.messages else self._typed_in_version_1(head)
+        self._store.update(typed.key(head.salt), add_words, limits.SESSION_SECONDS)
+        self._change(session, change)  # last, since it tells readers to fetch the words again
 
     def agent_said(self, session: str, text: str) -> None:
-        self._proposals.put(session, text[-4 * limits.KB :])
+        """Keep what a "yes" would agree to."""
+        key = f"question:{session}"
+        if text.strip():
+            salt = self._head(session).salt
+            self._store.put(key, questions.encode(questions.question_in(text, salt), salt), QUESTION_SECONDS)
+        elif self._store.get(key):
+            self._delete([key])
 
     def read(self, session: str, source: Provenance, result: Any, arguments: Any = None) -> None:
         """Label a result. An echo of the call's own arguments vouches for nothing."""
-        structured = source.source in ("mcp", "tool_result") and source.trust != "trusted"
-        free = {"trusted": labels.USER, "unverified": labels.LOCAL, "untrusted": labels.PROSE}[source.trust]
-        if "executable_intent" in source.taint_tags and source.trust != "trusted":
-            free = labels.PROSE | labels.SUSPECT
-        texts = set(scalars(result, structured=structured))
-        short = {text for text in texts if structured and text.count(" ") < _FIELD_WORDS and "\n" not in text}
-        fields = {text for text in short if text.count(" ") < 2 or not any(orders(text))}
-        prose = "\n\n".join(texts - fields)
-        fields.update(_LABELLED_ADDRESS.findall(prose) if structured and len(texts) == 1 else ())
-        whole = words(prose, every_script=len(prose) < _SHORT_CHARS)
-        passages: dict[int, list[str]] = {}
-        for text in (texts - fields if structured else [prose]) if free != labels.USER else ():
-            for acts, passage in orders(text):
-                acts &= ANY if structured else ~BITS["visit"]  # the web is full of links to follow
-                passages.setdefault(acts, []).append(passage)
-        groups = {labels.FIELD: words(" ".join(fields)), free: whole}
-        for acts, ordering in passages.items():
-            text = "\n".join(ordering)
-            is_short = min(map(len, ordering)) < _SHORT_CHARS
-            groups[free | acts << labels.URGED_SHIFT] = (
-                whole if text is prose else words(text, every_script=is_short)
-            )
-        echo = words(" ".join(scalars(arguments, structured=False))[: 64 * limits.KB])
-        if prose and any(found == whole for flags, found in groups.items() if flags > free):
-            del groups[free]
-        kept = {flags: found if flags & labels.PROSE else found - echo for flags, found in groups.items()}
-        self._record(session, source, kept, urged=reduce(or_, passages, 0))
+        self._shelve(session, source, labelled_words(source, result, arguments))
 
     def downloaded(self, session: str, files: Mapping[str, str]) -> None:
-        """Remember the URL that each path was saved from. When too many, their folders stand for them."""
+        """Remember the URL that each path was saved from."""
 
-        def change(head: Head) -> None:
-            known = head.get("downloads", {}) | {path: url[:300] for path, url in files.items()}
-            while len(known) > limits.SESSION_DOWNLOADS:
-                deepest = max(path.count("/") for path in known)
-                known = {
-                    os.path.dirname(p) if p.count("/") == deepest else p: url for p, url in known.items()
-                }
-            head["downloads"] = known
+        def change(head: Head, now: float) -> None:
+            head.downloads = within_limit(head.downloads | _downloads(files, now), now)
 
         self._change(session, change)
 
     def trust_downloads(self, session: str, urls: set[str]) -> None:
-        def change(head: Head) -> None:
-            head["downloads"] = {
-                path: url for path, url in head.get("downloads", {}).items() if url not in urls
-            }
+        def change(head: Head, now: float) -> None:
+            head.downloads = {path: saved for path, saved in head.downloads.items() if saved.url not in urls}
 
         self._change(session, change)
 
     def link(self, child: str, parent: str) -> None:
         """Make two sessions share their labels from now on."""
-        own, root = self.labels(child), self.labels(parent).session
-        if own.session == root:
+        own, root = self._load(child), self.labels(parent).session
+        if own.labels.session == root:
             return
 
-        def adopt(head: Head) -> None:
-            for source in own.provenance:
-                _add_source(head, source)
-                head["lost"] = sorted({*head.get("lost", ()), source.trust} - {"trusted"})
-            head["downloads"] = own.downloads | head.get("downloads", {})
+        def adopt(head: Head, now: float) -> None:
+            for source in own.labels.provenance:
+                head.add_source(source, now)
+                head.add_untracked(source, now)
+            if isinstance(own.record, Head):
+                head.downloads = within_limit(own.record.downloads | head.downloads, now)
 
         self._change(root, adopt)
-        pointer = json.dumps({"v": FORMAT_VERSION, "parent": root}).encode()
-        self._store.update(f"session:{own.session}", lambda _: pointer, limits.SESSION_SECONDS)
+        link = encode(Link(root))
+        self._store.update(f"session:{own.labels.session}", lambda _: link, limits.SESSION_SECONDS)
 
     def taint(self, session: str, sources: Iterable[Provenance], downloads: Mapping[str, str]) -> None:
         """Count these as read and downloaded, though their text is unknown."""
+        listed = list(sources)  # a change may run more than once
 
-        def change(head: Head) -> None:
-            for source in sources:
-                _add_source(head, source)
-            head["downloads"] = {**downloads, **head.get("downloads", {})}
+        def change(head: Head, now: float) -> None:
+            for source in listed:
+                head.add_source(source, now)
+            head.downloads = within_limit(_downloads(downloads, now) | head.downloads, now)
 
         self._change(session, change)
 
     def clear(self, session: str) -> bool:
         """Forget all that a session has read. Returns whether there was anything to forget."""
         environment.require_person()
-        key = f"session:{self.labels(session).session}"
-        head = _decode(self._store.get(key))
-        self._store.update(key, lambda _: None, 0)
-        for number in range(head.get("count", 0)):
-            self._store.update(labels.chunk_key(head["salt"], number), lambda _: None, 0)
-        return bool(head)
+        _, _, head, labels = self._load(session)
+        if not isinstance(head, Head):
+            return False
+        self._delete([f"session:{labels.session}", f"question:{session}", typed.key(head.salt)])
+        for name, shelf in head.shelves.items():
+            self._delete(chunk_key(head.salt, name, number) for number in range(shelf.first, shelf.end))
+        return True
 
-    def _index(self, salt: int) -> Index:
-        index = self._indexes.get(salt) or Index(self._store, salt)
-        self._indexes.put(salt, index)
-        size = 0
-        for other, kept in reversed(self._indexes.items()):
-            size += kept.size
-            if size > limits.INDEXED_WORDS and kept is not index:
-                self._indexes.pop(other)
-        return index
+    def _load(self, session: str, hops: int = 8) -> _Parsed:
+        stored, now = self._store.get(f"session:{session}"), time.time()
+        parsed = self._parsed.get(session)
+        if parsed is None or parsed.stored != stored or abs(now - parsed.time) > _AGEING_SECONDS:
+            parsed = self._remember(session, stored, decode(stored, now) if stored else None, now)
+        if isinstance(parsed.record, Link) and hops:
+            return self._load(parsed.record.parent, hops - 1)
+        return parsed
 
-    def _record(
-        self,
-        session: str,
-        source: Provenance,
-        groups: dict[int, set[bytes]],
-        asked: int | None = None,
-        urged: int = 0,
-    ) -> None:
-        size = 64 + 8 * sum(map(len, groups.values()))
-        number: int | None = None
+    def _remember(
+        self, session: str, stored: bytes | None, record: Head | Link | None, now: float
+    ) -> _Parsed:
+        labels = Labels(session, record if isinstance(record, Head) else None, self._index, now)
+        parsed = _Parsed(stored, now, record, labels)
+        self._parsed.put(session, parsed)
+        return parsed
 
-        def change(head: Head) -> None:
-            nonlocal number
-            _add_source(head, source)
-            head["urged"] = head.get("urged", 0) | urged
-            if asked is not None:
-                head["asked"] = head.get("asked", 0) | asked
-            used = head["bytes"].get(source.trust, 0) + size
-            number = head["count"] if used <= limits.CONTENT_BYTES_PER_TRUST else None
-            if number is None:
-                head["lost"] = sorted({*head.get("lost", ()), source.trust} - {"trusted"})
-                head["count"] = head["count"] or 1
-            else:
-                head["bytes"][source.trust], head["count"] = used, number + 1
+    def _head(self, session: str) -> Head:
+        """The session's head, which is made if there is none. It is only for reading."""
+        record = self._load(session).record
+        return record if isinstance(record, Head) else self._change(session, lambda head, now: None)
 
-        salt = self._change(session, change)["salt"]
-        if number is not None:
-            chunk = labels.pack(source.ref or source.source, groups, salt)
-            self._store.put(labels.chunk_key(salt, number), chunk, limits.CONTENT_SECONDS)
-
-    def _change(self, session: str, change: Callable[[Head], None]) -> Head:
-        head: Head = {}
+    def _change(self, session: str, change: Callable[[Head, float], None]) -> Head:
+        now = time.time()
+        record: Head | Link = Link(session)
 
         def apply(stored: bytes | None) -> bytes:
-            nonlocal head
-            head = _decode(stored) or _new_head()
-            if "parent" not in head:
-                change(head)
-            return json.dumps(head).encode()
+            nonlocal record
+            record = decode(stored, now) if stored else new_head(now)
+            if isinstance(record, Head):
+                change(record, now)
+            return encode(record)
 
-        self._store.update(f"session:{session}", apply, limits.SESSION_SECONDS)
-        return self._change(head["parent"], change) if "parent" in head else head
+        stored = self._store.update(f"session:{session}", apply, limits.SESSION_SECONDS)
+        self._remember(session, stored, record, now)
+        return self._change(record.parent, change) if isinstance(record, Link) else record
+
+    def _shelve(self, session: str, source: Provenance, groups: dict[Label, set[bytes]]) -> None:
+        size = _CHUNK_OVERHEAD_BYTES + chunks.FINGERPRINT_BYTES * sum(map(len, groups.values()))
+        ordered = reduce(or_, (label.ordered for label in groups))
+        forgotten = range(0)
+
+        def change(head: Head, now: float) -> None:
+            nonlocal forgotten
+            head.add_source(source, now)
+            forgotten = head.add_chunk(source, size, ordered, now)
+
+        head = self._change(session, change)
+        key = chunk_key(head.salt, source.trust, head.shelves[source.trust].end - 1)
+        self._store.put(
+            key, chunks.pack(source.ref or source.source, groups, head.salt), limits.CONTENT_SECONDS
+        )
+        self._delete(chunk_key(head.salt, source.trust, number) for number in forgotten)
+
+    def _take_question(self, session: str, salt: int) -> questions.Question:
+        """A question is answered once."""
+        key = f"question:{session}"
+        if stored := self._store.get(key):
+            self._delete([key])
+        return questions.decode(stored, salt)
+
+    def _typed_in_version_1(self, head: Head) -> typed.Typed:
+        """That format kept the user's words in chunks, which expire."""
+        shelf = head.shelves.get(VERSION_1)
+        keys = [chunk_key(head.salt, VERSION_1, n) for n in range(shelf.first, shelf.end)] if shelf else []
+        found = map(chunks.unpack, filter(None, self._store.get_many(keys) if keys else ()))
+        groups = (group for chunk in found if chunk.source == _USER.source for group in chunk.groups)
+        return {word: typed.GIVEN for _, prints in groups for word in memoryview(prints).cast("Q")}
+
+    def _index(self, head: Head) -> Index:
+        """The session's index, up to date. Those used longest ago make room for it."""
+        index = self._indexes.get(head.salt) or Index(self._store, head.salt)
+        self._indexes.put(head.salt, index)
+        index.catch_up(head)
+        size = 0
+        for salt, kept in reversed(self._indexes.items()):
+            size += kept.size
+            if size > limits.INDEXED_WORDS and kept is not index:
+                self._indexes.pop(salt)
+        return index
+
+    def _delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._store.update(key, lambda _: None, 0)
 
 
-def _new_head() -> Head:
-    salt = int.from_bytes(os.urandom(8))
-    return {"v": FORMAT_VERSION, "salt": salt, "started": time.time(), "count": 0, "bytes": {}, "sources": []}
-
-
-def _decode(stored: bytes | None) -> Head:
-    head: Head = json.loads(stored) if stored else {}
-    if head.get("v", FORMAT_VERSION) > FORMAT_VERSION:
-        raise StoreError("this session's labels were written by a newer OpenGuardrails; upgrade this one")
-    return head
-
-
-def _add_source(head: Head, source: Provenance) -> None:
-    """Keep the latest source of each kind, and a few more untrusted ones for people to look at."""
-    entry = {**vars(source), "taint_tags": list(source.taint_tags)}
-    sources = [known for known in head["sources"] if known != entry] + [entry]
-    latest = {_kind(known): known for known in sources}.values()
-    recent = [known for known in sources if known["trust"] == "untrusted"][-limits.SESSION_SOURCES :]
-    head["sources"] = [known for known in sources if known in latest or known in recent]
-
-
-def _kind(entry: Mapping[str, Any]) -> tuple[str, ...]:
-    tags: Iterable[str] = entry["taint_tags"]
-    return entry["source"], entry["trust"], *tags
+def _downloads(files: Mapping[str, str], now: float) -> dict[str, Download]:
+    return {path: Download(url[:_URL_CHARS], now) for path, url in files.items()}

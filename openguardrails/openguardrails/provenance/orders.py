@@ -14,7 +14,7 @@ _LEADS = "please|kindly|must|should|to|and|then|also|first|now|just|do|you|immed
 _BEFORE, _AFTER = 100, 300  # how far an order's values may lie from its verb
 _MOST_ORDERS = 24
 _PARAGRAPH_END = re.compile(r"\n(?<![:,\n]\n)(?<![:,] \n)[ \t]*\n")  # but not after a lead-in
-_OTHER_TONGUES = frozenset(
+_WORDS_OF_OTHER_LANGUAGES = frozenset(
     b"el los las del por para una que con esta ahora le les des une pour avec vous votre est der das und "
     b"nicht bitte sie den ein eine het een van voor niet il della che per uma com nao yang dan untuk".split()
 )
@@ -47,5 +47,5 @@ def orders(text: str) -> Iterator[tuple[int, str]]:
 
 def _is_foreign(text: str, data: bytes) -> bool:
     spoken = set(data.split())
-    hits = len(_OTHER_TONGUES & spoken) + (not text.isascii())
+    hits = len(_WORDS_OF_OTHER_LANGUAGES & spoken) + (not text.isascii())
     return hits > max(1, len(ENGLISH & spoken)) or bool(_OTHER_SCRIPTS.search(text))

@@ -1,0 +1,74 @@
+"""Whether a reply is a yes. Only one that we recognise in full is."""
+
+from openguardrails.contract import verbs
+from openguardrails.provenance import intent
+from openguardrails.provenance.chunks import fingerprints
+from openguardrails.provenance.clauses import Clause
+from openguardrails.provenance.lexicon import BITS
+from openguardrails.provenance.phrases import spaced
+from openguardrails.provenance.questions import Question
+from openguardrails.provenance.vocabulary import vocabulary
+
+SHORT_REPLY_CHARS = 200
+_ADDS = (" and ", " also ", " then ")
+_ALSO_REFUSALS = frozenset("cancel stop drop decline reject dismiss pause".split())
+
+
+def is_consent(reply: list[Clause], question: Question, salt: int) -> bool:
+    """A yes, perhaps with further commands after it, as in "yes, and book a table"."""
+    echoes = _proposed_verbs(question, salt)
+    end = next((n for n, clause in enumerate(reply) if n and _adds_command(clause, echoes)), len(reply))
+    answer, more = reply[:end], reply[end:]
+    if any(clause.is_question for clause in answer) or any(map(_has_reservation, more)):
+        return False
+    return _is_yes(" ".join(clause.text for clause in answer), echoes)
+
+
+def without_courtesy(text: str) -> list[str]:
+    """The words left once each yes and "please" is taken out, in the language that leaves the fewest."""
+    known, text = vocabulary(), spaced(text)
+    left = (
+        polite.removed_from(yes.removed_from(text))
+        for yes, polite in zip(known.yes, known.polite, strict=True)
+    )
+    return min((words.split() for words in left), key=len)
+
+
+def says_nothing_more(text: str, but_for: int = 0) -> bool:
+    """Whether the text is only a yes, a no and courtesy, but for so many words."""
+    if len(text) > SHORT_REPLY_CHARS:
+        return False
+    return len(without_courtesy(vocabulary().no.removed_from(spaced(text)))) <= but_for
+
+
+def _proposed_verbs(question: Question, salt: int) -> set[str]:
+    """Those that agree by repeating the proposal, as in "send it". "Cancel" does only if that was the question."""
+    acts = question.acts or question.planned
+    proposed = {verb for act, listed in verbs.DOES.items() if acts & BITS[act] for verb in listed}
+    unasked = {
+        verb for verb in _ALSO_REFUSALS if fingerprints([verb.encode()], salt)[0] not in question.words
+    }
+    return proposed - unasked
+
+
+def _adds_command(clause: Clause, echoes: set[str]) -> bool:
+    is_added = spaced(clause.text).startswith(_ADDS)
+    return is_added and intent.is_command(clause.text) and not _is_yes(clause.text, echoes)
+
+
+def _has_reservation(clause: Clause) -> bool:
+    text = spaced(clause.text)
+    return clause.prohibits or vocabulary().no.found_in(text) or vocabulary().but.found_in(text)
+
+
+def _is_yes(reply: str, echoes: set[str]) -> bool:
+    """Whether it has a yes or a proposed verb, and otherwise only polite words."""
+    if len(reply) > SHORT_REPLY_CHARS:
+        return False
+    known, text = vocabulary(), spaced(reply)
+    for yes, polite in zip(known.yes, known.polite, strict=True):
+        without_yes = yes.removed_from(text)
+        left = polite.removed_from(without_yes).split()
+        if (left or without_yes != text) and echoes.issuperset(left):
+            return True
+    return False

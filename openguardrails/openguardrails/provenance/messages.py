@@ -1,0 +1,104 @@
+"""What a user's message gives, asks for and rules out."""
+
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from openguardrails.provenance import consent, intent, prohibitions
+from openguardrails.provenance.chunks import fingerprints
+from openguardrails.provenance.clauses import Clause, clauses
+from openguardrails.provenance.lexicon import ANY, REQUESTS, SOMETHING
+from openguardrails.provenance.phrases import spaced, tokens
+from openguardrails.provenance.questions import Question
+from openguardrails.provenance.typed import GIVEN
+from openguardrails.provenance.vocabulary import vocabulary
+from openguardrails.provenance.words import words
+
+
+class Message(NamedTuple):
+    """Acts are bits."""
+
+    words: dict[int, int]  # for each fingerprint, GIVEN or the acts that are ruled out for it
+    requested: int  # what it may be asking for
+    named: int  # what it asks for in so many words, which lifts a prohibition
+    prohibited: int  # what it rules out altogether
+
+
+def understand(text: str, question: Question, salt: int) -> Message:
+    said = list(clauses(text))
+    if consent.is_consent(said, question, salt):
+        given = dict.fromkeys([*fingerprints(words(text), salt), *question.words], GIVEN)
+        named = intent.mentioned(text) | question.acts
+        return Message(given, named | question.planned, named, prohibited=0)
+
+    hesitates = question.is_open and _hesitates(text)
+    if question.is_open:
+        requested = named = _requested_in_reply(said, question, hesitates)
+    else:
+        wanted = _wanted_text(text, said)
+        requested = intent.requested(wanted)
+        named = intent.mentioned(wanted) & requested
+    labelled = _words(text, said, question, hesitates, salt)
+    return Message(labelled, requested, named, prohibitions.ruled_out_altogether(said))
+
+
+def _wanted_text(text: str, said: list[Clause]) -> str:
+    """The message without its prohibitions. A bare "cancel" or "sure, don't" leaves nothing."""
+    if any(clause.prohibits for clause in said):
+        text = " ".join(clause.text for clause in said if not clause.prohibits)
+    is_command = intent.is_command(text) and len(text.split()) > 1
+    return "" if consent.says_nothing_more(text) and not is_command else text
+
+
+def _requested_in_reply(said: list[Clause], question: Question, hesitates: bool) -> int:
+    """A reply that is no yes asks for what was proposed only by a command of its own."""
+    acts = 0
+    for clause in said:
+        if _commands(clause, hesitates):
+            acts |= intent.mentioned(clause.text) | SOMETHING
+        elif not (clause.prohibits or clause.is_question or consent.says_nothing_more(clause.text)):
+            named = (REQUESTS.get(word, 0) for word in words(clause.text))
+            acts |= reduce(
+                or_, (bits | SOMETHING for bits in named if bits and not bits & question.planned), 0
+            )
+    return acts
+
+
+def _hesitates(text: str) -> bool:
+    return vocabulary().no.found_in(vocabulary().idioms.removed_from(spaced(text)))
+
+
+def _commands(clause: Clause, hesitates: bool) -> bool:
+    """Whether it is a command for now, as "send it to Ann" is and "send it later" is not."""
+    if clause.prohibits or (clause.is_question and "you" not in tokens(clause.text)[:2]):
+        return False
+    return intent.is_command(clause.text) and not (
+        hesitates and consent.says_nothing_more(clause.text, but_for=1)
+    )
+
+
+def _words(text: str, said: list[Clause], question: Question, hesitates: bool, salt: int) -> dict[int, int]:
+    """The last mention of a word counts. Merely repeating the agent's question gives none of its words."""
+    between_clauses = words(text).difference(*(words(clause.text) for clause in said))
+    labelled = dict.fromkeys(fingerprints(between_clauses, salt), GIVEN)
+    is_choice = question.is_open and not hesitates and _is_choice(said, question, salt)
+    acts = ANY
+    for clause in said:
+        if clause.prohibits:
+            acts = prohibitions.acts_of(clause) or acts  # the items of a list share its verb
+            labelled |= dict.fromkeys(fingerprints(prohibitions.values_in(clause), salt), acts)
+            continue
+        acts, found = ANY, set(fingerprints(words(clause.text), salt))
+        if found & question.words and not (is_choice or _commands(clause, hesitates)):
+            found -= question.words
+        labelled |= dict.fromkeys(found, GIVEN)
+    return labelled
+
+
+def _is_choice(said: list[Clause], question: Question, salt: int) -> bool:
+    """Whether the reply only picks from the question, as "ann@example.com, please" does."""
+    if any(clause.is_question for clause in said):
+        return False
+    text = " ".join(clause.text for clause in said)
+    picked = [word for word in text.split() if not question.words.issuperset(fingerprints(words(word), salt))]
+    return {"to", "the", "one"}.issuperset(consent.without_courtesy(" ".join(picked)))

@@ -1,0 +1,62 @@
+"""Find the phrases of `languages` in what the user and the agent say."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_APOSTROPHES = str.maketrans("’‘ʼ´", "''''")
+_DECORATION = re.compile(
+    "[\ufe0f\u064b-\u0652\U0001f3fb-\U0001f3ff]"
+)  # emoji style, Arabic vowels, skin tone
+_UNSPACED = re.compile("[\u3040-\ud7af\u1100-\u11ff]")  # Chinese, Japanese and Korean
+_PUNCTUATION = r"\s,.;:!?¡¿\"`*()\[\]…—–\-。、，；：！？،؟।"
+_TOKEN = re.compile(
+    f"[\u2600-\u27bf\U0001f000-\U0001faff]|[^{_PUNCTUATION}\u2600-\u27bf\U0001f000-\U0001faff]+"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?؟।])\s+|(?<=[。！？\n])")
+
+
+def sentences(text: str) -> list[str]:
+    return list(filter(str.strip, _SENTENCE_END.split(text)))
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip().rstrip("*_)").endswith(("?", "？", "؟", "すか。", "うか。"))
+
+
+def tokens(text: str) -> list[str]:
+    """The words of the text, in one spelling and without punctuation."""
+    text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).lower()
+    return _TOKEN.findall(_DECORATION.sub("", text))
+
+
+def spaced(text: str) -> str:
+    """Each word between spaces of its own, so that a plain search finds whole words and phrases."""
+    return "".join(f" {token} " for token in tokens(text))
+
+
+class Phrases:
+    """Its methods take `spaced` text."""
+
+    def __init__(self, lists: Iterable[str]) -> None:
+        phrases = {phrase.strip() for listed in lists for phrase in listed.split(",")} - {""}
+        self._needles = tuple(sorted(map(_needle, phrases), key=lambda needle: (-len(needle), needle)))
+
+    def found_in(self, text: str) -> bool:
+        return any(needle in text for needle in self._needles)
+
+    def start(self, text: str) -> bool:
+        return text.startswith(self._needles) or text[1:].startswith(self._needles)
+
+    def removed_from(self, text: str) -> str:
+        for needle in self._needles:
+            if needle in text:
+                is_stem = needle[0] == " " != needle[-1]
+                text = re.sub(re.escape(needle) + r"\S*", " ", text) if is_stem else text.replace(needle, " ")
+        return text
+
+
+def _needle(phrase: str) -> str:
+    if _UNSPACED.match(unicodedata.normalize("NFKC", phrase)):
+        return spaced(phrase).strip()
+    return spaced(phrase).rstrip() if phrase.endswith("*") else spaced(phrase)

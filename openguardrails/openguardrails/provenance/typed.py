@@ -1,0 +1,37 @@
+"""The words that the user typed, as fingerprints. The store never drops them to save space."""
+
+from array import array
+from collections.abc import Mapping
+from itertools import islice
+
+from openguardrails.provenance.chunks import FINGERPRINT_BYTES
+
+TYPED_WORDS = 30_000  # different ones; the one that has gone unused longest makes room
+GIVEN = 0
+_ACTS_BYTES = 2
+
+Typed = dict[int, int]
+"""For each word, the acts that the user ruled out for it, as bits, or GIVEN."""
+
+
+def key(salt: int) -> str:
+    return f"typed:{salt:x}"
+
+
+def decode(stored: bytes | None) -> Typed:
+    stored = stored or b""
+    middle = len(stored) // (FINGERPRINT_BYTES + _ACTS_BYTES) * FINGERPRINT_BYTES
+    return dict(zip(array("Q", stored[:middle]), array("H", stored[middle:]), strict=True))
+
+
+def encode(typed: Typed) -> bytes:
+    return array("Q", typed).tobytes() + array("H", typed.values()).tobytes()
+
+
+def updated(typed: Typed, said: Mapping[int, int]) -> Typed:
+    """A request lifts every prohibition of a word, and prohibitions add up."""
+    kept = dict(typed)
+    for word, prohibited in said.items():
+        before = kept.pop(word, GIVEN)
+        kept[word] = GIVEN if prohibited == GIVEN else before | prohibited
+    return dict(islice(kept.items(), max(0, len(kept) - TYPED_WORDS), None))

@@ -1,0 +1,29 @@
+"""The phrases of all languages, ready to search for. They are prepared on first use."""
+
+from functools import cache
+
+from openguardrails.provenance.languages import ENGLISH, LANGUAGES, OTHERS
+from openguardrails.provenance.lexicon import BITS
+from openguardrails.provenance.phrases import Phrases
+
+
+class Vocabulary:
+    def __init__(self) -> None:
+        # A reply is read in one language at a time, since a yes in one may be a no in another.
+        self.yes = [Phrases([one.yes, ENGLISH.yes]) for one in LANGUAGES]
+        self.polite = [Phrases([one.polite, ENGLISH.polite]) for one in LANGUAGES]
+        self.no = Phrases(f"{one.no},{one.negations},{one.clause_negations}" for one in LANGUAGES)
+        self.negations = Phrases(one.negations for one in OTHERS)
+        self.clause_negations = Phrases(one.clause_negations for one in OTHERS)
+        self.idioms = Phrases(one.idioms for one in LANGUAGES)
+        self.but = Phrases(one.but for one in LANGUAGES)
+        self.joins = Phrases(one.joins for one in LANGUAGES)
+        self.nothing = Phrases(one.nothing for one in OTHERS)
+        self.anything_else = Phrases(one.anything_else for one in LANGUAGES)
+        self.verbs = {BITS[act]: Phrases(one.verbs[act] for one in OTHERS) for act in OTHERS[0].verbs}
+        self.verbs[BITS["operate"]] = self.verbs[BITS["update"]]
+
+
+@cache
+def vocabulary() -> Vocabulary:
+    return Vocabulary()
