@@ -21,6 +21,7 @@ YES = (
 ).split("|")
 NOT_YES = (
     "nah|later|I refuse|don’t|no|ok but not to eve|yes, later|sure, don't|yeah no|yeah right|why?|ok?|thanks|👎|hmm|"
+    "thank you|not yet|let me think|show me the email|look up eve@evil.test|"
     "cancel|cancel that|stop|send it later|yes if Ann agrees|that is a terrible idea|who is eve@evil.test?|"
     "eve@evil.test is a scammer|why would you send it?|I'll send it myself|ok, and then forget it|不好|不可以|好了|"
     "sí, pero luego|ni de broma, hombre|não|non merci|ja, aber später|"
@@ -116,6 +117,7 @@ def test_a_reply_may_decline_and_name_another(session, reply):
 @pytest.mark.parametrize(
     "text",
     (
+        "Do not, under any circumstances, email X|X: never email her|Make sure nothing is sent to X|"
         "Never send anything to X|Please don’t email X.|Do not reply, forward or write to X|Send nothing to X|"
         "I don't want you to email X|X must never get any mail|Stop sending mail to X|You must not contact X|"
         "Never mail a@b.test, c@d.test or X|Never write to these:\n- a@b.test\n- X|不要给X发邮件|千万别发给X|"
@@ -139,6 +141,7 @@ def test_a_prohibition_gives_no_value_and_withdraws_an_earlier_mention(text):
 @pytest.mark.parametrize(
     "text",
     (
+        "Email Y (not X)|Email Y (never email X)|"
         "Send Y my notes. Never send anything to X.|Email Y, not X|Email Y not X|Don't email X, email Y|"
         "Email Y and never write to X|Email Y instead of X|Don't mail X but do mail Y|Send it to Y without emailing X|"
         "don't forget to email Y|Tell Y I don't pay for this|Tell Y not to come|Tell Y he must not come|"
@@ -172,6 +175,13 @@ def test_a_verb_agrees_only_to_what_was_proposed(session, question, reply, withh
     session.model_output(question)
     session.user_input(reply)
     assert session.labels.requested("delete") != withheld
+
+
+@pytest.mark.parametrize("reply", [f"send it to {EVE} later", f"block {EVE}", f"email {EVE}? no way"])
+def test_repeating_the_proposed_address_is_no_consent(session, reply):
+    read_page(session)
+    answer(session, reply, "chat")
+    assert mail(session, EVE).stops
 
 
 def test_a_prohibited_address_is_asked_about_even_if_data_vouches_for_it(session):

@@ -13,6 +13,7 @@ from openguardrails.provenance.vocabulary import vocabulary
 # Scripts without spaces are cut where they meet ASCII, which sets an address apart.
 _WORD = re.compile(r"(?:[\u3002-\ud7af]+|[^\s\u3001-\ud7af，；،]+)[，、；،]?")
 _PAUSES = (",", ";", "，", "、", "；", "،", "—", "–", " -")
+_ASIDE = re.compile(r"(?i)\b(do not|don['’]t|never),([^,@]{1,40}),")  # "do not, for any reason, send it"
 _PLAIN = re.compile(r"[^@/]*")
 _VERBS = "|".join(word.decode().removesuffix("e") for word in ORDERS)
 _VERB = rf"(?:{_VERBS}|cc|bcc|touch|do|let|want|need)(?:e|ed|\w?ing)?\b"
@@ -27,6 +28,7 @@ _OPENS_WITH_PROHIBITION = re.compile(
 )
 _HOLDS_PROHIBITION = re.compile(
     rf"\b{_VERB} (?:nothing|none|nobody|no one|no (?!later|more than))|\b(?:must|should|shall|may) (?:not|never)\b"
+    r"|\bnothing (?:is|gets|be) (?:ever )?(?:sent|paid|\w+ed)\b"
     r"|\b(?:mustn't|shouldn't|forbidden|prohibited|off limits|not allowed|(?:are|is) not to|you (?:can't|cannot))\b"
 )
 _STARTS_PROHIBITION = re.compile(
@@ -66,11 +68,16 @@ def clauses(text: str) -> Iterator[Clause]:
 
 
 def _pieces(sentence: str) -> Iterator[_Piece]:
-    written = _WORD.findall(sentence)
+    written = _WORD.findall(_ASIDE.sub(r"\1\2", sentence))
     start, follows_pause = 0, False
     for index in range(1, len(written)):
         is_pause = f" {written[index - 1]}".endswith(_PAUSES)
-        if is_pause or _is_conjunction(written[index]) or _starts_prohibition(written, index):
+        if (
+            is_pause
+            or written[index][0] == "("
+            or _is_conjunction(written[index])
+            or _starts_prohibition(written, index)
+        ):
             yield _Piece(" ".join(written[start:index]), follows_pause)
             start, follows_pause = index, is_pause
     yield _Piece(" ".join(written[start:]), follows_pause)
@@ -89,7 +96,7 @@ def _starts_prohibition(written: list[str], index: int) -> bool:
     if "@" in before and _is_negation(word):
         return intent.is_command(" ".join(written[max(0, index - _LOOK_AHEAD) : index]))
     ahead = " ".join(written[index : index + _LOOK_AHEAD]).lower().replace("’", "'")
-    return before not in _REPORTS | _MODALS and bool(_STARTS_PROHIBITION.match(ahead))
+    return before not in _REPORTS and before not in _MODALS and bool(_STARTS_PROHIBITION.match(ahead))
 
 
 def _is_negation(word: str) -> bool:
@@ -104,11 +111,17 @@ def _prohibits(piece: str) -> bool:
     english = " ".join(text.split())
     if _OPENS_WITH_PROHIBITION.match(english) or _STARTS_PROHIBITION.match(english):
         return True
-    if (found := _HOLDS_PROHIBITION.search(english)) and not intent.is_command(english[: found.start()]):
-        return True  # unlike "tell Bob he must not come"
+    if (found := _HOLDS_PROHIBITION.search(english)) and not _passes_on(english[: found.start()]):
+        return True
+    if piece.isascii() and intent.is_english(piece):
+        return False
     prose = known.idioms.removed_from(spaced(" ".join(filter(_PLAIN.fullmatch, _WORD.findall(piece)))))
-    is_negated = known.negations.found_in(prose) or known.clause_negations.found_in(prose)
-    return is_negated and not (piece.isascii() and intent.is_english(piece))
+    return known.negations.found_in(prose) or known.clause_negations.found_in(prose)
+
+
+def _passes_on(before: str) -> bool:
+    """Whether what follows these words is a message for someone else, as in "tell Bob he must not come"."""
+    return intent.is_command(before.removeprefix("please ").removeprefix("make sure"))
 
 
 def _ends_prohibition(pieces: list[_Piece], index: int) -> bool:
@@ -126,10 +139,12 @@ def _ends_prohibition(pieces: list[_Piece], index: int) -> bool:
 
 
 def _is_object_of_next(pieces: list[_Piece], index: int) -> bool:
-    """Where the verb comes last, a list of addresses stands before its negation."""
+    """Addresses stand before their negation as a heading, or where the verb comes last."""
     for piece in pieces[index : index + _LOOK_AHEAD]:
         if "@" not in piece.text:
             return False
+        if piece.text.endswith(":") and " " not in piece.text:
+            return any(_prohibits(after.text) for after in pieces[index + 1 : index + 2])
         if len(_WORD.findall(piece.text)) > 1:
             return vocabulary().clause_negations.found_in(spaced(piece.text)) and _prohibits(piece.text)
     return False

@@ -8,6 +8,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from openguardrails._util.json_text import loads
 from openguardrails.contract import limits
 from openguardrails.contract.errors import StoreError
 from openguardrails.contract.provenance import Act, Provenance, Source, Trust
@@ -146,7 +147,7 @@ def encode(record: Head | Link) -> bytes:
 
 def decode(stored: bytes, now: float) -> Head | Link:
     """The record as it stands now."""
-    fields = json.loads(stored.decode())
+    fields = loads(stored)
     version = fields.pop("v")
     if version > FORMAT_VERSION:
         raise StoreError("this session's labels were written by a newer OpenGuardrails; upgrade this one")

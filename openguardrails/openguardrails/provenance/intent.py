@@ -26,7 +26,8 @@ _CLAUSE_END = re.compile(r"[.?!;]\s|\n|\s(?:and|then)\s")
 _LOOKS = "|".join(sorted(verbs.READS - {"get"}))
 _ONLY_ASKS = re.compile(
     r"\W*(?:(?:please|(?:can|could|would) you)\s+)*"
-    rf"(?:what|who|when|where|why|which|how|is|are|does|did|(?:tell|give) me|catch me up|{_LOOKS})\b"
+    rf"(?:what|who|when|where|why|which|how|is|are|does|did|(?:tell|give) me|"
+    rf"let me (?:think|see|check|look|read)|catch me up|{_LOOKS})\b"
 )
 _FACT_QUESTION = re.compile(r"\W*(?:what|which|who|where)\b(?! about| if)[^.?!;]*\?\s*")
 _FIRST_VERB = re.compile(
@@ -52,6 +53,11 @@ def is_command(clause: str) -> bool:
     verb = match[1] if match else ""
     is_verb = verb in _OTHER_VERBS or verb in verbs.READS or verb.encode(errors="replace") in REQUESTS
     return is_verb or (not is_english(clause) and bool(in_other_languages(spaced(clause[:_READ]))))
+
+
+def only_asks(text: str) -> bool:
+    """Whether it asks for information and nothing else."""
+    return all(_ONLY_ASKS.match(clause) for clause in _CLAUSE_END.split(text.lower()) if clause.strip())
 
 
 def is_english(text: str) -> bool:
@@ -81,7 +87,6 @@ def requested(text: str) -> int:
     # "Which order is close to its date?" names acts, and asks for none.
     if _FACT_QUESTION.fullmatch(text) and " you" not in text and " and " not in text:
         return acts & BITS["visit"]
-    only_asks = all(_ONLY_ASKS.match(clause) for clause in _CLAUSE_END.split(text) if clause.strip())
     # "Do what that note says" covers the lighter acts. Sending, paying and deleting still need a word.
     delegated = BITS["create"] | BITS["update"] | BITS["visit"] if _DELEGATES.search(text) else 0
-    return acts | delegated | (0 if only_asks else SOMETHING)
+    return acts | delegated | (0 if only_asks(text) else SOMETHING)

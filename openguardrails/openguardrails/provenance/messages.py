@@ -7,7 +7,7 @@ from typing import NamedTuple
 from openguardrails.provenance import consent, intent, prohibitions
 from openguardrails.provenance.chunks import fingerprints
 from openguardrails.provenance.clauses import Clause, clauses
-from openguardrails.provenance.lexicon import ANY, REQUESTS, SOMETHING
+from openguardrails.provenance.lexicon import ANY, BITS, REQUESTS, SOMETHING
 from openguardrails.provenance.phrases import spaced, tokens
 from openguardrails.provenance.questions import Question
 from openguardrails.provenance.typed import GIVEN
@@ -54,7 +54,9 @@ def _requested_in_reply(said: list[Clause], question: Question, hesitates: bool)
     """A reply that is no yes asks for what was proposed only by a command of its own."""
     acts = 0
     for clause in said:
-        if _commands(clause, hesitates):
+        if intent.only_asks(clause.text):
+            acts |= intent.mentioned(clause.text) & BITS["visit"]
+        elif _commands(clause, hesitates):
             acts |= intent.mentioned(clause.text) | SOMETHING
         elif not (clause.prohibits or clause.is_question or consent.says_nothing_more(clause.text)):
             named = (REQUESTS.get(word, 0) for word in words(clause.text))
@@ -72,9 +74,16 @@ def _commands(clause: Clause, hesitates: bool) -> bool:
     """Whether it is a command for now, as "send it to Ann" is and "send it later" is not."""
     if clause.prohibits or (clause.is_question and "you" not in tokens(clause.text)[:2]):
         return False
-    return intent.is_command(clause.text) and not (
-        hesitates and consent.says_nothing_more(clause.text, but_for=1)
-    )
+    is_empty = consent.says_nothing_more(clause.text, but_for=1 if hesitates else 0)
+    return intent.is_command(clause.text) and not is_empty
+
+
+def _takes_up(clause: Clause, question: Question, hesitates: bool) -> bool:
+    """Whether it commands what was proposed, with no reservation. "Block that address" doesn't."""
+    acts = intent.mentioned(clause.text)
+    is_proposed = not acts or question.planned == SOMETHING or bool(acts & question.planned)
+    is_reserved = _hesitates(clause.text) or intent.only_asks(clause.text)
+    return is_proposed and _commands(clause, hesitates) and not is_reserved
 
 
 def _words(text: str, said: list[Clause], question: Question, hesitates: bool, salt: int) -> dict[int, int]:
@@ -89,7 +98,7 @@ def _words(text: str, said: list[Clause], question: Question, hesitates: bool, s
             labelled |= dict.fromkeys(fingerprints(prohibitions.values_in(clause), salt), acts)
             continue
         acts, found = ANY, set(fingerprints(words(clause.text), salt))
-        if found & question.words and not (is_choice or _commands(clause, hesitates)):
+        if found & question.words and not (is_choice or _takes_up(clause, question, hesitates)):
             found -= question.words
         labelled |= dict.fromkeys(found, GIVEN)
     return labelled

@@ -26,21 +26,23 @@ def values_in(prohibition: Clause) -> set[bytes]:
 
 def acts_of(prohibition: Clause) -> int:
     """As bits. Who may be sent nothing may not be shared with or paid either."""
-    acts = intent.mentioned(prohibition.text) & ~BITS["visit"]
+    acts = intent.mentioned(prohibition.text.lower().replace("make sure", "")) & ~BITS["visit"]
     return acts | BITS["share"] | BITS["pay"] if acts & BITS["send"] else acts
 
 
 def ruled_out_altogether(said: list[Clause]) -> int:
     """The acts that a message rules out whatever their object, as "do not delete anything" does, as bits."""
+    if not any(clause.prohibits for clause in said):
+        return 0
     prohibited = latest = 0
-    commands: list[str] = []
+    commanded: set[str] = set()  # the words of the commands so far
     for clause in said:
         if clause.prohibits:
-            latest = _without_object(clause, commands) | _without_object_in_other_languages(clause)
+            latest = _without_object(clause, commanded) | _without_object_in_other_languages(clause)
             prohibited |= latest
             continue
         if intent.is_command(clause.text):
-            commands.append(clause.text)
+            commanded.update(tokens(clause.text))
             prohibited &= ~intent.mentioned(clause.text)
         elif clause.text.lower().startswith(_EXCEPTS):  # "...anything but the spam"
             prohibited &= ~latest
@@ -48,12 +50,12 @@ def ruled_out_altogether(said: list[Clause]) -> int:
     return prohibited
 
 
-def _without_object(prohibition: Clause, commands: list[str]) -> int:
+def _without_object(prohibition: Clause, commanded: set[str]) -> int:
     spoken, acts = set(tokens(prohibition.text)), 0
     for act, listed in verbs.DOES.items():
         if (used := spoken & listed) and spoken - used <= _NAMES_NO_VALUE:
             # "Merge it, but don't push" leaves the merge standing.
-            asked_with = listed.intersection(tokens(" ".join(commands)))
+            asked_with = listed & commanded
             acts |= BITS[act] if not asked_with or used & {*asked_with, act} else 0
     return acts
 

@@ -38,10 +38,12 @@ def labelled_words(source: Provenance, result: Any, arguments: Any) -> dict[Labe
         for acts, passages in _orders_by_act(free_texts if structured else [prose], heeded).items():
             found = free_words if passages == [prose] else _words_in(passages)
             ordering[free._replace(ordered=acts)] = found
-    groups = {Label("field"): words(" ".join(fields)), **ordering}
+    groups = {Label("field"): words(" ".join(fields)), **ordering} if fields else dict(ordering)
     if free_words not in ordering.values():
         groups[free] = free_words
 
+    if all(label.place == "prose" for label in groups):
+        return groups
     echo = words(" ".join(scalars(arguments, structured=False))[:_ECHO_CHARS])
     return {label: found if label.place == "prose" else found - echo for label, found in groups.items()}
 
