@@ -51,11 +51,9 @@ def id_of(fingerprint: str) -> str:
 
 def keep(store: Store, question: Question) -> None:
     """So that `ogr show` can print what a prompt or a list of holds has no room for."""
-    store.put(
-        f"question:{question.id}", entries.encode(question._asdict(), FORMAT_VERSION), limits.HOLD_SECONDS
-    )
+    store.put(f"asked:{question.id}", entries.encode(question._asdict(), FORMAT_VERSION), limits.HOLD_SECONDS)
 
 
 def recall(store: Store, question_id: str) -> Question | None:
-    fields = entries.decode(store.get(f"question:{question_id}"), FORMAT_VERSION)
+    fields = entries.decode(store.get(f"asked:{question_id}"), FORMAT_VERSION)
     return Question(**fields) if fields else None

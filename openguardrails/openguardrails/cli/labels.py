@@ -14,7 +14,7 @@ def labels(ctx: click.Context, tenant: str, as_json: bool) -> None:
     """List each session's provenance labels."""
     if ctx.invoked_subcommand:
         return
-    sessions = sorted(plain_guard(tenant).ledger.sessions(), key=lambda found: found.started or 0)
+    sessions = plain_guard(tenant).ledger.sessions()
     if as_json:
         print_json(
             [
@@ -44,7 +44,7 @@ def trace(session: str, value: str, tenant: str, as_json: bool) -> None:
         "the user's words": found.user,
         "a structured field": found.field,
         "local text": found.local,
-        "untrusted text": found.prose,
+        "untrusted text": found.prose and not found.forgotten,
     }
     seen = [place for place, is_there in places.items() if is_there]
     if as_json:

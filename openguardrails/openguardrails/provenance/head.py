@@ -15,6 +15,7 @@ from openguardrails.contract.provenance import Act, Provenance, Source, Trust
 from openguardrails.provenance.downloads import Download
 from openguardrails.provenance.lexicon import ANY, acts_in
 from openguardrails.provenance.shelves import VERSION_1, Batch, Shelf
+from openguardrails.state import DROPPED
 
 FORMAT_VERSION = 2
 REQUEST_SECONDS = 7 * limits.DAY  # counted back from the user's latest message
@@ -147,6 +148,8 @@ def encode(record: Head | Link) -> bytes:
 
 def decode(stored: bytes, now: float) -> Head | Link:
     """The record as it stands now."""
+    if stored == DROPPED:
+        return _in_place_of_dropped(now)
     fields = loads(stored)
     version = fields.pop("v")
     if version > FORMAT_VERSION:
@@ -155,6 +158,15 @@ def decode(stored: bytes, now: float) -> Head | Link:
         return Link(fields["parent"])
     head = _from_version_1(fields, now) if version == 1 else _from_fields(fields)
     head.age(now)
+    return head
+
+
+def _in_place_of_dropped(now: float) -> Head:
+    """A full store gave this session up, so we can't know that it read nothing untrusted."""
+    head, source = new_head(now), Provenance("retrieved", "untrusted", "content that is no longer stored")
+    head.stored = 1
+    head.add_source(source, now)
+    head.add_untracked(source, now)
     return head
 
 

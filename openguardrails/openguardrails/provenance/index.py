@@ -1,12 +1,12 @@
 """One session's fingerprints in memory, and the look-up of words in them."""
 
-import threading
 from array import array
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import islice
 from operator import and_, or_
 
+from openguardrails._util.lock import Lock
 from openguardrails.contract.provenance import Trace
 from openguardrails.provenance import chunks, typed
 from openguardrails.provenance.chunks import Chunk, Label, Place
@@ -41,7 +41,7 @@ class Index:
 
     def __init__(self, store: Store, salt: int) -> None:
         self._store, self._salt = store, salt
-        self._lock = threading.Lock()
+        self._lock = Lock("a session's labels")
         self._batches: dict[tuple[str, int], _LoadedBatch] = {}  # by shelf and first number
         self._typed: typed.Typed = {}
         self._messages = 0

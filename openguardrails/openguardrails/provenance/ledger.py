@@ -22,7 +22,7 @@ from openguardrails.provenance.messages import understand
 from openguardrails.provenance.reading import labelled_words
 from openguardrails.provenance.shelves import VERSION_1, chunk_key
 from openguardrails.provenance.words import words
-from openguardrails.state import Store
+from openguardrails.state import DROPPED, Store
 
 MESSAGE_CHARS = 64 * limits.KB  # the middle of a longer message is a paste, and is kept like a trusted result
 QUESTION_SECONDS = 7 * limits.DAY
@@ -142,6 +142,9 @@ class Ledger:
 
     def _load(self, session: str, hops: int = 8) -> _Parsed:
         stored, now = self._store.get(f"session:{session}"), time.time()
+        if stored == DROPPED:
+            self._change(session, lambda head, now: None)
+            return self._load(session, hops)
         parsed = self._parsed.get(session)
         if parsed is None or parsed.stored != stored or abs(now - parsed.time) > _AGEING_SECONDS:
             parsed = self._remember(session, stored, decode(stored, now) if stored else None, now)
@@ -168,7 +171,7 @@ class Ledger:
 
         def apply(stored: bytes | None) -> bytes:
             nonlocal record
-            record = decode(stored, now) if stored else new_head(now)
+            record = new_head(now) if stored is None else decode(stored, now)
             if isinstance(record, Head):
                 change(record, now)
             return encode(record)
