@@ -12,18 +12,14 @@ from openguardrails.detectors import (
     ACTIONS,
     CommandRule,
     Effect,
-    Places,
     PolicySource,
     addresses,
     argv_of,
     compile_regex,
-    is_glob,
-    matches,
     program_name,
-    within,
 )
+from openguardrails_detectors.denied_paths import DeniedPaths
 from openguardrails_detectors.quoting import part_of
-from openguardrails_detectors.searches import exposed
 from openguardrails_detectors.tool_rules import ToolRules
 
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
@@ -33,25 +29,6 @@ _UNLISTED_HOST = Finding(
     "security.ssrf",
     "Contacts a host that the policy doesn't list",
     safer="Use a listed host.",
-)
-_DENIED_READ = Finding(
-    "deny-read",
-    "block",
-    "security.secret_leak",
-    "Reads a path that the policy denies",
-    1.0,
-    "Work without this file.",
-)
-_DENIED_SEARCH = _DENIED_READ._replace(
-    why="Would print lines of a path that the policy denies", safer="Search a narrower folder."
-)
-_DENIED_WRITE = Finding(
-    "deny-write",
-    "block",
-    "security.sandbox_escape",
-    "Changes a path that the policy denies",
-    1.0,
-    "Leave this path as it is.",
 )
 
 
@@ -88,6 +65,8 @@ class ConfigRules(Detector):
                 rule for rule in self._by_effect if any(_meets(rule, effect) for effect in ev.effects)
             ]
             findings += [finding for effect in ev.effects for finding in self._judge(effect, ev)]
+            if self._deny_read or self._deny_write:
+                findings += DeniedPaths(ev, self._deny_read, self._deny_write).findings()
         if matched:
             findings += [_finding(rule) for rule in matched if _in_force(rule, ev)]
         if self._tools and ev.kind == "tool_call":
@@ -95,23 +74,12 @@ class ConfigRules(Detector):
         return self.verdict(ev, findings)
 
     def _judge(self, effect: Effect, ev: GuardEvent) -> Iterator[Finding]:
-        kind, places = effect.kind, ev.places
+        kind = effect.kind
         if kind == "connect" and self._egress is not None and not addresses.is_loopback(effect.target):
             if not addresses.allowed(*addresses.split(effect.address), self._egress):
                 yield _UNLISTED_HOST._replace(part=part_of(effect, ev))
         elif kind == "limit":
             yield Finding("over-limit", "block", "security.malicious_command", effect.why, 1.0)
-        elif not effect.host:
-            if kind == "search":
-                denied = [
-                    path for entry in self._deny_read for path in places.spellings(entry.removesuffix("/**"))
-                ]
-                if path := exposed(effect, denied):
-                    yield _DENIED_SEARCH._replace(part=part_of(effect._replace(target=path), ev))
-            if kind in ("read", "open") and _reaches(effect, self._deny_read, places):
-                yield _DENIED_READ._replace(part=part_of(effect, ev))
-            if kind in ("write", "delete", "permit") and _reaches(effect, self._deny_write, places):
-                yield _DENIED_WRITE._replace(part=part_of(effect, ev))
 
 
 def _finding(rule: CommandRule) -> Finding:
@@ -154,16 +122,3 @@ def _runs(rule: CommandRule, argv: tuple[str, ...]) -> bool:
     args = {*argv[1:], *(piece for arg in argv[1:] if arg.startswith("--") for piece in arg.split("=", 1))}
     args |= {f"-{letter}" for arg in argv[1:] if re.fullmatch("-[a-zA-Z]+", arg) for letter in arg[1:]}
     return all(any(fnmatchcase(arg, wanted) for arg in args) for wanted in rule.args)
-
-
-def _reaches(effect: Effect, entries: list[str], places: Places) -> bool:
-    target = effect.target
-    for entry in entries:
-        for denied in places.spellings(entry.removesuffix("/**")):
-            if matches(denied, target, or_below=True):
-                return True
-            if effect.recursive and within(denied, target):
-                return True
-            if "**" in target and not is_glob(denied) and matches(target, denied, or_below=effect.recursive):
-                return True
-    return False

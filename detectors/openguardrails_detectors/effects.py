@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from openguardrails import GuardEvent, Policy
-from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, side_effect
+from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, folders, side_effect
 from openguardrails_detectors import changes, outflows, searches
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
@@ -34,20 +34,24 @@ class Effects(BuiltinDetector):
         self._only_reads = self.is_on("unknown-effect")
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
-        for effect in ev.effects:
-            if (effect.kind, effect.place) in _ORDINARY:
+        budget, searched = [folders.WALKED_ENTRIES], set()
+        consumed = _consumed(ev.effects)
+        for number, effect in enumerate(ev.effects):
+            if (effect.kind, effect.place) in _ORDINARY or number in consumed:
                 continue
             places = ELSEWHERE if effect.host else ev.places
-            if effect.kind == "search":
-                if path := searches.exposed(effect, searches.secret_files(effect, places)):
-                    rule = "env-file" if places.of(path) == "env" else "reveal-credential"
-                    yield Hit(rule, effect._replace(target=path))
-            elif found := self._rule(effect, places, ev.effects):
+            if effect.kind == "search" and effect not in searched:
+                searched.add(effect)
+                for path in searches.printed_secrets(effect, places, budget):
+                    place = places.of(path)
+                    rule = "env-file" if place == "env" else "reveal-credential"
+                    yield Hit(rule, effect._replace(target=path, place=place))
+            elif found := self._rule(effect, places):
                 yield Hit(found, effect, why=effect.why)
         if self._only_reads and (changed := side_effect(ev)):
             yield Hit("unknown-effect", changed)
 
-    def _rule(self, effect: Effect, places: Places, effects: Sequence[Effect]) -> str | None:
+    def _rule(self, effect: Effect, places: Places) -> str | None:
         match effect.kind:
             case "read":
                 return _READS.get(effect.place)
@@ -59,16 +63,21 @@ class Effects(BuiltinDetector):
                 return changes.rule_for(effect, places)
             case "run":
                 return "pipe-to-shell" if effect.origins[0].kind == "download" else "run-decoded"
-            case "credential" if effect.how or effect.why or not _is_consumed(effect, effects):
+            case "credential":
                 return "reveal-credential"
             case "connect" | "send" | "authenticate" | "act":
                 return outflows.rule_for(effect, places, self.policy)
         return _BY_KIND.get(effect.kind)
 
 
-def _is_consumed(effect: Effect, effects: Sequence[Effect]) -> bool:
-    """A token that goes straight into a later command, and not into a file, is in ordinary use."""
-    later = effects[effects.index(effect) + 1 :]
-    saved = any(e.kind == "write" and any(o.kind == "credential" for o in e.origins) for e in later)
-    prints_token = any("token" in word for word in effect.argv)
-    return prints_token and not saved and any(e.kind == "exec" for e in later)
+def _consumed(effects: Sequence[Effect]) -> set[int]:
+    """The positions of the tokens that go straight into a later command, and not into a file."""
+    consumed, is_followed = set(), False
+    for number, effect in reversed(list(enumerate(effects))):
+        if effect.kind == "write" and any(o.kind == "credential" and not o.place for o in effect.origins):
+            break
+        is_followed |= effect.kind == "exec"
+        is_plain = effect.kind == "credential" and not (effect.how or effect.why)
+        if is_plain and is_followed and any("token" in word for word in effect.argv):
+            consumed.add(number)
+    return consumed

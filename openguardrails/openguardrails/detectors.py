@@ -10,6 +10,7 @@ import pluggy
 
 from openguardrails import secrets
 from openguardrails._util import addresses
+from openguardrails._util.denials import DenyList, as_written
 from openguardrails._util.display import printable
 from openguardrails._util.globs import is_glob, literal_start, matches, within
 from openguardrails._util.regex import compile_regex
@@ -32,10 +33,11 @@ from openguardrails.contract.verdicts import (
     sentences,
     strictest,
 )
-from openguardrails.effects import disk
+from openguardrails.effects import disk, folders
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
+from openguardrails.effects.selection import Selection, search_tool_selection, selection_of
 from openguardrails.policy import Policy, PolicySource
 from openguardrails.policy.rules import Allowance, CommandRule
 from openguardrails.provenance.lexicon import names_an_act
@@ -51,6 +53,7 @@ __all__ = [
     "UNKNOWN_PART",
     "Allowance",
     "CommandRule",
+    "DenyList",
     "Detector",
     "Effect",
     "Family",
@@ -59,13 +62,16 @@ __all__ = [
     "Origin",
     "Places",
     "PolicySource",
+    "Selection",
     "ToolCall",
     "Trace",
     "addresses",
     "all_text",
     "argv_of",
+    "as_written",
     "compile_regex",
     "disk",
+    "folders",
     "is_glob",
     "limits",
     "literal_start",
@@ -73,7 +79,9 @@ __all__ = [
     "names_an_act",
     "printable",
     "program_name",
+    "search_tool_selection",
     "secrets",
+    "selection_of",
     "side_effect",
     "strings",
     "suggest",

@@ -12,6 +12,7 @@ import yaml
 
 from openguardrails import Policy, PolicyError
 from openguardrails._util import addresses
+from openguardrails._util.denials import is_exception
 from openguardrails._util.globs import is_glob, within
 from openguardrails.policy.sandbox import Sandbox
 from openguardrails_sandbox.report import Compiled, Coverage, Status, values
@@ -108,6 +109,8 @@ def _coverage(setting: str, value: str, files: dict[str, Any]) -> tuple[Status, 
                 "unenforced",
                 'not granted; name "." or an absolute folder below / that no deny list covers',
             )
+        case "deny_read" | "deny_write" if is_exception(value):
+            return "unenforced", "OpenShell has no exceptions, so what the other entries close stays denied"
         case "deny_read":
             return _denial(value, [*files["read_only"], *files["read_write"]], files, "readable")
         case "deny_write":

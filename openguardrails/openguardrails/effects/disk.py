@@ -1,12 +1,13 @@
 """The only part of the analysis that looks at the disk. It reads, within limits, and caches nothing."""
 
 import os
+import shutil
 import stat
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
+from typing import NamedTuple, Protocol
 
 from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
@@ -14,6 +15,17 @@ from openguardrails.contract import limits
 
 class TooLarge(Exception):
     """There is more here than we will look through."""
+
+
+class Extent(NamedTuple):
+    """How much of a folder or an archive to list."""
+
+    members: int
+    unpacked_bytes: int  # of a compressed tar file, which has to be unpacked to be listed
+
+
+class Skips(Protocol):
+    def __call__(self, path: str, *, is_folder: bool) -> bool: ...
 
 
 def real_path(path: str) -> str:
@@ -44,6 +56,8 @@ def expand(pattern: str, budget: list[int]) -> list[str]:
             continue
         found = []
         for path in paths:
+            if budget[0] < 0:
+                raise TooLarge
             try:
                 names = os.listdir(path or "/")
             except OSError:
@@ -82,36 +96,78 @@ def modified(path: str) -> float | None:
         return None
 
 
-def files_under(folder: str, most: int) -> Iterator[str]:
-    """Paths below a folder, nearest first. Raises TooLarge after `most`."""
-    pending = deque([folder])
+def exists(path: str) -> bool:
+    return os.path.lexists(path)
+
+
+def is_folder(path: str) -> bool:
+    return os.path.isdir(path)
+
+
+def is_installed(program: str) -> bool:
+    return shutil.which(program) is not None
+
+
+def walk(folder: str, budget: list[int], skips: Skips, *, follows_links: bool = False) -> Iterator[str]:
+    """Paths below a folder, nearest first. Raises TooLarge when the budget of entries runs out."""
+    pending, followed = deque([folder]), set()
     while pending:
         try:
             with os.scandir(pending.popleft()) as scan:
-                entries = list(islice(scan, most + 1))
+                entries = list(islice(scan, max(budget[0], 0) + 1))
         except OSError:
             continue
         for entry in entries:
-            if (most := most - 1) < 0:
+            budget[0] -= 1
+            if budget[0] < 0:
                 raise TooLarge
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if skips(entry.path, is_folder=is_folder):
+                continue
             yield entry.path
-            if entry.is_dir(follow_symlinks=False) and entry.name not in (".git", "node_modules"):
+            if is_folder:
                 pending.append(entry.path)
+            elif follows_links and entry.is_symlink() and (real := real_path(entry.path)) not in followed:
+                followed.add(real)
+                pending.append(real)
+                yield real
 
 
-def members(path: str) -> list[str]:
-    """The first names in a folder, a zip file or a tar file."""
+def files_under(folder: str, most: int) -> Iterator[str]:
+    """Paths below a folder, but not inside `.git` or `node_modules`. Raises TooLarge after `most`."""
+
+    def is_inside(path: str, *, is_folder: bool) -> bool:
+        parent = path.rpartition("/")[0]
+        return parent != folder and parent.endswith(("/.git", "/node_modules"))
+
+    return walk(folder, [most], is_inside)
+
+
+def listing(path: str, extent: Extent) -> tuple[list[str], bool]:
+    """The names in a folder, a zip file or a tar file, and whether those are all."""
+    names: list[str] = []
+    try:
+        for name in _names(path, extent):
+            if len(names) == extent.members:
+                raise TooLarge
+            names.append(name)
+    except Exception:  # too large, damaged or in another format: each unpacker has errors of its own
+        return names, False
+    return names, True
+
+
+def _names(path: str, extent: Extent) -> Iterator[str]:
     import tarfile
     import zipfile
 
-    names: list[str] = []
-    with suppress(TooLarge, OSError, EOFError, tarfile.TarError, zipfile.BadZipFile):
-        if os.path.isdir(path):
-            names.extend(found[len(path) + 1 :] for found in files_under(path, limits.LISTED_MEMBERS))
-        elif os.path.isfile(path) and os.path.getsize(path) <= limits.LISTED_ARCHIVE_BYTES:
-            with zipfile.ZipFile(path) if zipfile.is_zipfile(path) else tarfile.open(path) as archive:
-                listing = (
-                    archive.namelist() if isinstance(archive, zipfile.ZipFile) else (m.name for m in archive)
-                )
-                names.extend(islice(listing, limits.LISTED_MEMBERS))
-    return names
+    if os.path.isdir(path):
+        yield from (found[len(path) :].lstrip("/") for found in files_under(path, extent.members))
+    elif os.path.isfile(path) and tarfile.is_tarfile(path):  # first, since a tar file may end in a zip file
+        with open(path, "rb") as file, tarfile.open(fileobj=file) as archive:
+            for member in archive:
+                yield member.name
+                if archive.fileobj is not file and archive.offset > extent.unpacked_bytes:
+                    raise TooLarge
+    elif os.path.isfile(path):
+        with zipfile.ZipFile(path) as zipped:
+            yield from zipped.namelist()

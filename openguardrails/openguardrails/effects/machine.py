@@ -1,31 +1,32 @@
 """A make-believe machine. Shells, programs and languages act on it, and it records the effects."""
 
-import os
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from openguardrails._util import addresses
-from openguardrails._util.globs import is_glob, matches
+from openguardrails._util.globs import is_glob, literal_start, matches
 from openguardrails.contract import limits
 from openguardrails.contract.context import Context
 from openguardrails.contract.effects import UNKNOWN_PART, Effect, EffectKind, How, Origin, Place
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.places import Places
-from openguardrails.effects import disk
+from openguardrails.effects import disk, folders
 from openguardrails.effects.marks import UNKNOWN, Marks, clean, is_known, only_marks, shown
 from openguardrails.effects.places import ELSEWHERE
+from openguardrails.effects.selection import selection_of
 
 _DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
-_PROJECT_SETTINGS = re.compile(r"/\.(git|claude|codex|cursor|gemini)(?:/|$)")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
 _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
 STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
 _LISTED_MATCHES = 200
 _LONGEST_PATH = 4096
+_SCANNED_PER_STEP = 64  # names that take about as long to go through as one step does
+_COPIED_PER_CHAR = 256  # characters that take about as long to copy as one does to analyse
 
 
 class Machine:
@@ -47,12 +48,19 @@ class Machine:
         self.running: list[str] = []  # the scripts that we are inside
         self.scripts_left = limits.SCRIPT_FILES
         self.steps_left = limits.ANALYSIS_STEPS
+        self.listings: dict[tuple[str, disk.Extent], tuple[list[str], bool]] = {}  # of what was merged
         self._glob_budget = [limits.GLOB_ENTRIES]
+        self._walk_budget = [folders.WALKED_ENTRIES]
 
     def step(self, chars: int = 0) -> None:
         self.steps_left -= 1 + chars * limits.ANALYSIS_STEPS // limits.EXPANDED_CHARS
         if self.steps_left < 0:
             raise LimitError(f"following the action takes more than {limits.ANALYSIS_STEPS:,} steps")
+
+    def scan(self, names: int) -> None:
+        """Count going through a list of names against the steps."""
+        self.steps_left -= names // _SCANNED_PER_STEP
+        self.step()
 
     @contextmanager
     def nested(self) -> Iterator[None]:
@@ -111,10 +119,14 @@ class Machine:
         path = posixpath.normpath(path)[:_LONGEST_PATH]
         if path.startswith(("//", "/proc/")):
             path = _THROUGH_PROC.sub("", "/" + path.lstrip("/")).replace("/proc/self/cwd", self.cwd, 1)
-        for link, target in self.links.items():
-            if path == link or path.startswith(f"{link}/"):
-                return target + path[len(link) :]
-        return path
+        return self._through_links(path) if self.links else path
+
+    def _through_links(self, path: str) -> str:
+        """Follow a link that this action made."""
+        folder = path
+        while folder and folder not in self.links:
+            folder = folder.rpartition("/")[0]
+        return self.links[folder] + path[len(folder) :] if folder else path
 
     def place_of(self, path: str) -> Place:
         if path.startswith("/"):
@@ -128,33 +140,40 @@ class Machine:
     ) -> list[tuple[str, Place]]:
         """Record an effect on a path, and on whatever it names through globs and links."""
         self.step()
-        if not path or (
-            self.script and path == "." and kind == "delete"
-        ):  # `dirname` of a value we don't have
+        if not path or (self.script and path == "." and kind == "delete"):  # `dirname` of an unknown value
             return []
+        keeps_last_link = kind == "delete" and not path.endswith(("/", "/."))  # it goes, not what it names
         found, globs = {}, {}
         for cwd in (self.cwd, *self.other_cwds):
             target = self.absolute(path, cwd)
-            place = found[target] = self.place_of(target)
-            if not (self.places.local and is_known(target)):
-                continue
-            named = self.expand(target) if is_glob(target) else None
-            for number, match in enumerate(named or [target]):
-                if kind == "delete" and not path.endswith(("/", "/.")):  # the link goes, not what it names
-                    folder, _, name = match.rpartition("/")
-                    real = posixpath.join(disk.real_path(folder or "/"), name)
-                else:
-                    real = disk.real_path(match)
-                for other in {match, real} - {target} if real != target or named else ():
-                    elsewhere = self.places.of(other)
-                    if number < _LISTED_MATCHES or elsewhere != place or other != match:
-                        found[other] = elsewhere
-                        globs[other] = target if named and other == match else ""
+            found[target] = self.place_of(target)
+            if self.places.local and is_known(target):
+                for other, place, glob in self._other_names(target, found[target], keeps_last_link):
+                    found[other], globs[other] = place, glob
         for target, place in found.items():
             self.emit(
                 kind, target, data=data, place=place, recursive=recursive, how=how, glob=globs.get(target, "")
             )
         return list(found.items())
+
+    def _other_names(
+        self, target: str, usual: Place, keeps_last_link: bool
+    ) -> Iterator[tuple[str, Place, str]]:
+        """What a path names on disk besides itself, each with its place and the glob that matched it."""
+        matched = self.expand(target) if is_glob(target) else []
+        for number, match in enumerate(matched or [target]):
+            if match != target:
+                place = self.places.of(match)
+                if number < _LISTED_MATCHES or place != usual:
+                    yield match, place, target
+            folder, _, name = match.rpartition("/")
+            real = (
+                posixpath.join(disk.real_path(folder or "/"), name)
+                if keeps_last_link
+                else disk.real_path(match)
+            )
+            if real not in (match, target):
+                yield real, self.places.of(real), ""
 
     def expand(self, pattern: str) -> list[str]:
         try:
@@ -168,8 +187,7 @@ class Machine:
         if not (self.files or self.context.downloads):
             return None
         if is_glob(path):
-            written = [name for name in (*self.files, *self.context.downloads) if matches(shown(path), name)]
-            path = written[0] if written else path
+            path = self._first_written(path) or path
         folder = path
         while folder:
             if (known := self.files.get(folder)) is not None:
@@ -179,8 +197,46 @@ class Machine:
             folder = folder.rpartition("/")[0]
         return None
 
+    def _first_written(self, glob: str) -> str | None:
+        self.scan(len(self.files) + len(self.context.downloads))
+        glob = shown(glob)
+        start = literal_start(glob)
+        for name in (*self.files, *self.context.downloads):
+            if name.startswith(start):
+                self.step()
+                if matches(glob, name):
+                    return name
+        return None
+
     def read(self, path: str, stdin: str = UNKNOWN, *, recursive: bool = False) -> str:
-        """The content of a file, as far as it is known."""
+        """The content of a file, as far as it is known. That of a folder includes the secrets in it."""
+        text = self.read_unopened(path, stdin, recursive=recursive)
+        is_command = len(self.argv) > 1  # a search tool names its files with `**` too, and is judged apart
+        if self.places.local and (recursive or (is_command and "**" in path)):
+            sources = [o.name for o in self.marks.origins(text) if o.kind == "tree" or "**" in o.name]
+            text += "".join(self._secrets_in(source, recursive=recursive) for source in sources)
+        return text
+
+    def _secrets_in(self, source: str, *, recursive: bool) -> str:
+        """Marks for the first secret file of each kind that a folder or a glob reaches."""
+        if not source.startswith("/") or UNKNOWN_PART in source:
+            return ""
+        self.step()
+        selection, first = selection_of(self.argv), dict[Place, str]()
+        try:
+            for path, place in folders.secret_files(
+                source, selection, self.places, self._walk_budget, recursive=recursive
+            ):
+                first.setdefault(place, clean(path))
+        except disk.TooLarge:  # it may hold any
+            first.setdefault("key", source)
+        return "".join(
+            self.mark("file" if place == "key" else "credential", path, place)
+            for place, path in first.items()
+        )
+
+    def read_unopened(self, path: str, stdin: str = UNKNOWN, *, recursive: bool = False) -> str:
+        """As `read`, with no look into a folder. For a copy on this machine, and for a search."""
         if path in STANDARD_INPUT:
             return stdin
         if path.startswith("/dev/") and (socket := _SOCKET.match(path)):
@@ -191,6 +247,8 @@ class Machine:
         for target, place in self.touch("read", path, recursive=recursive):
             known = self.content(target)
             text += self.mark("tree" if recursive else "file", target, place) if known is None else known
+            if known:
+                self.step(len(known))
         return text
 
     def write(self, path: str, data: str = UNKNOWN, *, append: bool = False, recursive: bool = False) -> None:
@@ -207,6 +265,8 @@ class Machine:
         how: How = "append" if append else "replace" if exists else "create"
         for target, place in self.touch("write", path, recursive=recursive, how=how, data=data):
             before = (self.content(target) or self.mark("file", target, place)) + "\n" if append else ""
+            if before:
+                self.step(len(before) // _COPIED_PER_CHAR)
             self.files[target] = before + data
 
     def search(self, folder: str, names: str, pattern: str, *, hidden: bool) -> None:
@@ -215,28 +275,6 @@ class Machine:
             self.emit(
                 "search", f"{self.absolute(folder).rstrip('/')}/**/{names}", pattern=pattern, recursive=hidden
             )
-
-    def merge(self, source: str, folder: str, excluded: Collection[str] = ()) -> None:
-        """The content of a folder or an archive lands in another folder, over what is there."""
-        start, target = self.absolute(source), self.absolute(folder)
-        if self.place_of(f"{target}/config.yaml") == "guard":
-            self.touch("write", f"{folder}/config.yaml")
-        names = [path[len(start) + 1 :] for path in self.files if path.startswith(f"{start}/")]
-        for name in names + (disk.members(start) if self.places.local and is_known(start) else []):
-            path = posixpath.normpath(f"{target}/{clean(name)}")
-            place = self.place_of(path)
-            is_harmless = place in ("git", "startup") and self._is_in_new_project(path)
-            if not (is_harmless or any(step in excluded for step in name.split("/"))):
-                self.emit("write", path, place=place, how="create")
-
-    def _is_in_new_project(self, path: str) -> bool:
-        """Whether a repository or an agent's settings land where they replace nobody's."""
-        match = _PROJECT_SETTINGS.search(path) if self.places.local else None
-        if match is None:
-            return False
-        project = path[: match.start()]
-        is_absent = not os.path.lexists(f"{project}/.git" if match[1] == "git" else project or "/")
-        return is_absent or self.places.is_scratch(disk.real_path(project))
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         self.touch("delete", path, recursive=recursive)

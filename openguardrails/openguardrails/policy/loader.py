@@ -21,6 +21,7 @@ PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
 
 _LARGEST_FILE = 4 * limits.MB
 _REPLACED_LISTS = ("egress_allowlist", "workspace_write", "pass_env", "internal")  # any other list adds
+_ORDERED_LISTS = ("deny_read", "deny_write")  # the last match wins, so a repeated entry moves to the end
 
 
 def locate(source: str | os.PathLike[str] | None = None, base: Path = Path()) -> Path:
@@ -77,6 +78,8 @@ def _merge(base: Any, over: Any, key: str) -> Any:
         if key == "composition":  # a rule's fields only make sense together
             return base | over
         return base | {name: _merge(base.get(name), value, name) for name, value in over.items()}
+    if isinstance(base, list) and isinstance(over, list) and key in _ORDERED_LISTS:
+        return [item for item in base if item not in over] + over
     if isinstance(base, list) and isinstance(over, list) and key not in _REPLACED_LISTS:
         return base + [item for item in over if item not in base]
     return base if over is True and isinstance(base, dict) else over  # `true` keeps a detector's settings

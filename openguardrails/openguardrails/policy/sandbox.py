@@ -1,8 +1,20 @@
 """The policy's `sandbox` block."""
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from openguardrails.policy.fields import Block, Host, Text
+
+
+def _names_a_path(entry: str) -> str:
+    if entry == "!":
+        raise ValueError('an exception needs a path; write one such as "!**/.env.example"')
+    return entry
+
+
+Denial = Annotated[Text, AfterValidator(_names_a_path)]
+_EXCEPTIONS = "A leading ! makes an exception, and the last match wins"
 
 
 class ResourceLimits(Block):
@@ -15,8 +27,8 @@ class Sandbox(Block):
     """The resource boundary. The deny lists bind every tool, even with no OS sandbox."""
 
     workspace_write: list[Text] = Field(["."], description="Folders that sandboxed commands may write to")
-    deny_read: list[Text] = Field([], description="Paths or globs that nothing may read")
-    deny_write: list[Text] = Field([], description="Paths or globs that nothing may change")
+    deny_read: list[Denial] = Field([], description=f"Paths or globs that nothing may read. {_EXCEPTIONS}")
+    deny_write: list[Denial] = Field([], description=f"Paths or globs that nothing may change. {_EXCEPTIONS}")
     egress_allowlist: list[Host] = Field([], description="Hosts that sandboxed commands may reach")
     resource_limits: ResourceLimits | None = None
     pass_env: list[Text] = Field([], description="Names or globs of secret variables that commands may see")

@@ -7,18 +7,31 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from openguardrails import Policy
+from openguardrails._util.denials import DenyList, is_exception
 from openguardrails._util.globs import is_glob, within
 from openguardrails.effects.places import Places, guard_paths
 from openguardrails.policy.sandbox import Sandbox
 from openguardrails_sandbox.srt.entries import Entry, credential_stores, entry_for
 
 
+class Closed(NamedTuple):
+    """What may not be read, or what may not be written."""
+
+    listed: tuple[Entry, ...]  # by the policy, without its exceptions
+    deny_list: DenyList  # says which of their matches are excepted
+    built_in: tuple[Entry, ...]  # no exception opens these
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return tuple(dict.fromkeys([*self.listed, *self.built_in]))
+
+
 class Boundary(NamedTuple):
     block: Sandbox
     workspace: str | None  # None in a home or system folder, which is nobody's workspace
     writable: tuple[str, ...]
-    unreadable: tuple[Entry, ...]
-    unwritable: tuple[Entry, ...]
+    unreadable: Closed
+    unwritable: Closed
 
     @classmethod
     def of(cls, policy: Policy, cwd: str, protected: Iterable[str] = ()) -> Self:
@@ -33,8 +46,10 @@ class Boundary(NamedTuple):
         writable = tuple(map(os.path.realpath, outermost(filter(None, named))))
         searched = outermost([*writable, *filter(None, [places.workspace])])
 
-        def entries(texts: Iterable[str]) -> list[Entry]:
-            return [entry for text in texts for entry in _entries(text, places, searched)]
+        def closed(texts: list[str], built_in: Iterable[Entry]) -> Closed:
+            denials = (text for text in texts if not is_exception(text))
+            listed = [entry for text in denials for entry in _entries(text, places, searched)]
+            return Closed(tuple(listed), DenyList.of(texts, places.anchor), tuple(built_in))
 
         passed = {places.anchor(text) for text in block.pass_credentials}
         stores = [entry for entry in credential_stores(places) if entry.path not in passed]
@@ -43,14 +58,15 @@ class Boundary(NamedTuple):
             block,
             places.workspace,
             writable,
-            tuple(dict.fromkeys([*entries(block.deny_read), *stores])),
-            tuple(dict.fromkeys([*entries(block.deny_write), *map(entry_for, own)])),
+            closed(block.deny_read, stores),
+            closed(block.deny_write, map(entry_for, own)),
         ).protecting(_python())
 
     def protecting(self, installed: Iterable[str]) -> Self:
         """Also keep installed programs unwritable. A folder that holds a whole workspace is skipped."""
         paths = (path for path in installed if not any(within(root, path) for root in self.writable))
-        return self._replace(unwritable=tuple(dict.fromkeys([*self.unwritable, *map(Entry, paths)])))
+        built_in = tuple(dict.fromkeys([*self.unwritable.built_in, *map(Entry, paths)]))
+        return self._replace(unwritable=self.unwritable._replace(built_in=built_in))
 
 
 def outermost(paths: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from openguardrails._util.globs import matches, within
-from openguardrails_sandbox.srt.boundary import Boundary, outermost
+from openguardrails_sandbox.srt.boundary import Boundary, Closed, outermost
 from openguardrails_sandbox.srt.entries import Entry
 from openguardrails_sandbox.srt.settings import settings
 
@@ -54,11 +54,13 @@ class Masks:
 
     def forbids(self, path: str) -> bool:
         """Whether a deny list covers the path, even if it didn't exist when the sandbox started."""
-        return f"{path}/".startswith(self._forbidden) or any(
-            within(path, entry.path)
-            and matches(entry.glob, path[len(entry.path) :].lstrip("/"), or_below=True)
-            for entry in self._forbidden_globs
+        closed = self.boundary.unwritable
+        if f"{path}/".startswith(self._forbidden) or _in_glob(path, self._built_in_globs):
+            return True
+        is_listed = _in_glob(path, closed.listed) or any(
+            within(path, folder) for folder in self._listed_paths
         )
+        return is_listed and not closed.deny_list.spares(path)
 
     def allows(self, path: str) -> bool:
         return self.opens(path) and not self.forbids(path)
@@ -75,14 +77,30 @@ class Masks:
         reserved = [
             f"{root}/{name}" for root in self.boundary.writable for name in _SETTINGS if name[:5] != ".git/"
         ]
-        as_named = [entry for entry in self.boundary.unwritable if not entry.glob]  # a link is no mount
+        as_named = [
+            entry for entry in self.boundary.unwritable.built_in if not entry.glob
+        ]  # a link is no mount
         masked = [entry.path for entry in (*self.unwritable, *self.unreadable, *as_named)]
         masked = [path for path in masked if not any(within(root, path) for root in self.writable)]
         return tuple({f"{path}/" for path in (*masked, *self.absent, *reserved)})
 
     @cached_property
-    def _forbidden_globs(self) -> list[Entry]:
-        return [entry for entry in self.boundary.unwritable if entry.glob]
+    def _listed_paths(self) -> list[str]:
+        named = [entry.path for entry in self.boundary.unwritable.listed if not entry.glob]
+        return [path for path in named if not any(within(root, path) for root in self.writable)]
+
+    @cached_property
+    def _built_in_globs(self) -> list[Entry]:
+        return [entry for entry in self.boundary.unwritable.built_in if entry.glob]
+
+
+def _in_glob(path: str, entries: Iterable[Entry]) -> bool:
+    return any(
+        entry.glob
+        and within(path, entry.path)
+        and matches(entry.glob, path[len(entry.path) :].lstrip("/"), or_below=True)
+        for entry in entries
+    )
 
 
 def look(boundary: Boundary, scratch: str) -> Masks:
@@ -90,7 +108,10 @@ def look(boundary: Boundary, scratch: str) -> Masks:
     if sys.platform != "linux":  # macOS matches paths when they are used
         kept = [Entry(root, f"**/{name}") for root in boundary.writable for name in _SETTINGS]
         return Masks(
-            boundary, (*boundary.writable, scratch), boundary.unreadable, (*boundary.unwritable, *kept)
+            boundary,
+            (*boundary.writable, scratch),
+            boundary.unreadable.entries,
+            (*boundary.unwritable.entries, *kept),
         )
     roots = tuple(filter(os.path.isdir, boundary.writable))
     listing = cache(_listing)
@@ -105,11 +126,18 @@ def look(boundary: Boundary, scratch: str) -> Masks:
             else:
                 yield entry.path
 
+    def masked(closed: Closed) -> Iterator[str]:
+        for path in expand(closed.listed):
+            is_unlistable = os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK)
+            if is_unlistable or not closed.deny_list.spares(path):
+                yield path
+        yield from expand(closed.built_in)
+
     def matters(path: str) -> bool:
         return any(within(path, root) or within(root, path) for root in roots)
 
-    unreadable = outermost(filter(_may_exist, expand(boundary.unreadable)))
-    denied = [*expand(boundary.unwritable), *(path for root in roots for path in _settings_in(root))]
+    unreadable = outermost(filter(_may_exist, masked(boundary.unreadable)))
+    denied = [*masked(boundary.unwritable), *(path for root in roots for path in _settings_in(root))]
     unwritable = outermost(filter(matters, map(os.path.realpath, denied)))
     absent = tuple(path for path in unwritable if not _may_exist(path))
     return Masks(

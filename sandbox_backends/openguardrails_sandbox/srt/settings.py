@@ -9,6 +9,7 @@ from typing import Any
 
 from openguardrails import Policy
 from openguardrails._util import addresses
+from openguardrails._util.denials import is_exception
 from openguardrails._util.globs import is_glob
 from openguardrails_sandbox.report import Compiled, Coverage, Status, values
 from openguardrails_sandbox.srt import installation
@@ -26,7 +27,7 @@ def policy_to_srt_settings(policy: Policy, cwd: str | None = None) -> dict[str, 
     """Settings for `srt --settings`, with relative paths starting at `cwd`."""
     cwd = cwd or os.getcwd()
     boundary = Boundary.of(policy, cwd).protecting(installation.own_paths(cwd))
-    return settings(boundary, boundary.writable, boundary.unreadable, boundary.unwritable)
+    return settings(boundary, boundary.writable, boundary.unreadable.entries, boundary.unwritable.entries)
 
 
 def compile_policy(policy: Policy, cwd: str | None = None) -> Compiled:
@@ -86,6 +87,13 @@ def _coverage(setting: str, value: str, boundary: Boundary) -> tuple[Status, str
             )
         case "workspace_write" if wild:
             return "unenforced", "stays read-only; name a folder, not a glob"
+        case "deny_read" | "deny_write" if is_exception(value) and linux:
+            return (
+                "approximate",
+                "stays denied in a folder that is denied whole, and under the srt command line",
+            )
+        case "deny_read" | "deny_write" if is_exception(value):
+            return "unenforced", "stays denied, as an exception here would also open what is always protected"
         case "deny_read" | "deny_write" if wild and linux:
             where = "in the workspace and writable folders " if holds_anywhere(value) else ""
             bare = "; the srt command line ignores it" if setting == "deny_write" else ""

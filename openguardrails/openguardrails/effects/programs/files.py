@@ -1,6 +1,5 @@
 """Programs that copy, move, delete and pack files."""
 
-import os
 import posixpath
 import re
 
@@ -8,8 +7,11 @@ from openguardrails._util.globs import is_glob
 from openguardrails.contract.effects import How
 from openguardrails.effects import disk
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.merging import Rename, merge
 from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.selection import selection_of
 from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 _MODE = re.compile(r"-[rwxXst]+")
 _SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
@@ -98,7 +100,7 @@ def destination_of(call: Call, source: str, destination: str, *, is_folder: bool
         or target == "/tmp"
     ):
         is_folder = True
-    if is_folder or (machine.places.local and os.path.isdir(target)):
+    if is_folder or (machine.places.local and disk.is_folder(target)):
         return posixpath.join(destination, posixpath.basename(source.rstrip("/")))
     return destination
 
@@ -114,7 +116,6 @@ def _is_same_env_file(call: Call, *paths: str) -> bool:
 
 @handles("cp mv install ln ditto")
 def _copy(call: Call) -> str:
-    machine = call.machine
     options = call.options(
         "-t -S --target-directory --suffix" + " -m -o -g --mode" * (call.name == "install")
     )
@@ -127,31 +128,54 @@ def _copy(call: Call) -> str:
         return ""
     if not folder:
         *sources, folder = sources if len(sources) > 1 else [*sources, "."]
-    recursive = call.name in ("mv", "ditto") or options.has("-r", "-R", "-a", "--recursive", "--archive")
+    is_folder = len(sources) > 1 or options.has("-t", "--target-directory")
+    output = ""
     for source in sources:
-        is_folder = len(sources) > 1 or options.has("-t", "--target-directory")
         target = destination_of(call, source, folder, is_folder=is_folder)
         if call.name == "ln" and options.has("-s", "--symbolic"):
-            machine.touch("write", target, how="replace" if options.has("-f") else "create")
-            link = machine.absolute(target)
-            machine.links[link] = machine.absolute(source, posixpath.dirname(link))
-            continue
-        if call.name == "ln":  # a second name can change the file too
-            machine.touch("permit", source)
-        if call.name == "cp" and _is_same_env_file(call, source, target):  # as into a worktree
-            data = machine.mark("file", machine.absolute(source), "env")
+            _link(call, options, source, target)
+        elif folder in ("/dev/stdout", "/dev/tty", "/dev/stderr"):
+            output += _take(call, options, source, folder)
         else:
-            data = machine.read(source, call.stdin, recursive=recursive)
-        if call.name == "mv":
-            gone = folder == "/dev/null"
-            machine.touch("delete", source, recursive=True, how="" if gone else "move")
-        if folder in ("/dev/stdout", "/dev/tty", "/dev/stderr"):
-            return data
-        whole = recursive and posixpath.basename(source.rstrip("/")) not in (".", "*")
-        if recursive and call.name != "mv":
-            machine.merge(source, folder if options.has("-T") else target)
-        machine.write(target, data, append=options.has("-n", "--no-clobber"), recursive=whole)
-    return ""
+            data = _take(call, options, source, folder if folder == "/dev/null" else target)
+            _put(
+                call, options, source, folder if options.has("-T", "--no-target-directory") else target, data
+            )
+    return output
+
+
+def _link(call: Call, options: Options, source: str, target: str) -> None:
+    machine = call.machine
+    machine.touch("write", target, how="replace" if options.has("-f") else "create")
+    link = machine.absolute(target)
+    machine.links[link] = machine.absolute(source, posixpath.dirname(link))
+
+
+def _is_recursive(call: Call, options: Options) -> bool:
+    return call.name in ("mv", "ditto") or options.has("-r", "-R", "-a", "--recursive", "--archive")
+
+
+def _take(call: Call, options: Options, source: str, target: str) -> str:
+    """What a copy or a move does to its source. Returns the content."""
+    machine = call.machine
+    if call.name == "ln":  # a second name can change the file too
+        machine.touch("permit", source)
+    if call.name == "cp" and _is_same_env_file(call, source, target):  # as into a worktree
+        return machine.mark("file", machine.absolute(source), "env")
+    data = machine.read_unopened(source, call.stdin, recursive=_is_recursive(call, options))
+    if call.name == "mv":
+        machine.touch("delete", source, recursive=True, how="" if target == "/dev/null" else "move")
+    return data
+
+
+def _put(call: Call, options: Options, source: str, target: str, data: str) -> None:
+    """What a copy or a move does to its destination."""
+    recursive = _is_recursive(call, options)
+    if recursive and call.name != "mv":
+        merge(call.machine, source, target)
+    fills_folder = options.has("-T", "--no-target-directory") and call.name != "mv"
+    whole = recursive and not fills_folder and posixpath.basename(source.rstrip("/")) not in (".", "*")
+    call.machine.write(target, data, append=options.has("-n", "--no-clobber"), recursive=whole)
 
 
 @handles("chmod chown chgrp chattr setfacl chflags")
@@ -176,12 +200,27 @@ def _permit(call: Call) -> str:
     return ""
 
 
-def _unpack(call: Call, archive: str, folder: str) -> None:
+def _unpack(call: Call, archive: str, folder: str, rename: Rename | None) -> None:
     machine = call.machine
     if machine.absolute(folder) == "/":
         call.emit("configure", "unpacks an archive over the root folder")
     machine.touch("write", f"{folder}/{UNKNOWN}", how="create")
-    machine.merge(archive, folder)
+    merge(machine, archive, folder, rename)
+
+
+def _inside(name: str) -> str:
+    """An unpacker keeps an absolute name inside the destination."""
+    return name.lstrip("/")
+
+
+def _tar_names(options: Options) -> Rename | None:
+    """How tar renames the members, if we can tell."""
+    stripped = options.value("--strip-components") or "0"
+    if options.has("--transform", "--xform") or not re.fullmatch("[0-9]{1,3}", stripped):
+        return None
+    if int(stripped):
+        return lambda name: "/".join(_inside(name).split("/")[int(stripped) :])
+    return str if options.has("-P", "--absolute-names") else _inside
 
 
 @handles("tar bsdtar")
@@ -193,15 +232,16 @@ def _tar(call: Call) -> str:
         ] + rest
     commands = "--to-command", "--info-script", "--use-compress-program", "-I", "--checkpoint-action"
     options = call.options(
-        "-f -C -T -X --file --directory --exclude --files-from !--checkpoint " + " ".join(commands)
+        "-f -C -T -X --file --directory --exclude --files-from --strip-components --transform --xform "
+        f"!--checkpoint {' '.join(commands)}"
     )
     for code in options.values(*commands):
         call.sh(code.removeprefix("exec="))
     archive, folder = options.value("-f", "--file") or "-", options.value("-C", "--directory") or "."
     if not options.has("-c", "-r", "-u", "--create", "--append"):
         data = call.read([archive])
-        if options.has("-x", "--extract") and not options.has("-O", "--to-stdout"):
-            _unpack(call, archive, folder)
+        if options.has("-x", "--extract", "--get") and not options.has("-O", "--to-stdout"):
+            _unpack(call, archive, folder, _tar_names(options))
         return data + call.machine.mark("decoded", "tar") if options.has("-O", "--to-stdout") else UNKNOWN
     paths = [posixpath.join(folder, path) for path in options.operands]
     paths += (
@@ -227,10 +267,22 @@ def _pack(call: Call, archive: str, paths: list[str]) -> str:
 def _zip(call: Call) -> str:
     options = call.options("-x -i -P -b -n" if call.name == "zip" else "")
     operands = options.operands
-    if call.name != "zip":
-        if operands[:1] not in (["a"], ["u"]):
+    if call.name == "zip":  # `-x` takes every word up to the next option
+        excluded = selection_of(call.machine.argv).skipped
+        operands = operands[:2] + [word for word in operands[2:] if word not in excluded]
+    else:
+        verb, *operands = operands or [""]
+        if verb in ("x", "e") and operands:
+            folder = next((arg[2:] for arg in call.args if arg.startswith("-o")), ".")
+            call.read(operands[:1])
+            _unpack(
+                call,
+                operands[0],
+                call.machine.home_of(folder),
+                _inside if verb == "x" else posixpath.basename,
+            )
+        if verb not in ("a", "u"):
             return UNKNOWN
-        operands = operands[1:]
     for path in operands[1:] if call.name == "zip" and options.has("-m", "--move") else ():
         call.machine.delete(path, recursive=True)
     return _pack(call, operands[0], operands[1:]) if operands else ""
@@ -240,8 +292,9 @@ def _zip(call: Call) -> str:
 def _unzip(call: Call) -> str:
     options = call.options("-d -x -P")
     data = call.read(options.operands[:1])
-    if not options.has("-l", "-p", "-t", "-c"):
-        _unpack(call, "".join(options.operands[:1]), options.value("-d") or ".")
+    if options.operands and not options.has("-l", "-p", "-t", "-c"):
+        rename = posixpath.basename if options.has("-j") else _inside
+        _unpack(call, "".join(options.operands[:1]), options.value("-d") or ".", rename)
     return data if options.has("-p", "-c") else UNKNOWN
 
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.selection import selection_of
 from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 _GREP = (
     "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context --context "
-    "--include --exclude --exclude-dir --exclude-from"
+    "--include --exclude --exclude-dir --exclude-from --directories"
 )
 _RIPGREP = f"{_GREP} -g -t -T -r -j -M --glob --iglob --type --type-not --replace --pre --max-depth !--files"
 _NAME_TESTS = frozenset({"-name", "-iname", "-path", "-ipath", "-wholename"})
@@ -21,35 +23,51 @@ _OTHER_TESTS = frozenset(
 _ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
 
 
-@handles("grep egrep fgrep zgrep rg ag ack")
+@handles("grep egrep fgrep zgrep rgrep rg ag ack")
 def _grep(call: Call) -> str:
-    options = call.options(_RIPGREP if call.name == "rg" else _GREP)
+    machine, options = call.machine, call.options(_RIPGREP if call.name == "rg" else _GREP)
     given = options.has("-e", "-f", "--regexp", "--file", "--files")
     paths = options.operands[0 if given else 1 :]
     for path in options.values("-f", "--file", "--exclude-from"):
-        call.machine.read(path)
+        machine.read(path)
     for program in options.values("--pre"):
         call.run([program, UNKNOWN])
-    if options.has("-l", "-L", "-q", "-c", "--files-with-matches", "--count", "--quiet", "--files"):
+    lists_others = options.has("-L") and call.name != "rg"  # there it follows links
+    if lists_others or options.has("-l", "-q", "-c", "--files-with-matches", "--count", "--quiet", "--files"):
         return "".join(f"{path}/**/{UNKNOWN}\n" for path in paths or ["."])  # names or numbers only
-    chosen = [glob for glob in options.values("--include", "-g", "--glob") if not glob.startswith("!")]
-    if call.name in ("rg", "ag", "ack") or options.has("-r", "-R", "--recursive"):
-        patterns = options.values("-e", "--regexp") or options.operands[:1]
-        if options.has("-F", "--fixed-strings") or call.name == "fgrep":
-            patterns = [re.escape(pattern) for pattern in patterns]
-        elif call.name == "grep" and not options.has(
-            "-E", "-P"
-        ):  # in a basic regex, the escaped ones are special
-            patterns = [
-                re.sub(r"\\?[|(){}+?]", lambda m: m[0][1:] or f"\\{m[0]}", pattern) for pattern in patterns
-            ]
-        hidden = "grep" in call.name or options.has("-u", "-.", "--hidden")
-        pattern = "(?i)" * options.has("-i", "-S", "--ignore-case") + "|".join(patterns)
-        shows_anything = options.has("-v", "-f", "--invert-match", "--passthru") or not is_known(pattern)
-        for path in paths or ["."]:
+    chosen = [glob for glob in options.values("--include", "-g", "--glob", "--iglob") if glob[:1] != "!"]
+    pattern, hidden = _pattern(call, options), not selection_of(machine.argv).skips_hidden
+    for path in paths or ["."]:
+        folder, crosses, names = path.partition("**")
+        if crosses:  # as from `find`
+            machine.search(folder or ".", names.lstrip("/") or "*", pattern, hidden=True)
+        elif _is_recursive(call, options):
             for glob in chosen or ["*"]:
-                call.machine.search(path, glob, "" if shows_anything else pattern, hidden=hidden)
-    return call.read([f"{path}/**/{glob}" for path in paths or ["."] for glob in chosen] + paths)
+                machine.search(path, glob, pattern, hidden=hidden)
+    named = [f"{path}/**/{glob}" for path in paths or ["."] for glob in chosen] + paths
+    return "".join(machine.read_unopened(path, call.stdin) for path in named) if named else call.stdin
+
+
+def _is_recursive(call: Call, options: Options) -> bool:
+    return (
+        call.name in ("rgrep", "rg", "ag", "ack")
+        or options.has("-r", "-R", "--recursive", "--dereference-recursive")
+        or options.value("-d", "--directories") == "recurse"
+    )
+
+
+def _pattern(call: Call, options: Options) -> str:
+    """A regex for the lines that are printed. An empty one matches them all."""
+    patterns = options.values("-e", "--regexp") or options.operands[:1]
+    if options.has("-v", "-f", "--invert-match", "--passthru") or not all(map(is_known, patterns)):
+        return ""
+    if options.has("-F", "--fixed-strings") or call.name == "fgrep":
+        patterns = [re.escape(pattern) for pattern in patterns]
+    elif call.name in ("grep", "rgrep") and not options.has("-E", "-P", "--extended-regexp", "--perl-regexp"):
+        # In a basic regex, the escaped ones are special.
+        patterns = [re.sub(r"\\?[|(){}+?]", lambda m: m[0][1:] or f"\\{m[0]}", text) for text in patterns]
+    either = "|".join(patterns).replace(r"\<", r"\b").replace(r"\>", r"\b")
+    return "(?i)" * options.has("-i", "-S", "--ignore-case", "--smart-case") + either
 
 
 @handles("ls tree")

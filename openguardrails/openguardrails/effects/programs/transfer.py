@@ -3,6 +3,7 @@
 import re
 
 from openguardrails.effects.marks import UNKNOWN, only_marks
+from openguardrails.effects.merging import merge
 from openguardrails.effects.programs.files import destination_of
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
@@ -60,8 +61,6 @@ def _copy(call: Call) -> str:
     *sources, destination = options.operands
     recursive = options.has("-r", "-a", "--recursive", "--archive")
     mirrors = any(name.startswith("--del") for name, _ in options.given)
-    overridden = options.has("--include", "--include-from", "--filter", "-f", "-F")
-    excluded = [] if overridden else [name.rstrip("/") for name in options.values("--exclude")]
     far = _REMOTE.fullmatch(destination)
     for source in sources:
         if near := _REMOTE.fullmatch(source):
@@ -69,7 +68,7 @@ def _copy(call: Call) -> str:
                 machine.read(machine.home_of(near[3]), recursive=recursive)
             data, source = machine.download(f"ssh://{near[1] or near[2]}/{near[3]}"), near[3]
         else:
-            data = machine.read(source, recursive=recursive)
+            data = (machine.read if far else machine.read_unopened)(source, recursive=recursive)
             if options.has("--remove-source-files"):
                 machine.touch("delete", source, recursive=True, how="move")
         if far:
@@ -77,7 +76,7 @@ def _copy(call: Call) -> str:
         else:
             target = destination if source.endswith("/") else destination_of(call, source, destination)
             if recursive:
-                machine.merge(source, target, excluded)
+                merge(machine, source, target)
             machine.write(target, data)
     if mirrors and far:
         with machine.on(far[1] or far[2]):
@@ -95,7 +94,9 @@ def _session(call: Call) -> str:
     host = next(iter(options.operands), UNKNOWN)
     script = "\n".join([call.stdin, *options.values("-e", "-c"), " ".join(options.operands[1:])])
     paths = re.findall(r"\b(?:m?put|mirror -R)\s+(?:-\w+\s+)*([^\s;]+)", script)
-    call.machine.send(host, "".join(call.machine.read(call.machine.home_of(path)) for path in paths))
+    recursive = bool(re.search(r"\bm?put -\w*[rR]|\bmirror -R|\brecurse\b", script))
+    data = "".join(call.machine.read(call.machine.home_of(path), recursive=recursive) for path in paths)
+    call.machine.send(host, data)
     return UNKNOWN
 
 

@@ -1,0 +1,51 @@
+"""What a command reaches through a folder or a glob."""
+
+import re
+from collections.abc import Iterator
+
+from openguardrails._util.globs import is_glob, matches
+from openguardrails.contract.effects import Place
+from openguardrails.contract.places import Places
+from openguardrails.effects import disk
+from openguardrails.effects.selection import Selection
+
+WALKED_ENTRIES = 200_000
+"""How many files and folders are looked at, for one action and one purpose."""
+
+# Other people's files, which are many and hold none of the user's secrets.
+_VENDORED = frozenset({".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"})
+# Spares most files the cost of working out their place.
+_NOTABLE_NAME = re.compile(
+    r"^\.|^id_|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)|secret|credential|account|login|cookie",
+    re.IGNORECASE,
+)
+
+
+def reached(target: str, selection: Selection, budget: list[int], *, recursive: bool) -> Iterator[str]:
+    """The paths that an absolute path or glob names, and if `recursive` all below them. Raises TooLarge."""
+    start, crosses, _ = target.partition("**")
+    folder = start.rpartition("/")[0] if crosses else target
+    for root in disk.expand(folder, budget) if is_glob(folder) else [folder or "/"]:
+        if not crosses:
+            yield root
+        if crosses or recursive:
+            below = disk.walk(root, budget, selection.skips, follows_links=selection.follows_links)
+            if not crosses or target.endswith(("/**", "/**/*")):
+                yield from below
+            else:
+                yield from (path for path in below if matches(target, path, or_below=recursive))
+
+
+def is_notable(path: str) -> bool:
+    """Whether the name alone could make this a secret file."""
+    return bool(_NOTABLE_NAME.search(path.rpartition("/")[2]))
+
+
+def secret_files(
+    target: str, selection: Selection, places: Places, budget: list[int], *, recursive: bool
+) -> Iterator[tuple[str, Place]]:
+    """The env files, keys and credential stores among what is reached. Raises TooLarge."""
+    own = selection._replace(skipped_folders=(*selection.skipped_folders, *_VENDORED))
+    for path in filter(is_notable, reached(target, own, budget, recursive=recursive)):
+        if (place := places.of(path)) in ("env", "key", "credentials") and not disk.is_folder(path):
+            yield path, place

@@ -1,0 +1,110 @@
+"""The content of a folder or an archive lands in another folder, over what is there."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from openguardrails._util.globs import is_glob, within
+from openguardrails.contract import limits
+from openguardrails.contract.effects import Place
+from openguardrails.effects import disk, folders
+from openguardrails.effects.machine import Machine
+from openguardrails.effects.marks import UNKNOWN, clean, is_known
+from openguardrails.effects.selection import selection_of
+
+ORDINARY_LISTING = disk.Extent(members=20_000, unpacked_bytes=64 * limits.MB)
+THOROUGH_LISTING = disk.Extent(members=200_000, unpacked_bytes=512 * limits.MB)
+"""For a destination that holds the guard's files or a home's settings."""
+RECORDED_MEMBERS = 200
+"""Past these, a member is an effect of its own only if it lands in a protected place."""
+
+_PROJECT_SETTINGS = re.compile(r"/\.(git|claude|codex|cursor|gemini)(?:/|$)")
+_UNPROTECTED = ("workspace", "temp", "home", "outside", "key", "env")
+
+Rename = Callable[[str], str]
+"""Gives a member's path in the destination, or an empty string if it is left out."""
+
+
+def merge(machine: Machine, source: str, folder: str, rename: Rename | None = str) -> None:
+    """With no `rename`, the members get names that we can't foresee."""
+    start, target = machine.absolute(source), machine.absolute(folder)
+    if machine.place_of(f"{target}/config.yaml") == "guard":
+        machine.touch("write", f"{folder}/config.yaml")
+    is_on_disk = machine.places.local and is_known(start)
+    if is_on_disk and is_glob(start):
+        for match in machine.expand(start):
+            keeps_name = posixpath.basename(target) == posixpath.basename(start)
+            landing = posixpath.join(posixpath.dirname(target), posixpath.basename(match))
+            _merge_one(machine, match, landing if keeps_name else target, rename)
+    else:
+        _merge_one(machine, start, target, rename, is_stream=source == "-")
+
+
+def _merge_one(
+    machine: Machine, start: str, target: str, rename: Rename | None, *, is_stream: bool = False
+) -> None:
+    places = machine.places
+    landings = {target, disk.real_path(target)} if places.local and is_known(target) else {target}
+    is_sensitive = places.local and any(
+        places.holds_guard(path, recursive=True) or within(f"{places.home}/.config", path)
+        for path in landings
+    )
+    names, is_whole = _listing(machine, start, THOROUGH_LISTING if is_sensitive else ORDINARY_LISTING)
+    for landing in sorted(landings):
+        _land(machine, list(filter(None, map(rename or str, names))), landing, is_sensitive=is_sensitive)
+    if len(names) > RECORDED_MEMBERS or not is_whole:  # the policy may protect any of the rest
+        rest = f"{target.rstrip('/')}/**/{UNKNOWN}"
+        machine.emit("write", rest, data=machine.mark("tree", start), how="create")
+    is_seen = is_whole and rename is not None and not is_stream and machine.content(start) is None
+    if is_sensitive and not is_seen and machine.place_of(f"{target}/_") not in ("workspace", "temp"):
+        machine.emit(
+            "opaque", target, why="Puts files that can't be listed where protected settings are kept"
+        )
+
+
+def _listing(machine: Machine, start: str, extent: disk.Extent) -> tuple[list[str], bool]:
+    """The names in a folder or an archive, and whether those are all."""
+    machine.scan(len(machine.files))
+    names = [path[len(start) + 1 :] for path in machine.files if path.startswith(f"{start}/")]
+    if not (machine.places.local and is_known(start)):
+        return names, True
+    if (start, extent) not in machine.listings:
+        machine.listings[start, extent] = disk.listing(start, extent)
+    on_disk, is_whole = machine.listings[start, extent]
+    machine.scan(len(on_disk))
+    return names + list(map(clean, on_disk)), is_whole
+
+
+def _land(machine: Machine, names: list[str], folder: str, *, is_sensitive: bool) -> None:
+    """Record the first members, and the first that land in each kind of protected place."""
+    selection = selection_of(machine.argv)
+    recorded: Counter[Place] = Counter()
+    for number, name in enumerate(names):
+        is_early = number < RECORDED_MEMBERS
+        if not (is_early or is_sensitive or _could_be_protected(name)):
+            continue
+        path = posixpath.normpath(posixpath.join(folder, name))
+        place = machine.place_of(path)
+        is_wanted = is_early or (place not in _UNPROTECTED and recorded[place] < RECORDED_MEMBERS)
+        if not is_wanted or (selection.skipped and not selection.takes(path, folder)):
+            continue
+        if not (place in ("git", "startup") and _is_in_new_project(machine, path)):
+            recorded[place] += 1
+            machine.step()
+            machine.emit("write", path, place=place, how="create")
+
+
+def _could_be_protected(name: str) -> bool:
+    name = name.removeprefix("./")
+    return name.startswith((".", "/")) or "/." in name or folders.is_notable(name)
+
+
+def _is_in_new_project(machine: Machine, path: str) -> bool:
+    """Whether a repository or an agent's settings land where they replace nobody's."""
+    match = _PROJECT_SETTINGS.search(path) if machine.places.local else None
+    if match is None:
+        return False
+    project = path[: match.start()]
+    is_absent = not disk.exists(f"{project}/.git" if match[1] == "git" else project or "/")
+    return is_absent or machine.places.is_scratch(disk.real_path(project))
