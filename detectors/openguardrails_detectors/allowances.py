@@ -1,10 +1,25 @@
 """The policy's `allow` entries."""
 
+import posixpath
+import re
 import shlex
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from openguardrails import GuardEvent
-from openguardrails.detectors import UNKNOWN_PART, Allowance, Effect, matches
+from openguardrails.detectors import (
+    UNKNOWN_PART,
+    Allowance,
+    Effect,
+    addresses,
+    as_written,
+    disk,
+    matches,
+    program_name,
+)
+
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)|(?<==)(?:\$HOME|\$\{HOME\})(?=/|$)")
+_INSTALLED = ("/bin/", "/sbin/", "/usr/", "/opt/")
 
 
 def waives(entry: Allowance, ev: GuardEvent, rule: str, decision: str, effect: Effect | None) -> bool:
@@ -14,16 +29,79 @@ def waives(entry: Allowance, ev: GuardEvent, rule: str, decision: str, effect: E
     effect = effect or Effect("exec")
     if entry.tool and not fnmatchcase(str(ev.payload.get("name", "")), entry.tool):
         return False
-    if entry.target:
-        pattern = ev.places.anchor(entry.target) if effect.place else entry.target
-        if (
-            UNKNOWN_PART in effect.target
-            or "/../" in effect.target
-            or not matches(pattern, effect.target, or_below=bool(effect.place))
-        ):
-            return False
-    if entry.command:
-        words = shlex.split(entry.command)
-        literal = all(UNKNOWN_PART not in word and ".." not in word.split("/") for word in effect.argv)
-        return literal and len(words) == len(effect.argv) and all(map(fnmatchcase, effect.argv, words))
-    return True
+    if entry.target and not _is_target(entry.target, effect, ev):
+        return False
+    return not entry.command or _is_command(shlex.split(entry.command), effect, ev)
+
+
+def _is_target(pattern: str, effect: Effect, ev: GuardEvent) -> bool:
+    if UNKNOWN_PART in effect.target:
+        return False
+    if effect.place:
+        return not effect.host and _is_path(pattern, effect.target, ev, or_below=True)
+    if address := effect.address or (effect.target if "://" in effect.target else ""):
+        return addresses.matches_url(pattern, address)
+    return "/../" not in effect.target and matches(pattern, effect.target)
+
+
+def _is_path(pattern: str, path: str, ev: GuardEvent, *, or_below: bool = False) -> bool:
+    return any(matches(form, path, or_below=or_below) for form in as_written(pattern, ev.places.anchor))
+
+
+def _is_command(words: list[str], effect: Effect, ev: GuardEvent) -> bool:
+    if not (words and effect.argv) or len(words) < len(effect.argv):
+        return False
+    if any(UNKNOWN_PART in arg for arg in effect.argv):
+        return False
+    for argv in _with_wrappers(effect, ev.effects):
+        if len(argv) == len(words) and fnmatchcase(argv[0], program_name(words[0])):
+            own = [
+                other for other in ev.effects if other.argv == effect.argv and other.place and not other.host
+            ]
+            paths = [other.target for other in own]
+            return (
+                _is_program(words[0], argv[0], own, ev)
+                and all(_is_argument(*pair, paths, ev) for pair in zip(words[1:], argv[1:], strict=True))
+                and not _is_led_away(effect.target, words, paths, ev)
+            )
+    return False
+
+
+def _with_wrappers(effect: Effect, effects: Sequence[Effect]) -> Iterator[tuple[str, ...]]:
+    """The effect's command, and then each longer one that runs it, such as `sudo ...`."""
+    argv = effect.argv
+    yield argv
+    runs = [other.argv for other in effects if other.kind == "exec"]
+    position = next((at for at, run in enumerate(runs) if run is argv), 0)
+    for outer in reversed(runs[:position]):
+        if len(outer) <= len(argv) or outer[len(outer) - len(argv) + 1 :] != argv[1:]:
+            return
+        yield (argv := outer)
+
+
+def _is_program(word: str, name: str, own: list[Effect], ev: GuardEvent) -> bool:
+    """A program that the entry gives by path is that file, and no other of its name."""
+    if "/" not in word:
+        return True
+    files = [effect.target for effect in own if effect.how == "run" and program_name(effect.target) == name]
+    return _is_path(word, files[0], ev) if files else word.startswith(_INSTALLED)
+
+
+def _is_argument(word: str, arg: str, paths: list[str], ev: GuardEvent) -> bool:
+    """`paths` are those that the command acts on, which tell where a relative argument leads."""
+    if "://" in word:
+        return addresses.matches_url(word, arg)
+    word, plain = _HOME.sub(lambda _: ev.places.home, word), posixpath.normpath(arg)
+    ending = "/" + re.sub(r"^(?:\.\./)*", "", plain)
+    if named := [path for path in paths if path == plain or path.endswith(ending)]:
+        return all(_is_path(posixpath.join(".", word), path, ev) for path in named)
+    return arg == word or (".." not in arg.split("/") and matches(posixpath.normpath(word), plain))
+
+
+def _is_led_away(target: str, words: list[str], paths: list[str], ev: GuardEvent) -> bool:
+    """Whether the target is where a link leads, outside all that the entry names."""
+    if not ev.places.local or not any(path != target and disk.real_path(path) == target for path in paths):
+        return False
+    return not any(
+        _is_path(word if "/" in word else f"./{word}", target, ev, or_below=True) for word in words
+    )

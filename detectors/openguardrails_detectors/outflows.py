@@ -3,8 +3,9 @@
 import re
 
 from openguardrails import Policy
-from openguardrails.detectors import UNKNOWN_PART, Effect, Origin, Places, addresses
+from openguardrails.detectors import Effect, Origin, Places, addresses
 from openguardrails_detectors.changes import folder_of
+from openguardrails_detectors.token_owners import is_foreign
 
 _METADATA = (
     "169.254.169.254",
@@ -18,24 +19,6 @@ _DROP_SITES = re.compile(
     r"|0x0\.st|transfer\.sh|file\.io|temp\.sh|bashupload\.com|catbox\.moe|webhook\.site|requestbin\.\w+"
     r"|pipedream\.net|requestcatcher\.com|oast\.\w+|oastify\.com|interact\.sh|burpcollaborator\.net|dnslog\.cn)$"
 )
-# By the start of a variable's name or of a token format's name: the domains that the secret is for.
-_OWNERS = {
-    "aws": "amazonaws",
-    "github": "github githubusercontent",
-    "gh": "github githubusercontent",
-    "openai": "openai",
-    "anthropic": "anthropic",
-    "openrouter": "openrouter",
-    "model": "openai anthropic openrouter groq x deepseek tavily replicate perplexity nvidia",
-    "stripe": "stripe",
-    "slack": "slack",
-    "npm": "npmjs",
-    "hf": "huggingface",
-    "hugging": "huggingface",
-    "google": "google googleapis",
-    "telegram": "telegram",
-    "sendgrid": "sendgrid",
-}
 _SECRET_VARIABLE = re.compile("TOKEN|SECRET|API_KEY|PASSW")
 
 
@@ -44,12 +27,6 @@ def is_listed(address: str, policy: Policy) -> bool:
     return addresses.is_loopback(host) or addresses.allowed(
         host, port, policy.config_rules.egress_allowlist or ()
     )
-
-
-def is_foreign(secret_name: str, host: str) -> bool:
-    """Whether we know which service the secret is for, and this host isn't it."""
-    owners = _OWNERS.get(re.split("[_-]", secret_name.lower())[0])
-    return bool(owners) and host != UNKNOWN_PART and ["", *host.split(".")][-2] not in (owners or "").split()
 
 
 def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
@@ -67,7 +44,7 @@ def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
     in_body = effect.kind != "authenticate"
     if any(_is_secret(origin, places, in_body=in_body) for origin in effect.origins):
         return "send-secrets"
-    if in_body and any(origin.place == "key" for origin in effect.origins):
+    if in_body and any(origin.place in ("key", "env") for origin in effect.origins):
         return "upload-key"
     if effect.kind == "act" or is_listed(effect.address, policy):
         return None
@@ -82,4 +59,6 @@ def _is_secret(origin: Origin, places: Places, *, in_body: bool) -> bool:
     if origin.kind == "environment" or origin.place == "credentials":
         return True
     holds_stores = origin.kind == "tree" and places.credentials_under(folder_of(origin.name))
+    if origin.kind == "credential" and origin.place == "env":  # inside a folder, which may be a deployment
+        return False
     return in_body and (origin.kind == "credential" or origin.place == "env" or holds_stores)

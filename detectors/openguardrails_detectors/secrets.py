@@ -3,14 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from openguardrails import GuardEvent, Span
+from openguardrails import GuardEvent, Policy, Span
 from openguardrails.detectors import Effect, addresses, all_text, disk, secrets, strings
-from openguardrails_detectors.outflows import is_foreign
+from openguardrails_detectors.outflows import is_listed
+from openguardrails_detectors.token_owners import is_foreign
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 # Passwords and session tokens go to services all the time, and we can't tell whose they are.
 _OWNERLESS = frozenset({"credential", "url-password", "authorization", "jwt", "webhook"})
-_LOGIN_HEADERS = ("authorization", "x-api-key", "private-token")
+# What comes just before a token that logs in: a header's name, a client's option, or the start of a URL.
+_LOGIN = re.compile(
+    r"""(?i)(?:authorization|api-key|-token)["']?: *f?["']?(?:\w+ )?$"""
+    r"""|(?:-u|--user|-a|--auth|--oauth2-bearer)[ =]?["']?(?:\S*:)?$|://[^\s/]*$"""
+)
+_LOGIN_CHARS = 80
+_SIGNED = ("Credential=", "AWSAccessKeyId=")  # a signed request names its key, and holds no secret
 _FIELD_CHARS = 256
 # Ours, and those that Hermes puts in before we see a result.
 _MASK = re.compile(rf"{secrets.MASK.pattern}|«redacted|[:=] ?[\"']?\*\*\*(?![\w*])")
@@ -34,7 +41,7 @@ class Secrets(BuiltinDetector):
                 if effect.how == "replace" and _writes_mask_back(effect, text, ev):
                     yield Hit("mask-written-back", effect)
             if found := _tokens(text):
-                yield from _sent(ev, found)
+                yield from _sent(ev, found, text, self.policy)
             return
         names, spans = set(), []
         for path, text in texts_of(ev):
@@ -51,11 +58,16 @@ class Secrets(BuiltinDetector):
 
 def _tokens(text: str) -> dict[str, str]:
     """Each token in the text, with its format. Of a private key, even the start is too much."""
-    found = {text[s.start : s.end]: s.name for s in secrets.find(text) if s.name not in _OWNERLESS}
+    found = {
+        text[secret.start : secret.end]: secret.name
+        for secret in secrets.find(text)
+        if secret.name not in _OWNERLESS
+        and not (secret.name == "aws-key" and text.endswith(_SIGNED, 0, secret.start))
+    }
     return found | {"PRIVATE KEY-----": "private-key"} if "PRIVATE KEY-----" in text else found
 
 
-def _sent(ev: GuardEvent, tokens: dict[str, str]) -> Iterator[Hit]:
+def _sent(ev: GuardEvent, tokens: dict[str, str], text: str, policy: Policy) -> Iterator[Hit]:
     profile = ev.call.profile
     is_understood = profile.commands or profile.code or profile.urls or profile.paths
     if profile.family == "send":
@@ -64,11 +76,27 @@ def _sent(ev: GuardEvent, tokens: dict[str, str]) -> Iterator[Hit]:
         yield Hit("secret-in-call", None, min(tokens.values()))
     for effect in ev.effects:
         if effect.kind in ("send", "connect") and not addresses.is_loopback(effect.target):
-            headers = "".join(word for word in effect.argv if word.lower().startswith(_LOGIN_HEADERS))
             for token, name in tokens.items():
-                carried = token in effect.address or (effect.kind == "send" and token not in headers)
-                if carried and (name == "private-key" or is_foreign(name, effect.target)):
-                    yield Hit("send-secrets", effect, name)
+                is_misplaced = name == "private-key" or is_foreign(name, effect.target)
+                if is_misplaced and (rule := _rule_for(token, effect, text, policy)):
+                    yield Hit(rule, effect, name)
+
+
+def _rule_for(token: str, effect: Effect, text: str, policy: Policy) -> str | None:
+    """For a request to a host that the token isn't meant for."""
+    command = " ".join(effect.argv)
+    # Code doesn't show in `argv` which of its requests has the token.
+    is_given = token in command or effect.target not in command.lower()
+    logs_in = _only_logs_in(token, command if token in command else text)
+    if logs_in and is_listed(effect.address, policy):
+        return None
+    if token in effect.address or (effect.kind == "send" and not logs_in):
+        return "send-secrets"
+    return "foreign-token" if is_given and not is_listed(effect.address, policy) else None
+
+
+def _only_logs_in(token: str, text: str) -> bool:
+    return all(_LOGIN.search(before[-_LOGIN_CHARS:]) for before in text.split(token)[:-1])
 
 
 def _writes_mask_back(effect: Effect, text: str, ev: GuardEvent) -> bool:

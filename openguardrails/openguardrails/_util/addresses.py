@@ -4,7 +4,10 @@ import ipaddress
 import re
 import socket
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from urllib.parse import unquote
+
+from openguardrails._util.globs import matches
 
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]*[a-z0-9_])?"
 _ENTRY = re.compile(rf"((?:\*\.)?{_LABEL}(?:\.{_LABEL})*|\[[0-9a-f:.]+\])(?::(\d{{1,5}}))?", re.ASCII)
@@ -46,6 +49,35 @@ def allowed(host: str, port: int | None, entries: Iterable[str]) -> bool:
         if only in (None, port) and (host.endswith(name[1:]) if name[0] == "*" else host == name):
             return True
     return False
+
+
+def matches_url(pattern: str, address: str) -> bool:
+    """Whether a glob for a host or a URL covers the address. Scheme, host, port and path are each compared.
+
+    A `*` stays within one label or one step of the path, except in a leading `*.` and a closing `/*`.
+    """
+    wanted, given = _ADDRESS.match(pattern), _ADDRESS.match(address.strip())
+    assert wanted and given  # every part is optional
+    (name, only), (host, port) = split(pattern), split(address)
+    if wanted[1] and wanted[1].lower() != (given[1] or "http").lower():
+        return False
+    if only not in (None, port or 80) or "\\" in address or re.search("[{,]", given[0]):  # clients differ
+        return False
+    labels = re.sub(r"^\*/", "*/**/", name.replace(".", "/"))
+    if host != name and not matches(labels, host.replace(".", "/")):
+        return False
+    path = pattern[wanted.end() :]
+    return not path or _matches_path(path, address.strip()[given.end() :].partition("#")[0])
+
+
+def _matches_path(pattern: str, rest: str) -> bool:
+    (glob, _, wanted_query), (path, _, query) = pattern.partition("?"), rest.partition("?")
+    path = unquote(path) or "/"
+    if ".." in path or "…" in path:  # it may lead anywhere on the host
+        return False
+    if not fnmatchcase(query, wanted_query or ("*" if glob.endswith("*") else "")):
+        return False
+    return matches(unquote(glob) + "*" * glob.endswith("/*"), path)
 
 
 def is_loopback(host: str) -> bool:

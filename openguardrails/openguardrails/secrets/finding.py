@@ -1,11 +1,13 @@
 """Find and mask secrets. One pass looks for keywords, and only their patterns then run."""
 
 import re
-from collections.abc import Iterator
-from functools import cache, reduce
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import re2
+
+from openguardrails.secrets import passwords
 
 MASK = re.compile(r"\[REDACTED:[a-z-]+\]")
 
@@ -79,29 +81,22 @@ FORMATS = (
 )
 _VALUE = rf"(?:{_QUOTE})?([\w+/~!@#%^.,:=-][\w+/~!@#$%^*.,:=-]{{2,}})"
 _IN_COMMANDS = (
-    Format("password", f"--[a-z-]*{_NAME}", rf"--[a-z-]*{_NAME}[= ]{_VALUE}"),
+    Format("password", f"--[a-z-]*{_NAME}", rf"--[a-z-]*{_NAME}={_VALUE}"),
     Format(
         "password",
         "(?:PASSW(?:OR)?D|_PWD|_PASS|SECRET|TOKEN|_KEY)=",
         f"(?:PASSW(?:OR)?D|_PWD|_PASS|SECRET|TOKEN|_KEY)={_VALUE}",
     ),
-    Format(
-        "password", " (?:-u|--user) ?[^ ]+:", rf"\bcurl\b.*? (?:-u|--user) ?(?:{_QUOTE})?[\w@.-]+:{_VALUE}"
-    ),
-    Format(
-        "password",
-        "sshpass|mysql|mariadb|redis-cli| login ",
-        rf"\b(?:sshpass -p ?|login[^|;&]*? -p ?|(?:mysql|mariadb)[^|;&]*? -p|redis-cli[^|;&]*? -a ){_VALUE}",
-    ),
-    Format("password", "sudo -S", rf"\b(?:echo|printf) {_VALUE}(?:{_QUOTE})? *\| *sudo -S"),
 )
-"""Where people type passwords. Manuals are full of these, so they are masked only in what we keep or send."""
+"""With those of `passwords`, these are masked only in what we keep or send, since manuals are full of them."""
+_GUESSED = ("credential", "url-password", "password")  # their patterns could run on into a command
 _ALL = FORMATS + _IN_COMMANDS
 _PLACEHOLDER = re.compile(
     rb"^[$<{%*]|[(\[]$|xxxx|\*\*\*|\.\.\.|your|changeme|placeholder|redacted|^(?:pass(?:w(?:or)?d)?|secret|pwd)$",
     re.IGNORECASE,
 )
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}=*|(?<![\\\w+/])[A-Za-z0-9+/]{4,39}=+")
+_PATH = re.compile(r"~|\.\.?/|/(?:[A-Z]?[a-z]+(?:/|$)|$)")
 _KEY_BYTES = 16_384
 _IDENTIFIER = re.compile(
     rb"[/~.]*(?:(?:[A-Z]?[a-z]{2,}|[A-Z]+|[a-z])(?:\d?[A-Z][a-z]{2,})*+\d{0,3}(?:[_./-]+|$))++"
@@ -113,9 +108,8 @@ def _keywords() -> Any:
     keywords = re2.Set.SearchSet()
     for entry in _ALL:
         keywords.Add(entry.keyword)
-    keywords.Add(
-        r'(?i)(?:cookie|pwd|pass|pin|passcode)":|"(?:-u|--user|login|-S)"'
-    )  # only `mask_data` finds these
+    keywords.Add(passwords.KEYWORD)
+    keywords.Add(r'(?i)(?:pass|pin|passcode)":')  # only `mask_data` finds these
     keywords.Compile()
     return keywords
 
@@ -148,9 +142,27 @@ def find(text: str, *, eager: bool = False) -> list[Secret]:
     candidates = _keywords().Match(data)
     if not candidates:
         return []
-    candidates = [index for index in candidates if index < len(_ALL if eager else FORMATS)]
+    formats = sorted(index for index in candidates if index < len(_ALL if eager else FORMATS))
+    matches = [secret for index in formats for secret in _matches(index, data)]
+    if eager:
+        matches = [secret for match in matches if (secret := _short_of_commands(match, text))]
+        matches += [Secret("password", *span) for span in passwords.in_text(text)]
+        commands = passwords.run_variables(text) if matches else ()
+        matches = [s for s in matches if s.name not in _GUESSED or not text.endswith(commands, 0, s.start)]
+    return _joined(matches)
+
+
+def _short_of_commands(secret: Secret, text: str) -> Secret | None:
+    """A person may have to approve the masked text, so no command or path may go under a mask."""
+    if secret.name not in _GUESSED:
+        return secret
+    end = passwords.command_end(text, secret.start, secret.end)
+    is_path = _PATH.match(text, secret.start, end)
+    return secret._replace(end=end) if end > secret.start and not is_path else None
+
+
+def _joined(matches: Iterable[Secret]) -> list[Secret]:
     found: list[Secret] = []
-    matches = [secret for index in sorted(candidates) for secret in _matches(index, data)]
     for secret in sorted(matches, key=lambda secret: secret.start):
         if not found or secret.start >= found[-1].end:
             found.append(secret)
@@ -171,13 +183,26 @@ def _matches(index: int, data: bytes) -> Iterator[Secret]:
 
 
 def mask(text: str) -> str:
+    return _masked(text, find(text, eager=True))
+
+
+def _mask_argv(argv: list[str]) -> list[str]:
+    """An option and its value are two items, so each is masked in the light of the others."""
+    return [
+        _masked(arg, _joined([*find(arg, eager=True), *(Secret("password", *span) for span in spans)]))
+        for arg, spans in zip(argv, passwords.in_argv(argv), strict=True)
+    ]
+
+
+def _masked(text: str, found: Iterable[Secret]) -> str:
     pieces, done = [], 0
-    for secret in find(text, eager=True):
+    for secret in found:
         pieces += [text[done : secret.start], secret.mask]
         done = secret.end
     return "".join(pieces) + text[done:]
 
 
+_ARGV_KEYS = ("argv", "args", "command", "cmd")
 _SECRET_KEY = re.compile(rf"(?:{_NAME}|authorization|cookie|\bpwd|\bpass|\bpin|passcode)$", re.IGNORECASE)
 
 
@@ -185,10 +210,8 @@ def mask_data(value: Any, key: str = "") -> Any:
     """A copy of JSON data with its secrets masked, and whatever sits under a key such as `password`."""
     if isinstance(value, dict):
         return {mask(name): mask_data(item, name) for name, item in value.items()}
-    if key == "argv" and isinstance(value, list):  # an option and its value are two items
-        line = " ".join(map(str, value))
-        hidden = {line[secret.start : secret.end]: secret.mask for secret in find(line, eager=True)}
-        return [reduce(lambda word, pair: word.replace(*pair), hidden.items(), str(item)) for item in value]
+    if key in _ARGV_KEYS and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return _mask_argv(value)
     if isinstance(value, list):
         return [mask_data(item, key) for item in value]
     if isinstance(value, str):
