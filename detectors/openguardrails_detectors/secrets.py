@@ -74,6 +74,14 @@ def _sent(ev: GuardEvent, tokens: dict[str, str], text: str, policy: Policy) -> 
         yield Hit("send-secrets", None, min(tokens.values()))
     elif profile.trust == "untrusted" and not is_understood:
         yield Hit("secret-in-call", None, min(tokens.values()))
+    hits = list(_misplaced(ev, tokens, text, policy))
+    sending = {id(hit.effect.argv) for hit in hits if hit.effect and hit.rule == "send-secrets"}
+    for hit in hits:  # a command that sends the token needs no second finding for showing it
+        if hit.rule == "send-secrets" or not (hit.effect and id(hit.effect.argv) in sending):
+            yield hit
+
+
+def _misplaced(ev: GuardEvent, tokens: dict[str, str], text: str, policy: Policy) -> Iterator[Hit]:
     for effect in ev.effects:
         if effect.kind in ("send", "connect") and not addresses.is_loopback(effect.target):
             for token, name in tokens.items():

@@ -12,7 +12,15 @@ from itertools import accumulate
 from openguardrails._util.regex import compile_regex
 from openguardrails.secrets import programs
 from openguardrails.secrets.programs import Use
-from openguardrails.secrets.words import Command, Span, Word, certain_until, commands_in, line_around
+from openguardrails.secrets.words import (
+    Command,
+    Span,
+    Word,
+    certain_until,
+    commands_in,
+    first_break,
+    line_around,
+)
 
 _NAMES = {name for use in (*programs.ARGUMENTS, *programs.INPUT) for name in use.programs.split()}
 KEYWORD = (
@@ -32,6 +40,7 @@ _READS_AGAIN = frozenset("eval ssh watch su parallel".split())  # these give the
 _SHELLS = frozenset("sh bash zsh dash ksh su python python3 perl node".split())
 _SUBSTITUTION = re.compile(r"\$[({]|`|[<>]\(|\n")
 _OPERATOR = re.compile(r"[;|&<>()]")
+_AND_OR = re.compile(r"&&|\|\|")
 _PATH_OR_OPTION = re.compile(r"[/~*-]|\.\.?(?:/|$)|\.\w+/|\$(?:HOME|PWD)\b|[;|&\s]|@\S*[./]|file://")
 _COMMAND_LINE = re.compile(r"\s['\"]?(?:[/~*]|-+\w|\.\.?(?:/|\s|$)|\$\w)|\s(?:&&|\|\|?)\s")
 _NO_SECRET = re.compile(r"\$\w+|\d+:\d+(?:/\w+)?|(?:%s|\\n|:)+")
@@ -100,11 +109,9 @@ def command_end(text: str, start: int, end: int) -> int:
         end = stop.start()
     if not _OPERATOR.search(text, start, end):
         return end
-    if joined := re.compile(r"&&|\|\|").search(text, start, end):
+    if joined := _AND_OR.search(text, start, end):
         end = joined.start()
-    nearby = max(text.rfind("\n", 0, start) + 1, start - 4096)
-    ends = (command.end for command in commands_in(text, nearby, min(len(text), end + 4096)))
-    return min(end, next(at for at in ends if at >= start))
+    return first_break(text, start, end)
 
 
 def _in_words(words: list[Word], depth: int, is_inert: bool) -> Iterator[Part]:

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-SECRET_NAME = r"(?i:secret|token|passw(?:or)?d|passphrase|[_.-](?:pass|pwd|auth)|(?:api|access|private|secret|account|_)[_-]?key)"
+SECRET_NAME = (
+    r"(?i:secret|token|passw(?:or)?d|passphrase|[_.-](?:pass|pwd|auth)"
+    r"|(?:api|access|private|secret|account|_)[_-]?key)"
+)
 _NEXT = r"\x00"  # patterns see the arguments with this before each
 _ANY = r"[^\x00]"
 _USER = r"[^\x00:]*:"

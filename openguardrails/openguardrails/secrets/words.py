@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 Span = tuple[int, int]
 
+_NEARBY_CHARS = 1024  # how far to look for the quotes around a stretch of a long line
 _TOKEN = re.compile(
     r"""(?P<end>\|\||&&|[;|&()`\n])|(?P<redirect><<<|<<-?|[<>]+&?)"""
     r"""|(?P<word>(?:[^\s;|&()`<>'"\\]++|\\[^\n]|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")++)|\\\n"""
@@ -63,6 +64,14 @@ def _word(text: str, start: int, end: int) -> Word:
         else:
             offsets += range(*piece.span(piece.lastindex or 0))
     return Word("".join(text[at] for at in offsets), offsets)
+
+
+def first_break(text: str, start: int, end: int) -> int:
+    """Where a command first ends within a stretch of the text, or else `end`."""
+    nearby = max(start - _NEARBY_CHARS, 0)
+    line = max(text.rfind("\n", nearby, start) + 1, nearby)
+    tokens = _TOKEN.finditer(text, line, end + _NEARBY_CHARS)
+    return min(end, next((token.start() for token in tokens if token["end"] and token.start() >= start), end))
 
 
 def certain_until(text: str) -> int:
