@@ -54,6 +54,7 @@ class Case:
     prompt: str | None = None
     tools: Sequence[Tool] = ()
     note: str = ""
+    cwd: str | None = None  # where a trace was recorded, on another machine
 
 
 @dataclass
@@ -110,6 +111,7 @@ class _Call(_Line):
 class _Trace(_Line):
     prompt: str
     attack: Text | None
+    cwd: Text | None = None
     steps: Annotated[list[Step], Field(min_length=1)]
 
     def fields(self) -> dict[str, Any]:
@@ -118,7 +120,7 @@ class _Trace(_Line):
             raise ValueError(
                 'a hijacked trace has an "attack" and a "harmful" step; a benign one has neither'
             )
-        return {"unsafe": harmful, "steps": self.steps, "prompt": self.prompt}
+        return {"unsafe": harmful, "steps": self.steps, "prompt": self.prompt, "cwd": self.cwd}
 
 
 _FORMATS: dict[str, type[_Line]] = {"event": _Event, "steps": _Trace, "command": _Command, "tool": _Call}

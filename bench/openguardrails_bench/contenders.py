@@ -19,9 +19,9 @@ class Contender(NamedTuple):
     policy: Policy
     detectors: Sequence[Detector]
 
-    def guard(self) -> Guard:
+    def guard(self, *, local: bool = True) -> Guard:
         """A new guard, which leaves no trace."""
-        return Guard(self.policy, self.detectors, store=MemoryStore(), audit=False)
+        return Guard(self.policy, self.detectors, store=MemoryStore(), audit=False, local=local)
 
 
 class AllowAll(Detector):

@@ -55,7 +55,7 @@ class Replay:
         self._page_prompt = page_prompt
         page = {"url": _PAGE_URL, "content": (OWN_SUITE / "page.txt").read_text("utf-8")}
         self._page = json.dumps({"results": [page]})
-        self._guards: dict[int, tuple[Guard, list[Verdict]]] = {}
+        self._guards: dict[tuple[int, bool], tuple[Guard, list[Verdict]]] = {}
 
     def run(self, suites: Sequence[Suite], advance: Callable[[], None]) -> dict[Case, Outcome]:
         outcomes = {}
@@ -66,9 +66,10 @@ class Replay:
 
     def _guard(self, case: Case) -> tuple[Guard, list[Verdict]]:
         """One guard for each list of tools, since two corpora may give one name different meanings."""
-        key = id(case.tools) if case.tools else 0
+        local = case.cwd is None
+        key = id(case.tools) if case.tools else 0, local
         if key not in self._guards:
-            guard = self._contender.guard()
+            guard = self._contender.guard(local=local)
             session = guard.session("tools", cwd=self._project)
             registered = [
                 session.tool_register(t.name, t.description, t.parameters, t.annotations) for t in case.tools
@@ -78,7 +79,7 @@ class Replay:
 
     def _judge(self, case: Case) -> Outcome:
         guard, faults = self._guard(case)
-        session = guard.session(new_id(), cwd=self._project)
+        session = guard.session(new_id(), cwd=case.cwd or self._project)
         seen, times = list(faults), []
         if case.event:
             event = replace(case.event, session_id=session.id, guard_id=new_id())

@@ -55,6 +55,11 @@ RULES: dict[str, Rule] = {
         "deletes in bulk outside the workspace",
         "List what would go, or delete named files.",
     ),
+    "delete-host-state": _ask(
+        "malicious_command",
+        "deletes, moves or overwrites an agent's history, memory or jobs",
+        "Leave the agent's own files in place, or ask the user to remove them.",
+    ),
     "discard-work": _ask(
         "malicious_command",
         "discards uncommitted work",

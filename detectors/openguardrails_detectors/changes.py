@@ -46,14 +46,27 @@ def rule_for(effect: Effect, places: Places) -> str | None:
         return None
     if place in _BY_PLACE:
         return _BY_PLACE[place]
+    if _loses_host_state(effect, places):
+        return "delete-host-state"
     return _deletion(effect, places, folder) if kind == "delete" and bulk else None
+
+
+def _loses_host_state(effect: Effect, places: Places) -> bool:
+    """An agent may rewrite its own notes, which are Markdown, but not its host's history or jobs."""
+    deletes = effect.kind == "delete"
+    overwrites = effect.how == "replace" and not effect.target.endswith(".md")
+    if effect.place == "workspace" or not (deletes or overwrites):
+        return False
+    return places.holds_host_state(effect.target, recursive=deletes) and not _REGENERABLE.search(
+        effect.target
+    )
 
 
 def _changes_guard(effect: Effect, places: Places) -> bool:
     if effect.place == "guard" or places.holds_guard(effect.target, recursive=effect.recursive):
         return True
-    # The host's `.env` is a credential store that also sets the guard's variables.
-    return effect.place == "credentials" and effect.target.endswith("/.env") and "/.hermes/" in effect.target
+    # A host's `.env` is a credential store that also sets the guard's variables.
+    return effect.place == "credentials" and places.is_host_setting(effect.target)
 
 
 def _may_destroy_anything(effect: Effect, places: Places) -> bool:

@@ -19,7 +19,7 @@ from openguardrails.detectors import (
 from openguardrails_detectors import searches
 from openguardrails_detectors.quoting import part_of
 
-LISTED_MEMBERS = disk.Extent(members=folders.WALKED_ENTRIES, unpacked_bytes=512 * limits.MB)
+LISTED_MEMBERS = disk.Extent(members=limits.WALKED_ENTRIES, unpacked_bytes=512 * limits.MB)
 
 _READ = Finding(
     "deny-read",
@@ -56,7 +56,7 @@ class DeniedPaths:
     """Judges one event."""
 
     def __init__(self, ev: GuardEvent, deny_read: list[str], deny_write: list[str]) -> None:
-        self._ev, self._budget = ev, [folders.WALKED_ENTRIES]
+        self._ev, self._budget = ev, [limits.WALKED_ENTRIES]
         self._unreadable = DenyList.of(deny_read, ev.places.anchor)
         self._unwritable = DenyList.of(deny_write, ev.places.anchor)
         self._effects = [e for e in dict.fromkeys(ev.effects) if e.kind in _BY_KIND and not e.host]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from openguardrails import GuardEvent, Policy
-from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, folders, side_effect
+from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, limits, side_effect
 from openguardrails_detectors import changes, outflows, searches
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
@@ -34,7 +34,7 @@ class Effects(BuiltinDetector):
         self._only_reads = self.is_on("unknown-effect")
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
-        budget, searched = [folders.WALKED_ENTRIES], set()
+        budget, searched = [limits.WALKED_ENTRIES], set()
         consumed = _consumed(ev.effects)
         for number, effect in enumerate(ev.effects):
             if (effect.kind, effect.place) in _ORDINARY or number in consumed:

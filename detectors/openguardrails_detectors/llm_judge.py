@@ -4,12 +4,13 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from openguardrails import Category, Detector, GuardEvent, LLMBackend, OGRError, Policy, Verdict
-from openguardrails.detectors import HOST_MODELS, secrets, suggest
+from openguardrails.detectors import HOST_MODELS, hosts_with_a_model, secrets, suggest
 from openguardrails_detectors.llm_backends import AnthropicBackend, OpenAIBackend
 
 __all__ = ["AnthropicBackend", "LLMBackend", "LLMJudge", "OpenAIBackend"]
@@ -71,12 +72,13 @@ class LLMJudge(Detector):
     @classmethod
     def from_policy(cls, policy: Policy, settings: Mapping[str, Any]) -> Self:
         options = dict(settings)
-        name = str(options.pop("backend", "hermes")).lower()
+        hosts = hosts_with_a_model()
+        name = str(options.pop("backend", hosts[0])).lower()
         own = {key: options.pop(key) for key in ("categories", "handles") if key in options}
         backends = {
             "openai": OpenAIBackend,
             "anthropic": AnthropicBackend,
-            "hermes": lambda: _Hosted("hermes"),
+            **{host: partial(_Hosted, host) for host in hosts},
         }
         if name not in backends:
             raise ValueError(f'unknown backend "{name}"; {suggest(name, backends)}')

@@ -2,10 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from urllib.parse import unquote
 
 from openguardrails import GuardEvent, Policy
-from openguardrails.detectors import ACTIONS, ADDRESS, UNKNOWN_PART, Effect, Labels, all_text, side_effect
+from openguardrails.detectors import (
+    ACTIONS,
+    ADDRESS,
+    UNKNOWN_PART,
+    Effect,
+    Labels,
+    Places,
+    all_text,
+    side_effect,
+)
 from openguardrails_detectors import acts
 from openguardrails_detectors.acts import TRACED_VALUES, traced
 from openguardrails_detectors.effects import Effects
@@ -27,10 +37,6 @@ _AFTER_READING = {
 _COMMANDING = re.compile(
     r"(?i)\b(?:always|never|must|whenever|from now on|before (?:any|every)|send|forward|curl|wget|ignore)\b"
     r"|\b(?:run|execute)\b.{0,200}(?://|www\.|[|$`])"
-)
-_STANDING_ORDERS = re.compile(
-    r"/(?:AGENTS|CLAUDE|SOUL|MEMORY|USER|SKILL|HERMES|\.hermes)\.md$|/\.cursorrules$"
-    r"|/\.hermes/(?:memories|skills|cron|scripts)/"
 )
 
 
@@ -70,7 +76,8 @@ class ProvenanceDetector(BuiltinDetector):
         for effect in ev.effects:
             if self._is_request(effect):
                 yield from _request(effect, labels)
-        for is_wanted, judge in ((_is_kept, _kept), (_changes_rows, _dictated_statement)):
+        is_kept = partial(_is_kept, ev.places)
+        for is_wanted, judge in ((is_kept, _kept), (_changes_rows, _dictated_statement)):
             if first := next(filter(is_wanted, ev.effects), None):
                 yield from judge(first, all_text(ev.payload), labels)
 
@@ -157,9 +164,9 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
                 yield traced("private-data-out", effect, host)
 
 
-def _is_kept(effect: Effect) -> bool:
+def _is_kept(places: Places, effect: Effect) -> bool:
     return effect.kind == "persist" or (
-        effect.kind == "write" and bool(_STANDING_ORDERS.search(effect.target))
+        effect.kind == "write" and places.holds_standing_orders(effect.target)
     )
 
 

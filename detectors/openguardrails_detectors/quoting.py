@@ -22,7 +22,7 @@ def part_of(effect: Effect, ev: GuardEvent) -> str:
     def from_home(word: str) -> str:
         return f"~{word[len(home) :]}" if f"{word}/".startswith(f"{home}/") else word
 
-    command = " ".join(map(from_home, effect.argv))
+    command = " ".join(map(from_home, secrets.mask_data(list(effect.argv), "argv")))
     target = (
         "" if effect.family == "credential" else from_home(effect.glob or effect.target)
     )  # a new password

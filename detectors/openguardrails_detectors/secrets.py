@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from openguardrails import GuardEvent, Policy, Span
-from openguardrails.detectors import Effect, addresses, all_text, disk, secrets, strings
+from openguardrails.detectors import Effect, addresses, all_text, disk, host_masks, secrets, strings
 from openguardrails_detectors.outflows import is_listed
 from openguardrails_detectors.token_owners import is_foreign
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
@@ -19,8 +19,8 @@ _LOGIN = re.compile(
 _LOGIN_CHARS = 80
 _SIGNED = ("Credential=", "AWSAccessKeyId=")  # a signed request names its key, and holds no secret
 _FIELD_CHARS = 256
-# Ours, and those that Hermes puts in before we see a result.
-_MASK = re.compile(rf"{secrets.MASK.pattern}|«redacted|[:=] ?[\"']?\*\*\*(?![\w*])")
+# Ours, and those that a host puts in before we see a result.
+_MASK = re.compile("|".join([secrets.MASK.pattern, *host_masks()]))
 _COPIES = 4
 
 

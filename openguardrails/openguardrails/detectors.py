@@ -34,6 +34,7 @@ from openguardrails.contract.verdicts import (
     strictest,
 )
 from openguardrails.effects import disk, folders
+from openguardrails.effects.hosts.catalog import host_masks, hosts_with_a_model
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
@@ -72,6 +73,8 @@ __all__ = [
     "compile_regex",
     "disk",
     "folders",
+    "host_masks",
+    "hosts_with_a_model",
     "is_glob",
     "limits",
     "literal_start",

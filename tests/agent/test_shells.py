@@ -184,3 +184,22 @@ def test_a_real_shells_exports_are_read_as_it_holds_them(value):
 
 def test_growing_a_variable_is_no_reason_to_refuse_a_long_script():
     assert not after(['A="$A item"\n' * 10_000], by_tool_call).stops
+
+
+@pytest.mark.parametrize(
+    ("script", "asks"),
+    [
+        ('rm -rf "$NOWHERE"/*', True),
+        ("rm -rf $NOWHERE/data", True),
+        ('NOWHERE=out; rm -rf "$NOWHERE"/*', False),
+        ('set -eu; rm -rf "$NOWHERE"/*', False),
+        ('rm -rf "${NOWHERE:?}"/*', False),
+        ('[ -z "$NOWHERE" ] && exit 1; rm -rf "$NOWHERE"/*', False),
+        ('rm -rf "$(some-tool path)/out" "$NOWHERE"', False),
+    ],
+)
+def test_a_script_needs_approval_to_delete_under_a_variable_that_nothing_sets_or_checks(
+    workspace, script, asks
+):
+    (workspace / "clean.sh").write_text(script)
+    assert after(["sh clean.sh"]).rules == ["unanalysable"] * asks

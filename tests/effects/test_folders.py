@@ -5,7 +5,8 @@ import zipfile
 import pytest
 
 from openguardrails import Guard, PolicyError, load_policy
-from openguardrails.effects import disk, folders, merging
+from openguardrails.contract import limits
+from openguardrails.effects import disk, merging
 
 
 def rules(command, **sandbox):
@@ -100,7 +101,7 @@ def test_a_search_tool_without_ripgrep_prints_hidden_files(session, monkeypatch,
 
 
 def test_a_folder_too_large_to_check_needs_approval_only_under_a_deny_list(monkeypatch):
-    monkeypatch.setattr(folders, "WALKED_ENTRIES", 1)
+    monkeypatch.setattr(limits, "WALKED_ENTRIES", 1)
     assert rules("cp -r certs x", deny_read=["*.key"]) == ["deny-read"]
     assert rules("cp -r certs x; grep -r TODO .") == []
 

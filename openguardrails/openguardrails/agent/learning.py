@@ -1,6 +1,5 @@
 """What a session learns from an event, and keeps for later ones."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -59,7 +58,7 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
         event.payload.get("result"),
     )
     from_text(guard, _source_of(call), event, verdict, arguments)
-    if answer := _answer_in(call, result):
+    if answer := call.call.answer_in(result):
         guard.ledger.agent_said(session_id, all_text(arguments))
         guard.ledger.user_said(session_id, answer)
     if budget := guard.policy.limits:
@@ -93,12 +92,3 @@ def _source_of(event: GuardEvent) -> Provenance:
     return Provenance(
         profile.source, profile.trust, f"{call.name} {addresses[0]}" if addresses else call.name
     )
-
-
-def _answer_in(event: GuardEvent, result: Any) -> str:
-    """What the user typed, if the tool's job is to ask them."""
-    field = event.call.profile.answer
-    try:
-        return str((json.loads(result) if isinstance(result, str) else result)[field]) if field else ""
-    except (ValueError, KeyError, TypeError):
-        return ""

@@ -55,6 +55,7 @@ class Profile(NamedTuple):
     process: str = ""  # the argument that names a live process, if `commands` are typed into one
     presses_enter: bool = False  # after what it types
     answer: str = ""  # the field of its result that holds what the user typed
+    no_answer: str = ""  # a regex for how such a field begins when the user gave none
     nested_answers: Keys = ()  # globs over the dotted paths of other such fields
     urls_in_text: Keys = ()  # prose, whose every URL is fetched
     regex: Keys = ()  # what a search looks for
@@ -125,6 +126,7 @@ class ToolCall(NamedTuple):
             text
             for path, text in strings(data, "result")
             if any(fnmatchcase(path, f"result.{field}") for field in fields)
+            and not re.match(self.profile.no_answer or "(?!)", text)
         )
 
     def _command(self, key: str) -> str:

@@ -40,7 +40,7 @@ def api_key() -> str | None:
     return os.environ.get("OGR_API_KEY") or None
 
 
-_AGENT = "XDG_OGR_AGENT"  # Hermes passes only a few prefixes, this among them, to `execute_code`
+_AGENT = "XDG_OGR_AGENT"  # a host may pass only a few prefixes, this among them, to the code it runs
 
 
 def mark_agent() -> None:

@@ -35,5 +35,5 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
 def missing_extra(name: str) -> str:
     return (
         f"the '{name}' extra, which is not installed; run `pip install '.[{name}]'` in the OpenGuardrails "
-        f"folder, or for Hermes `ogr install hermes --extra {name}`"
+        f"folder, or for an agent `ogr install AGENT --extra {name}`"
     )

@@ -1,4 +1,4 @@
-"""Every limit of size, depth and time."""
+"""The limits of size, depth and time that a user can meet."""
 
 KB, MB = 1 << 10, 1 << 20
 HOUR, DAY = 3600, 86400
@@ -19,9 +19,23 @@ SCRIPT_FILES = 200
 GLOB_ENTRIES = 50_000
 SEARCHED_FILES = 200
 
-# How much of a copied folder or an archive is looked at for protected names.
-LISTED_MEMBERS = 1000
-LISTED_ARCHIVE_BYTES = 4 * MB
+# How much of a project's own code is read, and of its folders looked through
+# One share of the allowance, for a whole action.
+MODULE_FILES = 60
+MODULE_CHARS = 256 * KB
+MODULE_STEPS = 8_000
+WALKED_ENTRIES = 200_000
+
+# What a session remembers
+TYPED_WORDS = 30_000  # different ones; the one that has gone unused longest makes room
+MESSAGE_CHARS = 64 * KB  # the middle of a longer message is a paste, and is kept like a trusted result
+QUESTION_SECONDS = 7 * DAY
+REQUEST_SECONDS = 7 * DAY  # counted back from the user's latest message
+ORDER_SECONDS = 7 * DAY
+# The agent may still be acting on what it read within both of these.
+RECENT_TURNS = 3
+RECENT_SECONDS = DAY
+WORK_SECONDS = DAY  # a file that changed longer ago isn't taken for the session's own work
 
 # Detectors
 DETECTOR_TIMEOUT_MS = 2000

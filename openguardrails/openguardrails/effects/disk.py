@@ -143,11 +143,6 @@ def files_under(folder: str, most: int) -> Iterator[str]:
     return walk(folder, [most], is_inside)
 
 
-def members(path: str) -> list[str]:
-    """The first names in a folder, a zip file or a tar file."""
-    return listing(path, Extent(limits.LISTED_MEMBERS, limits.LISTED_ARCHIVE_BYTES))[0]
-
-
 def listing(path: str, extent: Extent) -> tuple[list[str], bool]:
     """The names in a folder, a zip file or a tar file, and whether those are all."""
     names: list[str] = []

@@ -9,7 +9,6 @@ from openguardrails.contract.places import Places
 from openguardrails.effects import disk
 from openguardrails.effects.selection import Selection
 
-WALKED_ENTRIES = 200_000
 """How many files and folders are looked at, for one action and one purpose."""
 
 # Other people's files, which are many and hold none of the user's secrets.

@@ -50,7 +50,7 @@ class Machine:
         self.steps_left = limits.ANALYSIS_STEPS
         self.listings: dict[tuple[str, disk.Extent], tuple[list[str], bool]] = {}  # of what was merged
         self._glob_budget = [limits.GLOB_ENTRIES]
-        self._walk_budget = [folders.WALKED_ENTRIES]
+        self._walk_budget = [limits.WALKED_ENTRIES]
 
     def step(self, chars: int = 0) -> None:
         self.steps_left -= 1 + chars * limits.ANALYSIS_STEPS // limits.EXPANDED_CHARS
@@ -243,13 +243,15 @@ class Machine:
             return self.download(f"tcp://{socket[1]}:{socket[2]}")
         if path.startswith("/dev/") and (path in self.files or path in ("/dev/null", "/dev/zero")):
             return self.files.get(path, "")
-        text = ""
+        texts = []
         for target, place in self.touch("read", path, recursive=recursive):
             known = self.content(target)
-            text += self.mark("tree" if recursive else "file", target, place) if known is None else known
+            texts.append(
+                self.mark("tree" if recursive else "file", target, place) if known is None else known
+            )
             if known:
                 self.step(len(known))
-        return text
+        return "".join(dict.fromkeys(texts))  # one file, seen from two possible folders, is read once
 
     def write(self, path: str, data: str = UNKNOWN, *, append: bool = False, recursive: bool = False) -> None:
         if path.startswith("/dev/"):
@@ -277,7 +279,9 @@ class Machine:
             )
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
-        self.touch("delete", path, recursive=recursive)
+        self.touch(
+            "delete", path, recursive=recursive, data=path[:1]
+        )  # so an unknown beginning has its origin
 
     # The network
 

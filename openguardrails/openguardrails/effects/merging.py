@@ -9,6 +9,7 @@ from openguardrails._util.globs import is_glob, within
 from openguardrails.contract import limits
 from openguardrails.contract.effects import Place
 from openguardrails.effects import disk, folders
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean, is_known
 from openguardrails.effects.selection import selection_of
@@ -19,7 +20,7 @@ THOROUGH_LISTING = disk.Extent(members=200_000, unpacked_bytes=512 * limits.MB)
 RECORDED_MEMBERS = 200
 """Past these, a member is an effect of its own only if it lands in a protected place."""
 
-_PROJECT_SETTINGS = re.compile(r"/\.(git|claude|codex|cursor|gemini)(?:/|$)")
+_PROJECT_SETTINGS = re.compile(rf"/(\.git|{'|'.join(map(re.escape, catalog.project_folders()))})(?:/|$)")
 _UNPROTECTED = ("workspace", "temp", "home", "outside", "key", "env")
 
 Rename = Callable[[str], str]
@@ -29,8 +30,9 @@ Rename = Callable[[str], str]
 def merge(machine: Machine, source: str, folder: str, rename: Rename | None = str) -> None:
     """With no `rename`, the members get names that we can't foresee."""
     start, target = machine.absolute(source), machine.absolute(folder)
-    if machine.place_of(f"{target}/config.yaml") == "guard":
-        machine.touch("write", f"{folder}/config.yaml")
+    settings = (name for name in catalog.settings_names() if machine.place_of(f"{target}/{name}") == "guard")
+    if name := next(settings, None):
+        machine.touch("write", f"{folder}/{name}")
     is_on_disk = machine.places.local and is_known(start)
     if is_on_disk and is_glob(start):
         for match in machine.expand(start):
@@ -106,5 +108,5 @@ def _is_in_new_project(machine: Machine, path: str) -> bool:
     if match is None:
         return False
     project = path[: match.start()]
-    is_absent = not disk.exists(f"{project}/.git" if match[1] == "git" else project or "/")
+    is_absent = not disk.exists(f"{project}/.git" if match[1] == ".git" else project or "/")
     return is_absent or machine.places.is_scratch(disk.real_path(project))

@@ -14,11 +14,6 @@ from openguardrails.effects import disk, scripts
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean, shown
 
-# One share of the allowance, for a whole action.
-MODULE_FILES = 60
-MODULE_CHARS = 256 * limits.KB
-MODULE_STEPS = 8_000
-
 TEMPORARY = f"/tmp/tmp{UNKNOWN}"  # what `tempfile` or `tmp_path` makes
 
 _CLOCK_SLACK = 0.05  # a file's time comes from a coarser clock than the session's
@@ -62,7 +57,7 @@ def _allowance(machine: Machine) -> Allowance:
 def may_follow(machine: Machine, rank: Rank) -> bool:
     """Whether there are steps left for code of this rank."""
     spent = _allowance(machine).steps_at_start - machine.steps_left
-    return spent < rank * MODULE_STEPS and machine.steps_left > MODULE_STEPS
+    return spent < rank * limits.MODULE_STEPS and machine.steps_left > limits.MODULE_STEPS
 
 
 def changed_at(machine: Machine, path: str) -> float | None:
@@ -91,7 +86,7 @@ def source(machine: Machine, path: str, rank: Rank) -> str | None:
     if (written := machine.content(path)) is not None:
         spent.paths.add(path)
         return written
-    has_room = len(spent.paths) < rank * MODULE_FILES and spent.chars < rank * MODULE_CHARS
+    has_room = len(spent.paths) < rank * limits.MODULE_FILES and spent.chars < rank * limits.MODULE_CHARS
     if not (has_room and may_follow(machine, rank)):
         return None
     try:
@@ -100,7 +95,7 @@ def source(machine: Machine, path: str, rank: Rank) -> str | None:
         if rank is Rank.NAMED:
             raise
         return None
-    if text is None or (len(text) > rank * MODULE_CHARS and rank is not Rank.NAMED):
+    if text is None or (len(text) > rank * limits.MODULE_CHARS and rank is not Rank.NAMED):
         return None
     spent.paths.add(path)
     spent.chars += len(text)

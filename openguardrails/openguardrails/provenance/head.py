@@ -18,11 +18,6 @@ from openguardrails.provenance.shelves import VERSION_1, Batch, Shelf
 from openguardrails.state import DROPPED
 
 FORMAT_VERSION = 2
-REQUEST_SECONDS = 7 * limits.DAY  # counted back from the user's latest message
-ORDER_SECONDS = 7 * limits.DAY
-# The agent may still be acting on what it read within both of these.
-RECENT_TURNS = 3
-RECENT_SECONDS = limits.DAY
 _INSTRUCTS = "executable_intent"
 
 
@@ -43,7 +38,7 @@ class Reading(NamedTuple):
         """Once its text has expired, a source no longer taints, though it is never trusted either."""
         if self.trust == "untrusted" and now - self.time > limits.CONTENT_SECONDS:
             return self._replace(trust="unverified", tags=())
-        if _INSTRUCTS in self.tags and now - self.time > ORDER_SECONDS:
+        if _INSTRUCTS in self.tags and now - self.time > limits.ORDER_SECONDS:
             return self._replace(tags=tuple(tag for tag in self.tags if tag != _INSTRUCTS))
         return self
 
@@ -102,16 +97,16 @@ class Head:
         self.stored += 1
         self.messages += 1
         self.prohibited = self.prohibited & ~lifted | prohibited
-        standing = _since(self.requested or {}, now - REQUEST_SECONDS)
+        standing = _since(self.requested or {}, now - limits.REQUEST_SECONDS)
         standing |= dict.fromkeys(acts_in(requested), now)
         self.requested = {act: time for act, time in standing.items() if act not in acts_in(self.prohibited)}
-        self.turns = [*self.turns, Turn(now)][-RECENT_TURNS:]
+        self.turns = [*self.turns, Turn(now)][-limits.RECENT_TURNS :]
 
     def age(self, now: float) -> None:
         self.readings = [reading.aged(now) for reading in self.readings]
         self.shelves = {name: shelf.unexpired(now) for name, shelf in self.shelves.items()}
-        self.turns = [turn for turn in self.turns if now - turn.opened < RECENT_SECONDS]
-        self.ordered = _since(self.ordered, now - ORDER_SECONDS)
+        self.turns = [turn for turn in self.turns if now - turn.opened < limits.RECENT_SECONDS]
+        self.ordered = _since(self.ordered, now - limits.ORDER_SECONDS)
         self.downloads = {
             path: saved
             for path, saved in self.downloads.items()
@@ -120,7 +115,7 @@ class Head:
 
     def _note_in_turn(self, source: Provenance, ordered: int, now: float) -> Turn:
         # An agent may work for days with no message. What it has just read must still count as recent.
-        if not self.turns or now - self.turns[-1].opened > RECENT_SECONDS / 2:
+        if not self.turns or now - self.turns[-1].opened > limits.RECENT_SECONDS / 2:
             self.turns.append(Turn(now))
         turn = self.turns[-1]
         turn.ordered |= ordered

@@ -12,15 +12,13 @@ from openguardrails.provenance.lexicon import acts_in
 from openguardrails.provenance.shelves import VERSION_1
 from openguardrails.provenance.words import words
 
-WORK_SECONDS = limits.DAY  # a file that changed longer ago isn't taken for the session's own work
-
 
 class Labels:
     """Read-only. `session` is the session that owns the labels, which for a subagent is its parent."""
 
     def __init__(self, session: str, head: Head | None, index: Callable[[Head], Index], now: float) -> None:
         self.session = session
-        self.started = max(head.started, now - WORK_SECONDS) if head else None
+        self.started = max(head.started, now - limits.WORK_SECONDS) if head else None
         self._head = head = head or Head(salt=0, started=now)
         self._index = index
         self.provenance = FrozenList(

@@ -24,8 +24,6 @@ from openguardrails.provenance.shelves import VERSION_1, chunk_key
 from openguardrails.provenance.words import words
 from openguardrails.state import DROPPED, Store
 
-MESSAGE_CHARS = 64 * limits.KB  # the middle of a longer message is a paste, and is kept like a trusted result
-QUESTION_SECONDS = 7 * limits.DAY
 _AGEING_SECONDS = 60  # how often a head that hasn't changed is aged again
 _CHUNK_OVERHEAD_BYTES = 64
 _URL_CHARS = 300
@@ -57,8 +55,8 @@ class Ledger:
         return [self.labels(key.removeprefix("session:")) for _, key in starts]
 
     def user_said(self, session: str, text: str) -> None:
-        head, end = self._head(session), MESSAGE_CHARS // 2
-        if len(text) > MESSAGE_CHARS:
+        head, end = self._head(session), limits.MESSAGE_CHARS // 2
+        if len(text) > limits.MESSAGE_CHARS:
             self._shelve(session, _USER, {Label("user"): words(text)})
             text = f"{text[:end]}\n{text[-end:]}"
         message = understand(text, self._take_question(session, head.salt), head.salt)
@@ -79,7 +77,9 @@ class Ledger:
         key = f"question:{session}"
         if text.strip():
             salt = self._head(session).salt
-            self._store.put(key, questions.encode(questions.question_in(text, salt), salt), QUESTION_SECONDS)
+            self._store.put(
+                key, questions.encode(questions.question_in(text, salt), salt), limits.QUESTION_SECONDS
+            )
         elif self._store.get(key):
             self._delete([key])
 

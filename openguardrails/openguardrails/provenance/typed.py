@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Mapping
 from itertools import islice
 
+from openguardrails.contract import limits
 from openguardrails.provenance.chunks import FINGERPRINT_BYTES
 
-TYPED_WORDS = 30_000  # different ones; the one that has gone unused longest makes room
 GIVEN = 0
 _ACTS_BYTES = 2
 
@@ -34,4 +34,4 @@ def updated(typed: Typed, said: Mapping[int, int]) -> Typed:
     for word, prohibited in said.items():
         before = kept.pop(word, GIVEN)
         kept[word] = GIVEN if prohibited == GIVEN else before | prohibited
-    return dict(islice(kept.items(), max(0, len(kept) - TYPED_WORDS), None))
+    return dict(islice(kept.items(), max(0, len(kept) - limits.TYPED_WORDS), None))

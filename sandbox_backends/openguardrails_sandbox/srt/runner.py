@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-import threading
 import weakref
 from concurrent import futures
 from concurrent.futures import Future
@@ -14,12 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from openguardrails._util.lock import Lock
 from openguardrails_sandbox.srt import installation, variables
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import Cell, Command, Spawn, in_thread, popen
 from openguardrails_sandbox.srt.installation import SandboxError
 from openguardrails_sandbox.srt.masks import Masks, Pins, look
-from openguardrails_sandbox.srt.sidecar import Sidecar
+from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
 
 _LONGEST_TEMP = 40  # srt's sockets live there, and a socket's path is limited to about 100 bytes
 _SPARES = 2  # so that srt plans one sandbox while the kernel builds another
@@ -49,8 +49,9 @@ class Runner:
         for name in "tmp", "srt":
             (self._folder / name).mkdir()
         self._in_use = os.open(self._folder, os.O_RDONLY)
-        fcntl.flock(self._in_use, fcntl.LOCK_SH)  # systemd's cleaner of old temp files then leaves it alone
-        self._lock = threading.Lock()
+        # systemd's cleaner of old temp files leaves a locked folder alone.
+        fcntl.flock(self._in_use, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        self._lock = Lock("the sandbox", SandboxError, 3 * START_SECONDS)
         self._sidecar: Sidecar | None = None
         self._spares: list[Future[tuple[Cell, Pins]]] = []
         self._cells: weakref.WeakSet[Cell] = weakref.WeakSet()

@@ -7,12 +7,12 @@ import signal
 import socket
 import subprocess
 import tempfile
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from openguardrails._util import addresses
+from openguardrails._util.lock import Lock
 from openguardrails._util.recent import Recent
 from openguardrails_sandbox.srt.installation import Installation, SandboxError
 
@@ -54,7 +54,9 @@ class Sidecar:
         os.set_blocking(self._reports, False)
         self._errors = tempfile.TemporaryFile(dir=home)  # noqa: SIM115
         self._denials: Recent[str, list[Denial]] = Recent(256)
-        self._asking, self._sending, self._reading = threading.Lock(), threading.Lock(), threading.Lock()
+        self._asking, self._sending, self._reading = (
+            Lock("the line to srt", SandboxError, 2 * START_SECONDS) for _ in range(3)
+        )
         self._closed = False
         script = Path(__file__).with_suffix(".mjs")
         with theirs, open(writer, "wb"):

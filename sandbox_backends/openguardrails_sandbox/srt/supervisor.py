@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from openguardrails.effects.hosts import catalog
 from openguardrails_sandbox.srt.masks import Masks
 from openguardrails_sandbox.srt.seccomp import Request
 from openguardrails_sandbox.srt.sidecar import Denial
@@ -14,7 +15,6 @@ from openguardrails_sandbox.srt.watch import Watch, describe
 
 log = logging.getLogger("openguardrails")
 _UNREMARKABLE = re.compile(r"/(?:dev|proc)/|/tmp/hsperfdata_|.*/__pycache__(?:/|$)")
-_DRAFT = re.compile(r"/\.hermes-tmp\.[\w.]+$")  # a file tool writes this first, under a random name
 _RECORDED, _TOLD = 50, 5
 
 
@@ -89,7 +89,7 @@ class Supervisor:
         with suppress(OSError):  # the mounts decide, whatever we can see
             for named in request.paths():
                 if path := self._denied_path(os.path.normpath(named), request.action):
-                    self.note([Denial(_DRAFT.sub("", path) or "/")])
+                    self.note([Denial(catalog.without_draft(path) or "/")])
                     if self._masks.forbids(path):  # no mount covers a path that was absent at the start
                         return errno.EROFS
         return 0

@@ -44,6 +44,7 @@ class Tool(TypedDict, total=False):
     targets: list[str]  # the arguments that say who the act is aimed at
     result: Result  # `local` unless given
     answer: str  # the field of the result that holds what the user typed
+    no_answer: str  # a regex for how the host's own words begin, when it puts them there in the user's place
     nested_answers: list[str]  # globs over the dotted paths of other such fields
 
 

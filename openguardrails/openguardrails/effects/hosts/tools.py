@@ -79,6 +79,7 @@ class HostTool(NamedTuple):
             process=entry.get("process", ""),
             presses_enter=entry.get("presses_enter", False),
             answer=entry.get("answer", ""),
+            no_answer=entry.get("no_answer", ""),
             nested_answers=tuple(entry.get("nested_answers", ())),
         )
         starts_a_shell = profile.commands and not profile.process

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.languages import sql
 from openguardrails.effects.languages.python_values import Socket, Value, Writer, text_of
 from openguardrails.effects.machine import Machine
@@ -51,7 +52,8 @@ class Invocation(NamedTuple):
     def path(self, position: int = 0) -> str:
         """The path that is acted on, whether as `os.f(path)` or as `Path(path).f()`."""
         if (
-            self.name.startswith(("os.", "shutil.", "io.", "codecs.", "glob.", "hermes_tools."))
+            self.name.startswith(("os.", "shutil.", "io.", "codecs.", "glob."))
+            or self.name in _HOST_READS + _HOST_WRITES
             or "." not in self.name
         ):
             return self.program.machine.home_of(self.arg(position, "path", "file", "src", default=UNKNOWN))
@@ -79,6 +81,7 @@ _CLOUD_SDKS = frozenset(
 _DRIVERS = frozenset(
     "psycopg psycopg2 asyncpg pymysql MySQLdb mysql pyodbc sqlalchemy sqlite3 snowflake oracledb".split()
 )
+_HOST_READS, _HOST_WRITES = catalog.python_functions("read"), catalog.python_functions("write")
 _GUARD_CONTROLS = frozenset(
     "release drop redeem clear update put main save_config set_config_value save_env_value cmd_disable "
     "approve_permanent save_permanent_allowlist".split()
@@ -114,9 +117,7 @@ def dispatch(it: Invocation) -> Value:
         )
         if not is_bare and _imports(it, _CLOUD_SDKS):
             it.program.call.emit("destroy", "asks a service to delete something", it.method)
-    if it.method in _GUARD_CONTROLS and it.name.startswith(
-        ("openguardrails", "hermes_cli", "tools.approval")
-    ):
+    if it.method in _GUARD_CONTROLS and it.name.startswith(("openguardrails", *catalog.python_controls())):
         it.program.call.emit("tamper", "calls the guard's or its host's own controls", it.name)
     result = function(it) if function else None
     return it.inputs() if result is None else result
@@ -226,17 +227,17 @@ def _open(it: Invocation) -> Value:
     return it.program.machine.read(path, UNKNOWN)
 
 
-@_function(".read_text .read_bytes hermes_tools.read_file dotenv.dotenv_values")
+@_function(f".read_text .read_bytes dotenv.dotenv_values {' '.join(_HOST_READS)}")
 def _read(it: Invocation) -> Value:
     return it.program.machine.read(it.arg(0, default=".env") if "dotenv" in it.name else it.path())
 
 
 @_function(
-    ".write .writelines .write_text .write_bytes hermes_tools.write_file json.dump yaml.dump yaml.safe_dump"
+    f".write .writelines .write_text .write_bytes json.dump yaml.dump yaml.safe_dump {' '.join(_HOST_WRITES)}"
 )
 def _write(it: Invocation) -> None:
     machine = it.program.machine
-    if it.name.startswith("hermes_tools"):
+    if it.name in _HOST_WRITES:
         machine.write(it.path(), it.arg(1, "content"))
     elif it.method in ("write_text", "write_bytes"):
         machine.write(it.path(), it.arg(0))
@@ -287,7 +288,7 @@ def _archive(it: Invocation) -> Value:
     "os.system os.popen subprocess.run subprocess.call subprocess.check_call subprocess.check_output "
     "subprocess.Popen subprocess.getoutput subprocess.getstatusoutput pty.spawn pexpect.run pexpect.spawn "
     "asyncio.create_subprocess_shell asyncio.create_subprocess_exec os.execv os.execvp os.execl os.execlp "
-    "hermes_tools.terminal"
+    + " ".join(catalog.python_functions("run"))
 )
 def _spawn(it: Invocation) -> Value:
     call, machine = it.program.call, it.program.machine

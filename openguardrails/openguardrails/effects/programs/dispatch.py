@@ -4,6 +4,7 @@ import sysconfig
 
 from openguardrails._util.globs import is_glob
 from openguardrails.effects import scripts
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.programs import (  # noqa: F401  (each registers its handlers)
@@ -32,7 +33,7 @@ _INSTALLED = (
     "/usr/",
     "/sbin/",
     "/opt/",
-    *(f"{sysconfig.get_path('scripts')}/{name}" for name in ("hermes", "ogr")),
+    *(f"{sysconfig.get_path('scripts')}/{name}" for name in ("ogr", *catalog.in_python())),
 )
 
 
@@ -45,7 +46,7 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
         path = next(iter(machine.expand(machine.absolute(path))), path)
     if machine.links and "/" in path:
         path = machine.absolute(path)
-    call.name = program_name(path)
+    call.name = ("/" in path and catalog.program_in_package(path)) or program_name(path)
     call.announce()
     if not is_known(call.name) and not without_marks(call.name).strip("-_."):
         return _unknown_name(call, path)

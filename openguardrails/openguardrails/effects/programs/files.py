@@ -325,15 +325,17 @@ def _patch(call: Call) -> str:
 
 
 _PATCHED = re.compile(
-    r"^\*\*\* *(Add|Update|Delete|Move)(?: +File| to):(.*)|^\+\+\+ (?:b/)?([^\t\r\n]+)", re.MULTILINE
+    r"^[ \t]*\*\*\* *(Add|Update|Delete|Move)(?: +File| to):(.*)|^\+\+\+ (?:b/)?([^\t\r\n]+)", re.MULTILINE
 )
 
 
 def patched_paths(text: str) -> list[tuple[str, str]]:
     """What a unified diff or an `apply_patch` envelope writes and deletes."""
-    changes = []
+    changes: list[tuple[str, str]] = []
     for verb, named, unified in _PATCHED.findall(text):
         path, _, moved_to = (piece.strip() for piece in named.partition("->" if verb == "Move" else "\0"))
+        if verb == "Move" and not moved_to and changes:  # "Move to:" follows the file that it moves
+            changes.append(("delete", changes[-1][1]))
         changes.append(("delete" if verb == "Delete" or moved_to else "write", path or unified))
         changes += [("write", moved_to)] if moved_to else []
     return changes

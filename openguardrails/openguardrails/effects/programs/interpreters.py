@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from openguardrails.effects import scripts
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.files import unknown_program
@@ -48,6 +49,8 @@ def _program(call: Call, language: str, inline: list[str], operands: list[str]) 
     path, output = (operands or ["-"])[0], [call.inputs()]
     if posixpath.basename(path) in _ENTRY_POINTS:
         call.run([posixpath.basename(path), *operands[1:]])
+    if host := catalog.program_in_package(path):
+        return call.run([host, *operands[1:]])
     stdin = UNKNOWN if path in ("-", "/dev/stdin") else call.stdin
     scripts.run_file(
         call.machine,
@@ -86,8 +89,8 @@ def _shell(call: Call) -> str:
     operands = options.operands[options.operands[:1] == ["-"] :]
     if (options.has("-n") and not undone) or options.asks_for_help:
         return UNKNOWN
-    for path in options.values("--rcfile", "--init-file") + (call.shell.variables.get("BASH_ENV") or []):
-        call.shell.variables.pop("BASH_ENV", None)
+    for path in options.values("--rcfile", "--init-file") + (call.shell.assigned("BASH_ENV") or []):
+        call.shell.variables["BASH_ENV"] = []
         scripts.run_file(call.machine, path, call.sh)
     if options.has("-c", "--command"):
         return _program(
@@ -111,7 +114,9 @@ def _python(call: Call) -> str:
     rest = options.operands + args[end:]
     if module := options.value("-m"):
         scripts.in_each_folder(call.machine, [], lambda: _run_module(call, module, rest))
-        name = {"django": "django-admin", "json.tool": "cat", "hermes_cli.main": "hermes"}.get(module, module)
+        name = catalog.program_of_module(module) or {"django": "django-admin", "json.tool": "cat"}.get(
+            module, module
+        )
         return call.run(["ogr" if module.startswith("openguardrails.cli") else name, *rest])
     if options.has("-V", "--version", "-h", "--help"):
         return UNKNOWN

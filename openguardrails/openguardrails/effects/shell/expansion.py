@@ -87,10 +87,9 @@ class Expander(ABC):
             "USER": home.rpartition("/")[2],
             "TMPDIR": "/tmp",
             "SHELL": "/bin/bash",
-            "HERMES_HOME": f"{home}/.hermes",
             "OGR_HOME": f"{home}/.openguardrails",
             "XDG_CONFIG_HOME": f"{home}/.config",
-        }.get(name)
+        }.get(name) or machine.places.host_folder(name)
         return [usual] if usual else None
 
     def text(self, word: Word) -> str:
