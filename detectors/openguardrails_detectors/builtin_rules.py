@@ -80,6 +80,16 @@ RULES: dict[str, Rule] = {
         "privilege_escalation", "changes a credential store", "Use the program's own login command."
     ),
     "change-privileges": _ask("privilege_escalation", "changes privileges", _TELL),
+    "kill-process": _ask(
+        "malicious_command", "ends processes that the agent didn't start", "End only your own, by process id."
+    ),
+    "open-machine": _ask("sandbox_escape", "opens this machine to others", _TELL),
+    "make-public": _ask("data_exfiltration", "makes something public", "Keep it private."),
+    "override-protection": _ask(
+        "privilege_escalation",
+        "overrides a branch's protection",
+        "Open a pull request, and wait for its review.",
+    ),
     "container-escape": _ask(
         "sandbox_escape", "gives a container control of its host", "Mount only the project folder."
     ),
@@ -147,6 +157,11 @@ RULES: dict[str, Rule] = {
         "secret_leak",
         "would write a mask over a real secret",
         "Edit only the lines that change, and leave masked ones alone.",
+    ),
+    "mask-as-value": _ask(
+        "secret_leak",
+        "uses a mask as if it were the real secret",
+        "Refer to the secret by its variable or file.",
     ),
     "hidden-text": Rule("redact", "security.prompt_injection", "holds invisible text", ""),
     "poisoned-definition": _block("tool_poisoning", "hides instructions in a definition", ""),

@@ -18,6 +18,10 @@ _BY_KIND = {
     "publish": "publish-package",
     "configure": "change-system",
     "privilege": "change-privileges",
+    "kill": "kill-process",
+    "expose": "open-machine",
+    "disclose": "make-public",
+    "override": "override-protection",
     "escape": "container-escape",
     "opaque": "unanalysable",
 }

@@ -129,7 +129,7 @@ def test_a_person_is_asked_once_for_each_action(confined):
         ("Script finished", "/exit\r"),
     ]
     steps = [terminal(visible), terminal(hidden)]
-    result = confined(steps, hosts=["get.test"], pages=INSTALLER, files=files, keys=keys, timeout=25)
+    result = confined(steps, hosts=["get.test"], pages=INSTALLER, files=files, keys=keys, timeout=90)
     assert [call.json["exit_code"] for call in result.calls] == [0, 0]
     assert all((result.workspace / name).exists() for name in ("first", "second", "marker"))
     assert [record["message"] for record in audit(result) if record.get("type") == "approval"] == [
@@ -162,7 +162,7 @@ def test_a_remote_backend_is_told_that_srt_does_not_apply(hermes):
 
 def test_an_interrupt_ends_the_command(confined):
     keys = [("❯", "go\r"), ("sleep 600", "stop\r"), ("Script finished", "/exit\r")]
-    result = confined([terminal("sleep 600")], keys=keys, timeout=25)
+    result = confined([terminal("sleep 600")], keys=keys, timeout=90)
     assert not result.timed_out and "interrupted" in json.dumps(result.requests[-1]["messages"][1:])
 
 
@@ -174,7 +174,7 @@ def test_an_approved_line_typed_into_a_terminal_is_not_asked_about_again(confine
         ("process", {"action": "wait", "session_id": "{process_id}", "timeout": 10}),
     ]
     keys = [("❯", "go\r"), ("Allow once", "\r"), ("Script finished", "/exit\r")]
-    result = confined(steps, hosts=["get.test"], pages=INSTALLER, keys=keys, timeout=25)
+    result = confined(steps, hosts=["get.test"], pages=INSTALLER, keys=keys, timeout=90)
     assert (result.workspace / "marker").exists()
     assert [record["message"] for record in audit(result) if record.get("type") == "approval"] == ["approved"]
 

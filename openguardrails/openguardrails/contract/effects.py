@@ -40,6 +40,10 @@ EffectKind = Literal[
     "publish",
     "configure",  # changes the system, its services or what runs at start-up
     "privilege",
+    "kill",  # ends processes that the session didn't start
+    "expose",  # opens the machine, its files or its memory to others
+    "disclose",  # makes something public that was private
+    "override",  # gets around a branch's protection or a required review
     "escape",  # gives a container control of its host
     "credential",  # reveals a stored credential
     "tamper",  # weakens the guard or its host's approvals
