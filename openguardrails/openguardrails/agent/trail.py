@@ -26,14 +26,15 @@ class Trail:
         self._log = AuditLog(path)
 
     def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
-        record = _decision_record(event, verdict)
-        self._log.append(_encode(record | {"monitor": True} if monitor else record))
+        record = _tidy_fields(_decision_record(event, verdict))
+        record["providers"] = [a.to_wire() if a.decision else _tidy(a.to_wire()) for a in verdict.answers]
+        self._log.append(orjson.dumps(record | {"monitor": True} if monitor else record))
 
     def note(self, type: str, message: str, **fields: Any) -> None:
         """Record something that isn't a decision: a load, an approval, a fault."""
         now = datetime.now(UTC).isoformat()
         head = {"v": FORMAT_VERSION, "type": type, "timestamp": now, "message": message}
-        self._log.append(_encode(head | fields))
+        self._log.append(orjson.dumps(_tidy_fields(head | fields)))
 
 
 def _cut(value: Any, chars: int, room: list[int]) -> Any:
@@ -60,14 +61,18 @@ def _tidy(value: Any) -> Any:
     return secrets.mask_data(_cut(value, limits.AUDIT_VALUE_CHARS, [limits.AUDIT_RECORD_CHARS]))
 
 
-def _encode(record: dict[str, Any]) -> bytes:
+def _is_tidy(value: Any) -> bool:
     try:
-        data = orjson.dumps(record)
-        if len(data) <= limits.AUDIT_VALUE_CHARS and not secrets.may_hold_secret(data):
-            return data
+        data = orjson.dumps(value)
     except orjson.JSONEncodeError:
-        pass  # a lone surrogate or a huge number, which _tidy() spells out
-    return orjson.dumps({key: _tidy(value) for key, value in record.items()})
+        return False  # a lone surrogate or a huge number, which _tidy() spells out
+    return len(data) <= limits.AUDIT_VALUE_CHARS and not secrets.may_hold_secret(data)
+
+
+def _tidy_fields(record: dict[str, Any]) -> dict[str, Any]:
+    if _is_tidy(record):
+        return record
+    return {key: value if _is_tidy(value) else _tidy(value) for key, value in record.items()}
 
 
 def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
@@ -86,7 +91,6 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
         "kind": event.kind,
         "decision": verdict.decision,
         "payload": payload,
-        "providers": [answer.to_wire() for answer in verdict.answers],
     }
     if event.context:
         record["cwd"] = event.context.cwd
