@@ -1,5 +1,6 @@
 """The manual's examples work. The pages on sandboxes, detectors and the fleet are tested beside their code."""
 
+import ast
 import re
 import shlex
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import get_args
 import click
 import pytest
 
+from openguardrails import detectors
 from openguardrails.cli import main
 from openguardrails.contract.effects import EffectKind
 from openguardrails_detectors.builtin_rules import RULES
@@ -77,3 +79,16 @@ def test_the_reference_lists_every_rule_preset_and_effect():
     ] == []
     assert [name for name in PRESETS if f"`{name}`" not in oversight] == []
     assert [kind for kind in get_args(EffectKind) if f"`{kind}`" not in architecture] == []
+
+
+def test_the_bundled_detectors_use_only_what_the_manual_offers():
+    page = (ROOT / "docs" / "detectors.md").read_text("utf-8")
+    assert [name for name in detectors.__all__ if f"`{name}`" not in page] == []
+    used = {
+        alias.name
+        for file in (ROOT / "detectors").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module == "openguardrails.detectors"
+        for alias in node.names
+    }
+    assert used - set(detectors.__all__) == set()

@@ -4,9 +4,11 @@ import json
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from openguardrails import OGRError, secrets
+from openguardrails.oversight.digest import Job
+from openguardrails_instrumentation_hermes import host
 
 _GRACE = timedelta(minutes=15)
 _FAILED_HEADER = re.compile(
@@ -17,12 +19,6 @@ _ERROR_STATUS = re.compile(
 )
 
 
-class Job(NamedTuple):
-    name: str
-    outcome: Literal["ran", "failed", "missed"]
-    why: str = ""
-
-
 def _moment(text: object) -> datetime | None:
     try:
         moment = datetime.fromisoformat(str(text))
@@ -31,8 +27,9 @@ def _moment(text: object) -> datetime | None:
     return moment if moment.tzinfo else moment.astimezone()
 
 
-def outcomes(cron: Path, start: datetime, end: datetime) -> list[Job]:
+def outcomes(start: datetime, end: datetime) -> list[Job]:
     """The jobs that ran, or should have, between two moments."""
+    cron = host.home() / "cron"
     file = cron / "jobs.json"
     try:
         data = json.loads(file.read_bytes(), strict=False) if file.exists() else []

@@ -1,7 +1,8 @@
 """The `/ogr` command. Hermes hands it only what an authorised person typed, never the agent's text."""
 
 from openguardrails import OGRError
-from openguardrails_instrumentation_hermes import host
+from openguardrails.oversight.digest import daily_digest
+from openguardrails_instrumentation_hermes import host, scheduled_jobs
 from openguardrails_instrumentation_hermes.bridge import Bridge
 
 DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, digest"
@@ -27,9 +28,7 @@ def run(bridge: Bridge, text: str) -> str:
             case "drop", [_, *_]:
                 return "\n".join(f"Dropped {guard.holds.drop(name).line()}" for name in ids)
             case "digest", []:
-                from openguardrails_instrumentation_hermes.digest import daily_digest
-
-                return daily_digest(guard).text()
+                return daily_digest(guard, scheduled_jobs.outcomes).text()
     except OGRError as error:
         return str(error)
     return "Usage: /ogr [status | held | show ID | release ID | drop ID | digest]"

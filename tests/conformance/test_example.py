@@ -30,7 +30,7 @@ def site(tmp_path_factory):
 
 def test_the_page_shows_the_real_files():
     assert blocks("python")[0] in (EXAMPLE / "src/acme_detector/__init__.py").read_text()
-    assert blocks("python")[2] == (EXAMPLE / "tests/test_conformance.py").read_text()
+    assert blocks("python")[-1] == (EXAMPLE / "tests/test_conformance.py").read_text()
     assert blocks("toml")[0] in (EXAMPLE / "pyproject.toml").read_text()
     assert blocks("json")[0] == (EXAMPLE / "policy.json").read_text()
 

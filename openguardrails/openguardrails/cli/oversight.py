@@ -48,9 +48,10 @@ def gate(file: BinaryIO, destination: str, policy: str | None, as_json: bool) ->
 @json_option
 def digest(date: datetime | None, as_json: bool) -> None:
     """A few lines on a day: scheduled jobs, stops, holds, and what most needs you."""
-    from openguardrails_instrumentation_hermes.digest import daily_digest
+    from openguardrails.oversight.digest import daily_digest
+    from openguardrails_instrumentation_hermes import scheduled_jobs
 
-    found = daily_digest(plain_guard(), date and date.astimezone())
+    found = daily_digest(plain_guard(), scheduled_jobs.outcomes, date and date.astimezone())
     if as_json:
         print_json(found.data())
     else:

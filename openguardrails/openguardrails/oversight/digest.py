@@ -1,19 +1,29 @@
 """A few lines on a day, for a person who wasn't watching."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from openguardrails import Guard, OGRError
 from openguardrails._util.display import printable
+from openguardrails.agent.deployment import Deployment
 from openguardrails.agent.holds import Hold
 from openguardrails.audit import read_records
 from openguardrails.audit.summary import summary
-from openguardrails_instrumentation_hermes import host, scheduled_jobs
-from openguardrails_instrumentation_hermes.scheduled_jobs import Job
+from openguardrails.contract.errors import OGRError
 
 _LISTED = 5
+
+
+class Job(NamedTuple):
+    name: str
+    outcome: Literal["ran", "failed", "missed"]
+    why: str = ""
+
+
+ReadJobs = Callable[[datetime, datetime], list[Job]]
+"""How a host's scheduled jobs fared between two moments."""
 
 
 def _some(items: list[str]) -> str:
@@ -83,7 +93,7 @@ class Digest:
         }
 
 
-def daily_digest(guard: Guard, day: datetime | None = None) -> Digest:
+def daily_digest(guard: Deployment, read_jobs: ReadJobs, day: datetime | None = None) -> Digest:
     """The 24 hours from `day`, or the last 24."""
     now = datetime.now().astimezone()
     start = day or now - timedelta(days=1)
@@ -104,7 +114,7 @@ def daily_digest(guard: Guard, day: datetime | None = None) -> Digest:
             warning for warning in record.get("warnings", ()) if "blocked" in warning or "OFF" in warning
         ]
     try:
-        jobs = scheduled_jobs.outcomes(host.home() / "cron", start, end)
+        jobs = read_jobs(start, end)
     except OGRError as error:
         jobs, faults = [], [*faults, str(error)]
     stopped = [record for guard_id, record in stops.items() if guard_id not in approved]
