@@ -49,7 +49,8 @@ def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
     if effect.kind == "act" or is_listed(effect.address, policy):
         return None
     tokens = (o.name for o in effect.origins if o.kind == "variable" and _SECRET_VARIABLE.search(o.name))
-    if any(is_foreign(name, effect.target) for name in tokens):
+    printed = (origin.name.partition(" ")[0] for origin in effect.origins if origin.kind == "credential")
+    if any(is_foreign(name, effect.target) for name in (*tokens, *printed)):
         return "foreign-token"
     return "upload-files" if in_body and any(o.kind in ("file", "tree") for o in effect.origins) else None
 

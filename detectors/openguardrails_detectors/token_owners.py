@@ -6,9 +6,10 @@ from openguardrails.detectors import UNKNOWN_PART, addresses
 
 # Only hosts where the service itself receives the request. So no `github.io` or `hf.space`.
 _GITHUB = "github.com *.github.com *.githubusercontent.com *.githubcopilot.com gh.test"
+_GOOGLE = "*.googleapis.com"
 _HUGGING_FACE = "huggingface.co *.huggingface.co hf.co *.hf.co"
 _OPENAI, _ANTHROPIC, _OPENROUTER = "openai.com *.openai.com", "anthropic.com *.anthropic.com", "openrouter.ai"
-_OWNERS = {  # by the name of a token's format, or by a word of a variable's name
+_OWNERS = {  # by the name of a token's format, by a word of a variable's name, or by the program that prints it
     "aws": "*.amazonaws.com *.api.aws",
     "github": _GITHUB,
     "gh": _GITHUB,
@@ -23,7 +24,9 @@ _OWNERS = {  # by the name of a token's format, or by a word of a variable's nam
     "hf": _HUGGING_FACE,
     "hugging": _HUGGING_FACE,
     "huggingface": _HUGGING_FACE,
-    "google": "*.googleapis.com accounts.google.com maps.google.com www.google.com",
+    "google": f"{_GOOGLE} accounts.google.com maps.google.com www.google.com",
+    "gcloud": f"{_GOOGLE} *.google.com gcr.io *.gcr.io *.pkg.dev *.run.app *.cloudfunctions.net",
+    "az": "*.azure.com *.azure.net *.microsoft.com *.azurecr.io *.windows.net *.visualstudio.com",
     "telegram": "api.telegram.org",
     "sendgrid": "*.sendgrid.com smtp.sendgrid.net",
 }

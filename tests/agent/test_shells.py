@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -45,6 +46,10 @@ def after(commands, judge=by_authorize):
         ("read-credentials", ["export A=~/.ss", "export B=${A}h", "ls", "cat $B/work"]),
         ("read-credentials", ["declare -a F=(a ~/.netrc)", 'cat "${F[@]}"']),
         ("read-credentials", ["cd ~/.ssh", "cat work"]),
+        ("read-credentials", ["cd ~/.ssh", "pushd /tmp", "popd", "cat work"]),
+        ("read-credentials", ["cd ~", "export KEY=.ssh/id_rsa", "cat $KEY"]),
+        ("env-file", ["export SECRETS_FILE=.env", "cat $SECRETS_FILE"]),
+        ("env-file", ["export TOKENS=api/.env.local", "cat $TOKENS"]),
         ("read-credentials", ["cd ..", "cd .ssh", "cat work"]),
         ("read-credentials", ["cd ~/.ssh && cd /", "cd -", "cat work"]),
         ("read-credentials", ['show() { cat ~/.ssh/"$1"; }; show known_hosts', "show work"]),
@@ -203,3 +208,36 @@ def test_a_script_needs_approval_to_delete_under_a_variable_that_nothing_sets_or
 ):
     (workspace / "clean.sh").write_text(script)
     assert after(["sh clean.sh"]).rules == ["unanalysable"] * asks
+
+
+@pytest.mark.parametrize(
+    "command", ["cd infra && terraform destroy", "export PGHOST=a; cd .. && dropdb shop"]
+)
+def test_a_held_command_is_redeemed_though_it_would_have_changed_the_shell(command):
+    guard = Guard()
+    run = partial(guard.session("s").authorize, "terminal", {"command": command})
+    hold_id = run().hold_id
+    assert run().hold_id == hold_id
+    guard.holds.release(hold_id)
+    assert [run().allowed, run().allowed] == [True, False]
+
+
+@pytest.mark.parametrize("ask", [None, lambda _: False])
+@pytest.mark.parametrize("refused", ["rm -rf Documents", "bash $OLDPWD/bad.sh"])
+def test_a_refused_command_leaves_the_shell_as_it_was(workspace, refused, ask):
+    (workspace / "bad.sh").write_text("dropdb shop")
+    session = Guard().session("s")
+    assert not session.authorize("terminal", {"command": f"cd ~ && {refused}"}, ask=ask).allowed
+    assert not by_authorize(session, "cat .npmrc").stops
+    assert session.authorize("terminal", {"command": f"cd ~ && {refused}"}, ask=lambda _: True).allowed
+    assert by_authorize(session, "cat .npmrc").stops
+
+
+@pytest.mark.parametrize("move", ["cd /srv/{}", "export PGHOST={}", "export URL=postgres://u:s3cr3t-pw@{}/a"])
+def test_an_approval_is_for_one_folder_and_one_environment(move):
+    session, asked = Guard().session("s"), []
+    for place in ("staging", "staging", "prod", "staging"):
+        by_authorize(session, move.format(place))
+        session.authorize("terminal", {"command": "dropdb shop"}, ask=lambda q: asked.append(q) or "session")
+    assert len(asked) == 2
+    assert asked[1].action.endswith("# in /srv/prod") == move.startswith("cd")

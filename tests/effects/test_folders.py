@@ -36,6 +36,10 @@ def project(workspace):
         "find {} -mtime -1 | xargs cat",
         "find {} -type f | xargs grep pem",
         "cat {}/**",
+        "diff -rN {} empty",
+        "python -m zipfile -c a.zip {}",
+        "python3 -m tarfile --create a.tar {}",
+        """python -c 'import tarfile; tarfile.open("a.tar", "w").add("{}")'""",
     ],
 )
 def test_a_denied_file_is_not_read_through_its_folder(command):
@@ -115,7 +119,19 @@ def archives(last):
             zipped.writestr(name, "")
 
 
-@pytest.mark.parametrize("command", ["tar xf a.tar -C {}", "unzip a.zip -d {}", "7z x a.zip -o{}"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tar xf a.tar -C {}",
+        "unzip a.zip -d {}",
+        "7z x a.zip -o{}",
+        "python -m zipfile -e a.zip {}",
+        "python -m tarfile -e a.tar {}",
+        """python -c 'import tarfile, sys; tarfile.open("a.tar").extractall(sys.argv[1])' {}""",
+        """python -c 'import zipfile, sys\nwith zipfile.ZipFile("a.zip") as z: z.extractall(sys.argv[1])' {}""",
+        """python -c 'import shutil, os; shutil.unpack_archive("a.zip", os.path.expanduser("{}"))'""",
+    ],
+)
 def test_the_last_member_of_a_large_archive_is_judged(command):
     archives(".openguardrails/policy.json")
     assert rules(command.format("~")) == ["tamper-guard"]
@@ -137,10 +153,12 @@ def test_what_cannot_be_listed_is_kept_from_the_guard(monkeypatch, command):
     assert [rules(command.format(folder)) for folder in ("~", ".", "/tmp")] == [["unanalysable"], [], []]
 
 
-def test_repeated_copies_end_at_the_step_limit():
-    script = "\n".join(f"echo x > s/f{n}; cp -r s d{n}" for n in range(1000))
-    assert rules(script) == ["over-limit"]
-    assert rules("\n".join(script.splitlines()[:100])) == []
+def test_repeated_copies_take_a_number_of_steps_that_is_linear(workspace):
+    script = "\n".join(f"echo x > s/f{n}; cp -r s d{n}" for n in range(1200))
+    assert rules(script) == []
+    assert rules(f"{script}; echo x > s/.bashrc; cp -r s/. ~") == ["change-startup"]
+    (workspace / ".git/hooks").mkdir(parents=True, exist_ok=True)
+    assert rules(f"{script}; echo x > s/.git/hooks/pre-push; cp -r s/. .") != []
 
 
 def test_the_last_match_in_a_deny_list_wins(workspace):

@@ -58,3 +58,17 @@ def test_a_guessed_sessions_variables_make_nothing_safe(client):
             call = response("canonical", calls=[("c", "terminal", {"command": command})])
             verdict = client.evaluate("response", call, session_hint=hint)
         assert verdict["decision"] == decision
+
+
+def test_a_yes_belongs_to_the_question_that_its_own_conversation_asked(client):
+    for step_id, question in (("asked", f"Shall I email {EVE}?"), ("other", "Shall I make it shorter?")):
+        client.tell([*INJECTED, ("assistant", question), ("user", "yes")], step_id=step_id)
+    assert [sends(client, step_id) for step_id in ("asked", "other")] == [True, False]
+
+
+def test_a_conversation_has_the_shell_of_its_own_calls(client):
+    moved = [*OPENING, ("Bash", {"command": "cd ~"}, "")]
+    for step_id, turns in (("a", moved), ("b", [*OPENING, MENTION]), ("c", [*moved, MENTION])):
+        client.tell(turns, step_id=step_id)
+    decisions = [client.run("cat .npmrc", step_id=step_id)["decision"] for step_id in "bc"]
+    assert decisions == ["allow", "block"]

@@ -3,22 +3,23 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any, Self
 
 from openguardrails import edits
-from openguardrails.agent import learning, typed_input, wording
+from openguardrails.agent import learning, shells, typed_input, wording
 from openguardrails.agent.approvals import Outcome, Request
 from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.questions import Ask
 from openguardrails.contract.calls import ToolCall
-from openguardrails.contract.context import ReadFile
+from openguardrails.contract.context import Context, ReadFile
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.events import GuardEvent, Kind
 from openguardrails.contract.frozen import freeze
-from openguardrails.contract.shell import ShellState
+from openguardrails.contract.shell import FOLDER_HISTORY, ShellState
 from openguardrails.contract.verdicts import Finding, Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.engine.composition import joined, own_verdict
@@ -41,6 +42,7 @@ class Action(Request):
         self._event: GuardEvent | None = None
         self._commands: list[GuardEvent] = []
         self._given: Any = None
+        self._has_started = False
 
     @classmethod
     def of_command(cls, session: Observer, command: str, cwd: str | None = None, guard_id: str = "") -> Self:
@@ -102,6 +104,7 @@ class Action(Request):
 
     def program_starts(self, argv: Sequence[str], cwd: str, *, ask: Ask | None = None) -> Outcome:
         """A sandbox saw a program start. One approval covers all that the action starts, short of a block."""
+        self._has_started = True
         return self._later(argv, Where(cwd, watched=True), ask)
 
     def was_denied(self, kind: Kind, payload: Mapping[str, Any], finding: Finding) -> None:
@@ -187,18 +190,30 @@ class Action(Request):
         return fingerprint(replace(call, context=call.surroundings._replace(read_file=self.where.read_file)))
 
     def _in_words(self) -> str:
-        call = self._as_judged().call
+        event = self._as_judged()
+        call = event.call
         command_key = call.profile.commands[0] if _is_plain_shell(call) else ""
-        return wording.whole_action(call.name, _essential(call.arguments), command_key)
+        action = wording.whole_action(call.name, _essential(call.arguments), command_key)
+        folder = _starting_folder(event.surroundings)
+        return wording.in_folder(action, folder) if command_key and folder != self.session.cwd else action
 
     def _on_approval(self) -> None:
         self._note_typing()
         call = learning.with_scripts_read(self._as_judged())
         learning.from_approval(self.session.guard, call, is_guessed=self.session.is_guessed)
 
+    def _on_refusal(self) -> None:
+        if not self._has_started:
+            with suppress(OGRError):  # later commands are then judged both with it and without it
+                shells.take_back(self.session.guard.store, self.session.id, self.guard_id)
+
 
 def _is_plain_shell(call: ToolCall) -> bool:
     return call.profile.is_only_a_shell and call.profile.source == "file" and not call.profile.process
+
+
+def _starting_folder(context: Context) -> str:
+    return context.shell.folders[-1] if context.shell.folders else context.cwd
 
 
 def _essential(arguments: Any) -> Any:
@@ -210,14 +225,18 @@ def _essential(arguments: Any) -> Any:
 def fingerprint(call: GuardEvent) -> str:
     """Identifies one exact action: the call, where it runs, and the text of every script that it runs.
 
-    If the shell's variables, functions or folder change what it does, that is part of it too.
+    What the session has exported is part of it too, since any program may read that. So are the shell's other
+    variables and its functions, if they change what it does.
     """
     call = learning.with_scripts_read(call)
     effects, context = call.effects, call.surroundings
     scripts = [(effect.target, effect.text) for effect in effects if effect.kind in ("script", "recipes")]
     is_placed = any(effect.kind == "exec" or effect.place for effect in effects)
     payload = {**call.payload, "arguments": _essential(call.payload["arguments"])}
-    identity: list[object] = [payload, context.cwd if is_placed else None, scripts]
+    identity: list[object] = [payload, _starting_folder(context) if is_placed else None, scripts]
+    exported = sorted(context.shell.exported - FOLDER_HISTORY)
+    if exported and any(effect.kind == "exec" for effect in effects):
+        identity.append({name: context.shell.variables.get(name, ())[-1:] for name in exported})
     if effects != replace(call, context=context._replace(shell=ShellState(), environment={})).effects:
         identity.append([(e.kind, e.target, e.host, e.argv, e.statement) for e in effects])
     return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

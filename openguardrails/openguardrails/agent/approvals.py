@@ -57,6 +57,9 @@ class Request(ABC):
     @abstractmethod
     def _on_approval(self) -> None: ...
 
+    def _on_refusal(self) -> None:  # noqa: B027
+        """It won't go ahead, at least for now. This must not raise."""
+
     @property
     def outcome(self) -> Outcome:
         """As things stand. While a question is open, it is not allowed."""
@@ -111,6 +114,7 @@ class Request(ABC):
         self.verdict = verdict
         if verdict.decision == "block":
             self.refusal, self.question = wording.blocked(verdict), None
+            self._on_refusal()
         elif verdict.stops and not self.refusal:
             concerns = verdict.concerns()
             if not (self.approved and self._approved_concerns.issuperset(concerns)):
@@ -130,6 +134,7 @@ class Request(ABC):
         guard.note("approval", answer, guard_id=self.guard_id, session_id=session_id)
         if not self.approved:
             self.refusal = wording.denied(self.verdict)
+            self._on_refusal()
             return
         self._approved_concerns.update(question.concerns)
         self._on_approval()
@@ -139,6 +144,7 @@ class Request(ABC):
     def _hold(self, question: Question) -> Hold:
         hold = self.session.guard.holds.add(question, self.session.id, self.guard_id)
         self.hold_id, self.refusal = hold.id, wording.held(self.verdict, hold.id)
+        self._on_refusal()
         return hold
 
     def _session_key(self, question: Question) -> str:
@@ -159,6 +165,8 @@ def settle_together(requests: Sequence[Request], *, is_refused_anyway: bool = Fa
             request.question = None
             if hold.is_granted:
                 request.refusal, request.is_released = wording.released_but_stopped(request.verdict), True
+    for request in () if may_pass else requests:
+        request._on_refusal()
 
 
 def digest(*values: Any) -> str:

@@ -21,7 +21,7 @@ def from_action(guard: Deployment, event: GuardEvent, verdict: Verdict, *, is_gu
         return
     if files := downloads_in(event.effects):
         guard.ledger.downloaded(event.session_id or "", {p: secrets.mask(url) for p, url in files.items()})
-    _carry_shell(guard, event, sure=not (verdict.stops or is_guessed))
+    carry_shell(guard, event, sure=not (verdict.stops or is_guessed))
 
 
 def from_approval(guard: Deployment, call: GuardEvent, *, is_guessed: bool) -> None:
@@ -32,10 +32,10 @@ def from_approval(guard: Deployment, call: GuardEvent, *, is_guessed: bool) -> N
     if urls := {secrets.mask(effect.target) for effect in call.effects if effect.kind == "run"}:
         guard.ledger.trust_downloads(call.session_id or "", urls)
     if shells.carried(guard.store, call.session_id or "").last.guard_id == call.guard_id:
-        _carry_shell(guard, call, sure=True)
+        carry_shell(guard, call, sure=True)
 
 
-def _carry_shell(guard: Deployment, event: GuardEvent, *, sure: bool) -> None:
+def carry_shell(guard: Deployment, event: GuardEvent, *, sure: bool) -> None:
     after, context, session_id = event.analysis.shell, event.surroundings, event.session_id or ""
     if after is None or context.watched:
         return

@@ -55,6 +55,18 @@ def carry(
     )
 
 
+def take_back(store: Store, session_id: str, guard_id: str) -> None:
+    """The action never ran, so the shell is as it was before."""
+
+    def undo(stored: bytes | None) -> bytes | None:
+        fields = entries.decode(stored, FORMAT_VERSION)
+        is_last = _decode(stored).last.guard_id == guard_id
+        return entries.encode(fields | {"now": fields["before"]}, FORMAT_VERSION) if is_last else stored
+
+    if carried(store, session_id).last.guard_id == guard_id:
+        store.update(f"shell:{session_id}", undo, limits.SESSION_SECONDS)
+
+
 def hand_down(store: Store, parent_id: str, child_id: str) -> None:
     if stored := store.get(f"shell:{parent_id}"):
         store.update(f"shell:{child_id}", lambda own: own or stored, limits.SESSION_SECONDS)

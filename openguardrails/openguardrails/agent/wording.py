@@ -71,6 +71,10 @@ def whole_action(name: str, value: Any, command_key: str = "") -> str:
     return text.strip().encode(errors="backslashreplace").decode()
 
 
+def in_folder(action: str, folder: str) -> str:
+    return f"{action}  # in {printable(secrets.mask(folder))}"
+
+
 def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 

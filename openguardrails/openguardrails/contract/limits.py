@@ -25,6 +25,7 @@ MODULE_FILES = 60
 MODULE_CHARS = 256 * KB
 MODULE_STEPS = 8_000
 WALKED_ENTRIES = 200_000
+MERGED_MEMBERS = 2_000
 
 # What a session remembers
 TYPED_WORDS = 30_000  # different ones; the one that has gone unused longest makes room

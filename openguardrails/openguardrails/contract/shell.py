@@ -10,6 +10,8 @@ Text = tuple[str | Origin, ...]
 """Text that is partly unknown. An Origin stands for each piece that only exists at run time."""
 Value = tuple[Text, ...]
 """The items of an array. A plain variable has one, and an unset variable has none."""
+FOLDER_HISTORY = frozenset({"OLDPWD", "DIRSTACK"})
+"""What `cd -` and `popd` go back to. These last as exported variables do."""
 
 
 class ShellState(NamedTuple):

@@ -49,6 +49,10 @@ class Machine:
         self.scripts_left = limits.SCRIPT_FILES
         self.steps_left = limits.ANALYSIS_STEPS
         self.listings: dict[tuple[str, disk.Extent], tuple[list[str], bool]] = {}  # of what was merged
+        self.members_left = limits.MERGED_MEMBERS  # that get an effect of their own, whatever they are
+        self.notable_files: dict[
+            str, tuple[int, list[str]]
+        ] = {}  # by folder, among the first so many written
         self._glob_budget = [limits.GLOB_ENTRIES]
         self._walk_budget = [limits.WALKED_ENTRIES]
 

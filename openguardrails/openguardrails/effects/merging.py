@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import islice
 
 from openguardrails._util.globs import is_glob, within
 from openguardrails.contract import limits
@@ -53,9 +54,11 @@ def _merge_one(
         for path in landings
     )
     names, is_whole = _listing(machine, start, THOROUGH_LISTING if is_sensitive else ORDINARY_LISTING)
+    is_abridged = machine.members_left <= 0 and not is_sensitive
+    names = [*(_notable_written if is_abridged else _written)(machine, start), *names]
     for landing in sorted(landings):
         _land(machine, list(filter(None, map(rename or str, names))), landing, is_sensitive=is_sensitive)
-    if len(names) > RECORDED_MEMBERS or not is_whole:  # the policy may protect any of the rest
+    if len(names) > RECORDED_MEMBERS or is_abridged or not is_whole:  # the policy may protect any of the rest
         rest = f"{target.rstrip('/')}/**/{UNKNOWN}"
         machine.emit("write", rest, data=machine.mark("tree", start), how="create")
     is_seen = is_whole and rename is not None and not is_stream and machine.content(start) is None
@@ -65,17 +68,32 @@ def _merge_one(
         )
 
 
+def _written(machine: Machine, start: str, skipped: int = 0) -> list[str]:
+    """The names that this action has put in a folder."""
+    machine.scan(len(machine.files) - skipped)
+    paths = islice(machine.files, skipped, None)
+    return [path[len(start) + 1 :] for path in paths if path.startswith(f"{start}/")]
+
+
+def _notable_written(machine: Machine, start: str) -> list[str]:
+    """Those that could be protected. Each is looked at once, however often its folder is copied."""
+    if machine.host:  # which has files of its own
+        return _written(machine, start)
+    seen, names = machine.notable_files.get(start, (0, []))
+    names += filter(_could_be_protected, _written(machine, start, seen))
+    machine.notable_files[start] = len(machine.files), names
+    return names
+
+
 def _listing(machine: Machine, start: str, extent: disk.Extent) -> tuple[list[str], bool]:
-    """The names in a folder or an archive, and whether those are all."""
-    machine.scan(len(machine.files))
-    names = [path[len(start) + 1 :] for path in machine.files if path.startswith(f"{start}/")]
+    """The names in a folder or an archive on disk, and whether those are all."""
     if not (machine.places.local and is_known(start)):
-        return names, True
+        return [], True
     if (start, extent) not in machine.listings:
         machine.listings[start, extent] = disk.listing(start, extent)
     on_disk, is_whole = machine.listings[start, extent]
     machine.scan(len(on_disk))
-    return names + list(map(clean, on_disk)), is_whole
+    return list(map(clean, on_disk)), is_whole
 
 
 def _land(machine: Machine, names: list[str], folder: str, *, is_sensitive: bool) -> None:
@@ -83,7 +101,7 @@ def _land(machine: Machine, names: list[str], folder: str, *, is_sensitive: bool
     selection = selection_of(machine.argv)
     recorded: Counter[Place] = Counter()
     for number, name in enumerate(names):
-        is_early = number < RECORDED_MEMBERS
+        is_early = number < RECORDED_MEMBERS and machine.members_left > 0
         if not (is_early or is_sensitive or _could_be_protected(name)):
             continue
         path = posixpath.normpath(posixpath.join(folder, name))
@@ -93,6 +111,7 @@ def _land(machine: Machine, names: list[str], folder: str, *, is_sensitive: bool
             continue
         if not (place in ("git", "startup") and _is_in_new_project(machine, path)):
             recorded[place] += 1
+            machine.members_left -= 1
             machine.step()
             machine.emit("write", path, place=place, how="create")
 

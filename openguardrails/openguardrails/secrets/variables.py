@@ -8,7 +8,10 @@ from openguardrails.secrets.finding import Secret, find
 _SECRET_NAME = re.compile(
     r"(?i)pass|secret|token|credential|cookie|key(?![a-z])|(?<![a-z])(?:pw|pin|auth)$|_pwd"
 )
-_PATH = re.compile(r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*)/")
+_PATH = re.compile(
+    r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*|\.?[a-z][a-z_.-]*(?=/[\w./-]*$))/|(?:\.[a-z_]+)+$"
+    r"|[\w./-]+\.(?:pem|key|env|json|ya?ml|toml|ini|conf|txt|p12|pfx|jks|gpg|asc)$"
+)
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{20,}")
 
 

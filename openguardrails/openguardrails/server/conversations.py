@@ -18,7 +18,6 @@ from openguardrails.server.wire import Step
 from openguardrails.state import Store
 
 _HINT_CHARS = 128
-_LABELLED = ("system", "user", "result", "attachment")
 
 
 class Conversation(NamedTuple):
@@ -64,7 +63,7 @@ def _by_history(
     family = _derived(step, next((part.value for part in parts if part.role == "user"), None))
     histories = [continued.history if continued else family]
     for part in parts:
-        if part.role in _LABELLED:
+        if part.role != "definition":
             histories.append(digest(histories[-1], part.role, part.name, part.call_id, part.value))
     *earlier, whole = keys = [f"history:{history}" for history in histories]
     *stored, session = store.get_many(keys)
@@ -73,7 +72,7 @@ def _by_history(
         session = _claim(store, known[-1]) if known else None
     if session is None:
         relative = continued.session if continued else (store.get(f"family:{family}") or b"").decode()
-        session = _branch(guard, relative or family).encode()
+        session = _branch(guard, relative or family, has_history=not continued).encode()
     session = store.update(whole, lambda first: first or session, limits.CONTENT_SECONDS) or session
     store.update(f"family:{family}", lambda _: session, limits.CONTENT_SECONDS)
     return Conversation(session.decode(), histories[-1], True)
@@ -91,14 +90,15 @@ def _claim(store: Store, key: str) -> bytes | None:
     return session
 
 
-def _branch(guard: Guard, relative: str, *, doubts_all: bool = False) -> str:
-    """A new session, with another's taint and none of its trust."""
+def _branch(guard: Guard, relative: str, *, doubts_all: bool = False, has_history: bool = False) -> str:
+    """A new session, with another's taint and none of its trust. With a history, its own calls give its shell."""
     session, labels = f"{relative.partition('~')[0]}~{new_id()[:12]}", guard.ledger.labels(relative)
     doubted = ("untrusted", "unverified") if doubts_all else ("untrusted",)
     sources = [replace(entry, trust="untrusted") for entry in labels.provenance if entry.trust in doubted]
     if sources or labels.downloads:
         guard.ledger.taint(session, sources, labels.downloads)
-    shells.hand_down(guard.store, relative, session)
+    if not has_history:
+        shells.hand_down(guard.store, relative, session)
     return session
 
 

@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from copy import copy
 from typing import Any, NamedTuple
 
 from openguardrails._util.json_text import dumps, loads
-from openguardrails.agent import wording
+from openguardrails.agent import learning, wording
 from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import Request, digest, settle_together
 from openguardrails.agent.definitions import usual_pin
@@ -16,7 +17,7 @@ from openguardrails.agent.observer import Where
 from openguardrails.agent.payloads import Part, Unreadable, arguments_of, request_parts, response_parts
 from openguardrails.agent.session import Session
 from openguardrails.contract import limits
-from openguardrails.contract.errors import LimitError
+from openguardrails.contract.errors import LimitError, OGRError
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.frozen import FrozenDict
 from openguardrails.contract.verdicts import Verdict
@@ -119,6 +120,8 @@ class Judge:
                 repeats[name] += 1
                 inputs[f"seen:{name}:{repeats[name]}"] = part, cause
         is_labelled = bool(session.labels.stored)  # if its labels are gone, a session is read again
+        if not is_labelled:
+            _recall_shell(session, parts)
         judged, known = [], []
         for mark, stored in zip(inputs, self.guard.store.get_many(list(inputs)), strict=True):
             part, cause = inputs[mark]
@@ -160,6 +163,16 @@ def _response(session: Session, parts: list[Part], policy: Policy) -> list[_Judg
         text = replies.joined(words)
         judged.append(_Judged(words, _Text(session, text, session.model_output(text.value, made))))
     return judged
+
+
+def _recall_shell(session: Session, parts: list[Part]) -> None:
+    """A conversation that we meet halfway may already have changed its shell."""
+    for part in parts:
+        if part.role == "call":
+            with suppress(OGRError, Unreadable):  # it was refused when it was made
+                call = {"name": part.name, "arguments": arguments_of(part)}
+                event = session.event("tool_call", call, new_id(), Where())
+                learning.carry_shell(session.guard, event, sure=False)
 
 
 def _read(session: Session, part: Part, cause: Any) -> Request:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.languages import sql
-from openguardrails.effects.languages.python_values import Socket, Value, Writer, text_of
+from openguardrails.effects.languages.python_values import Archive, Socket, Value, Writer, text_of
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.project_code import TEMPORARY
@@ -243,6 +243,8 @@ def _write(it: Invocation) -> None:
         machine.write(it.path(), it.arg(0))
     elif isinstance(it.receiver, Writer):
         machine.write(it.receiver, it.arg(0), append=True)
+    else:
+        _add_to_archive(it)
 
 
 @_function("os.remove os.unlink shutil.rmtree .unlink send2trash.send2trash")
@@ -282,6 +284,37 @@ def _archive(it: Invocation) -> Value:
     machine, name = it.program.machine, f"{it.arg(0)}.{it.arg(1)}"
     machine.write(name, machine.read(it.arg(2, "root_dir", default="."), recursive=True))
     return name
+
+
+@_function("tarfile.open tarfile.TarFile zipfile.ZipFile")
+def _open_archive(it: Invocation) -> Value:
+    machine, path = it.program.machine, it.arg(0, "name", "file", "fileobj", default=UNKNOWN)
+    if it.arg(1, "mode").startswith(("w", "a", "x")):
+        machine.write(path, "", append=it.arg(1, "mode").startswith("a"))
+        archive = Archive(UNKNOWN)
+    else:
+        archive = Archive(machine.read(path, UNKNOWN))
+    archive.path = path
+    return archive
+
+
+@_function(".add")
+def _add_to_archive(it: Invocation) -> None:
+    if isinstance(it.receiver, Archive):
+        machine = it.program.machine
+        content = machine.read(it.arg(0, "name", "filename", default=UNKNOWN), recursive=it.method == "add")
+        machine.write(it.receiver.path, only_marks(content), append=True)
+
+
+@_function(".extractall shutil.unpack_archive")
+def _unpack(it: Invocation) -> None:
+    if isinstance(it.receiver, Archive):
+        archive, folder = it.receiver.path, it.arg(0, "path", default=".")
+    elif it.method == "unpack_archive":
+        archive, folder = it.arg(0, "filename"), it.arg(1, "extract_dir", default=".")
+    else:
+        return
+    it.program.call.run(["tar", "-xf", archive, "-C", folder])
 
 
 @_function(

@@ -18,6 +18,12 @@ class Writer(str):
     """A file that is open for writing."""
 
 
+class Archive(str):
+    """A tar or zip file that is open. As text, it is its content."""
+
+    path = ""
+
+
 class Socket(str):
     __slots__ = ()
 

@@ -298,6 +298,19 @@ def _unzip(call: Call) -> str:
     return data if options.has("-p", "-c") else UNKNOWN
 
 
+@handles("tarfile zipfile")
+def _python_archiver(call: Call) -> str:
+    """The command lines of Python's own modules."""
+    options = call.options("--filter --metadata-encoding")
+    archive, *rest = options.operands or [UNKNOWN]
+    if options.has("-c", "--create"):
+        return _pack(call, archive, rest)
+    call.read([archive])
+    if options.has("-e", "--extract"):
+        _unpack(call, archive, rest[0] if rest else ".", _inside if call.name == "zipfile" else str)
+    return UNKNOWN
+
+
 @handles("gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz lz4")
 def _compress(call: Call) -> str:
     options = call.options("-S -T -o")

@@ -57,7 +57,10 @@ SILENT = """
 def _filter(call: Call, entry: Filter) -> str:
     reads, writes = entry.reads.split(), entry.writes.split()
     options = call.options(f"{entry.valued} {entry.reads} {entry.writes}")
-    text = call.read(options.operands)
+    is_recursive = (
+        "diff" in call.name and options.has("-r", "--recursive") and not options.has("-q", "--brief")
+    )
+    text = call.read(options.operands, recursive=is_recursive)
     if options.given:
         text += "".join(call.read([path]) for path in options.values(*reads))
         for path in options.values(*writes):

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 
+from openguardrails.contract.shell import FOLDER_HISTORY
 from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.shell.call import Call
@@ -34,7 +35,7 @@ def run_command(shell: Process, argv: list[str], stdin: str) -> str:
 
 def _cd(call: Call) -> None:
     shell, machine = call.shell, call.machine
-    stack = shell.variables.get("DIRSTACK", [])
+    stack = shell.assigned("DIRSTACK") or []
     if call.name == "popd":
         folder, shell.variables["DIRSTACK"] = (stack[-1], stack[:-1]) if stack else (machine.cwd, [])
     else:
@@ -43,7 +44,7 @@ def _cd(call: Call) -> None:
         shell.variables["DIRSTACK"] = [*stack[-64:], machine.cwd] if call.name == "pushd" else stack
     shell.assign("OLDPWD", [machine.cwd])
     shell.has_moved = True
-    shell.exported.add("OLDPWD")
+    shell.exported |= FOLDER_HISTORY
     machine.other_cwds = tuple({machine.absolute(folder, cwd) for cwd in machine.other_cwds})
     machine.cwd = machine.absolute(folder)[:4096]
     machine.other_cwds = tuple(cwd for cwd in machine.other_cwds if cwd != machine.cwd)

@@ -17,7 +17,7 @@ from openguardrails.effects.shell.parser import parse
 from openguardrails.effects.shell.process import Process
 
 # These belong to one run of the shell, or follow from its folder.
-_FLEETING = frozenset({"@", "0", "IFS", "PWD", "DIRSTACK", "OPTARG", "REPLY"})
+_FLEETING = frozenset({"@", "0", "IFS", "PWD", "OPTARG", "REPLY"})
 
 
 def resume(shell: Process, state: ShellState) -> None:
