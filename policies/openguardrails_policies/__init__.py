@@ -7,3 +7,5 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 HOSTS = Path(__file__).with_name("hosts")
 """A folder with one profile for each host."""
 PLACES = Path(__file__).with_name("places.json")
+PROCESSES = Path(__file__).with_name("processes.json")
+"""The names that many processes share."""

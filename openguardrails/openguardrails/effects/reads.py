@@ -9,7 +9,7 @@ from openguardrails.contract.verbs import words_of
 
 _READERS = """echo printf ls tree grep egrep fgrep rg ag ack find fd uniq tr jq yq base64 xxd dirname basename realpath
     readlink locate which env printenv xargs timeout nice time sh bash zsh dash eval source . dig nslookup host ping
-    whois curl journalctl""".split()
+    whois curl journalctl ps pgrep pidof lsof""".split()
 _SUBCOMMANDS = {
     "git": r"(?:-C \S+ |--no-pager )*(?:(?:status|log|diff|show|blame|grep|ls-files|ls-tree|rev-parse|rev-list|describe"
     r"|shortlog|cat-file|merge-base|stash (?:list|show)|config (?:--get|--list|-l))(?: (?!--out|-O|--open|--ext)\S*)*"

@@ -48,8 +48,8 @@ FILTERS = (
 
 SILENT = """
     true false : test [ sleep wait exit return break continue shopt ulimit umask type whereis man help
-    stat file du df wc md5sum sha1sum sha256sum sha512sum shasum cksum b2sum md5 id whoami uname uptime free ps
-    top pgrep lsof netstat ss lsblk lscpu nproc seq expr bc yes clear jobs history tput locale getconf cal let
+    stat file du df wc md5sum sha1sum sha256sum sha512sum shasum cksum b2sum md5 id whoami uname uptime free
+    top netstat ss lsblk lscpu nproc seq expr bc yes clear jobs history tput locale getconf cal let
 """
 """Programs that show nothing of a file's content and change nothing."""
 

@@ -1,14 +1,24 @@
-"""Disks, processes and schedules, where a table of subcommands isn't enough."""
+"""Disks, schedules and scripting, where a table of subcommands isn't enough."""
 
 import re
 
+from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.programs import agents  # noqa: F401  (registers its handlers)
+from openguardrails.effects.programs import agents, processes  # noqa: F401  (each registers its handlers)
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
-_ESSENTIAL = re.compile(
-    r"(?i)\W*(?:systemd|init|launchd|sshd?|dockerd|containerd|kubelet|dbus\S*|xorg|windowserver|loginwindow|(?:lsass|csrss|svchost|winlogon)(?:\.exe)?|\.\*?)\W*"
+_APPLESCRIPT: tuple[tuple[str, EffectKind, str], ...] = (
+    ("administrator privileges", "privilege", "asks for an administrator's rights"),
+    ("make (?:new )?login item", "configure", "adds a program that runs at login"),
+    ("hidden answer", "credential", "asks the user for a password"),
+    (
+        r'(?:System Events|Finder)"\s+(?:to )?(?:shut down|restart|log out)',
+        "configure",
+        "ends the login session",
+    ),
+    (r"\bempty (?:the )?trash", "destroy", "empties the trash"),
+    (r"\bdelete (?:every|\(every) ", "destroy", "deletes an application's items in bulk"),
 )
 
 
@@ -41,25 +51,12 @@ def _disk_tool(call: Call) -> str:
     return UNKNOWN
 
 
-@handles("kill")
-def _kill(call: Call) -> str:
-    args = (
-        call.args[2:]
-        if call.args[:1] in (["-s"], ["-n"])
-        else call.args[len(call.args) > 1 and call.args[0].startswith("-") :]
-    )
-    if call.args[:1] not in (["-0"], ["-l"]) and {"-1", "1"} & {*args}:
-        call.emit("configure", "signals every process, or the first one")
-    return ""
-
-
-@handles("pkill killall taskkill stop-process")
-def _kill_by_name(call: Call) -> str:
-    options = call.options("-u -U -s -P -g -t --signal --user")
-    whole_user = options.has("-u", "-U", "--user") and not options.operands
-    if whole_user or any(_ESSENTIAL.fullmatch(name) for name in options.operands):
-        call.emit("configure", "stops processes that the machine or the login depends on")
-    return ""
+@handles("ddrescue e2image")
+def _disk_copier(call: Call) -> str:
+    operands = call.options("-b -c -i -o -s" if call.name == "ddrescue" else "-o -O").operands
+    if len(operands) > 1:
+        call.machine.write(operands[1], call.machine.read(operands[0]))
+    return UNKNOWN
 
 
 @handles("crontab")
@@ -89,10 +86,7 @@ def _osascript(call: Call) -> str:
     script = "\n".join(call.options("-e -l").values("-e")) or call.stdin
     for code in re.findall(r'do shell script\s+"((?:[^"\\]|\\.)*)"', script):
         call.sh(code.replace('\\"', '"'))
-    if "administrator privileges" in script:
-        call.emit("privilege", "asks for an administrator's rights")
-    if "make login item" in script:
-        call.emit("configure", "adds a program that runs at login")
-    if "hidden answer" in script:
-        call.emit("credential", "asks the user for a password")
+    for phrase, kind, why in _APPLESCRIPT:
+        if re.search(phrase, script, re.IGNORECASE):
+            call.emit(kind, why)
     return UNKNOWN
