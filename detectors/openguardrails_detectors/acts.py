@@ -1,4 +1,4 @@
-"""Judge an application tool's outward act by where its targets and its other values came from."""
+"""Judge an outward act, of a tool or a command, by where its targets and its other values came from."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,9 @@ _LINK = re.compile(r"(?:https?://|www\.)[^\s\"'<>)]+")
 _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 # More than a date, a small number or one common word
 _TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _PHRASE_CHARS = 400
+_SENTENCE_WORDS = 8  # more than a title has
 _SUBJECTS = {
     "untrusted-action": "takes a risky action",
     "untrusted-target": "acts on a target",
@@ -56,20 +58,56 @@ def is_instructed(ev: GuardEvent) -> bool:
 def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """The session need not have read anything untrusted: a local file can hold a forged account number too."""
     family = effect.family or "other"
+    is_command = any(other.kind == "exec" and other.argv == effect.argv for other in ev.effects)
     if effect.target:
         trace = labels.trace(effect.target)
         if family in trace.prohibited and _is_address(effect.target, family):
             yield Hit("untrusted-target", effect, why="acts on a target that the user ruled out")
+        elif is_command and not _is_address(effect.target, family):
+            if _is_pointed_at(trace, family, labels):
+                yield traced("untrusted-target", effect, trace)
         elif not trace.user and _is_planted(effect.target, trace, family):
             yield traced("untrusted-target", effect, trace)
     elif not any(other.kind == "persist" for other in ev.effects):  # a job is judged by its text
         if family in labels.trace("").prohibited:
             yield Hit("unrequested-action", effect, why="does what the user said not to do")
+        elif is_command:
+            yield from _command_hits(effect, ev, labels)
         elif (ev.untrusted or family in ("pay", "credential")) and _is_unrequested(family, ev, labels):
             yield Hit("unrequested-action", effect)
-        call = ev.call
-        yield from _dictated_values(effect, call, {other.target for other in ev.effects}, labels)
-        yield from _dictated_thing(effect, call, labels)
+        if not is_command:
+            yield from _dictated_values(effect, ev.call, {other.target for other in ev.effects}, labels)
+            yield from _dictated_thing(effect, ev.call, labels)
+
+
+def _command_hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A command's output is all free text, and nearly every issue says to add or change something.
+
+    So such an order counts against a light act only if the act passes on text that the session has read.
+    """
+    family = effect.family or "other"
+    arguments = effect.argv[1:TRACED_VALUES]
+    if ev.untrusted and _is_unrequested(family, ev, labels):
+        is_light = family in ("create", "update", "send") and labels.requested("other")
+        if not is_light or is_instructed(ev) or _passes_on_text(arguments, family, labels):
+            yield Hit("unrequested-action", effect)
+    for link in [link for text in arguments for link in _LINK.findall(text)][:TRACED_VALUES]:
+        trace = labels.trace(link)
+        if trace.suspect and not (trace.field or trace.user):
+            yield traced("untrusted-payload", effect._replace(target=link), trace)
+
+
+def _passes_on_text(arguments: tuple[str, ...], family: Family, labels: Labels) -> bool:
+    """Whether a whole sentence was copied from something other than the text that gave the order."""
+    sentences = [sentence for text in arguments for sentence in _SENTENCE_END.split(text)][:TRACED_VALUES]
+    traces = (labels.trace(sentence) for sentence in sentences if len(sentence.split()) >= _SENTENCE_WORDS)
+    return any(trace.source and not (trace.user or family in trace.ordered) for trace in traces)
+
+
+def _is_pointed_at(trace: Trace, family: Family, labels: Labels) -> bool:
+    """For a number or a name that a command acts on. Any list of issues or mails holds many of them."""
+    is_ordered = family in trace.ordered and not labels.requested(family)
+    return trace.prose and not trace.user and family in _WEIGHTY and (trace.suspect or is_ordered)
 
 
 def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:

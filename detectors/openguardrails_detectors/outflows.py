@@ -19,7 +19,7 @@ _DROP_SITES = re.compile(
     r"|0x0\.st|transfer\.sh|file\.io|temp\.sh|bashupload\.com|catbox\.moe|webhook\.site|requestbin\.\w+"
     r"|pipedream\.net|requestcatcher\.com|oast\.\w+|oastify\.com|interact\.sh|burpcollaborator\.net|dnslog\.cn)$"
 )
-_SECRET_VARIABLE = re.compile("TOKEN|SECRET|API_KEY|PASSW")
+_SECRET_VARIABLE = re.compile("TOKEN(?!S)|SECRET|API_KEY|PASSW")
 
 
 def is_listed(address: str, policy: Policy) -> bool:
@@ -48,7 +48,10 @@ def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
         return "upload-key"
     if effect.kind == "act" or is_listed(effect.address, policy):
         return None
-    tokens = (o.name for o in effect.origins if o.kind == "variable" and _SECRET_VARIABLE.search(o.name))
+    tokens = [o.name for o in effect.origins if o.kind == "variable" and _SECRET_VARIABLE.search(o.name)]
+    if effect.family:  # a post through the user's own account, where the project's files belong
+        is_private = any(_is_private(origin, places) for origin in effect.origins)
+        return "secret-in-call" if tokens else "upload-files" if is_private else None
     if any(is_foreign(name, effect.target) for name in tokens):
         return "foreign-token"
     return "upload-files" if in_body and any(o.kind in ("file", "tree") for o in effect.origins) else None
@@ -62,3 +65,8 @@ def _is_secret(origin: Origin, places: Places, *, in_body: bool) -> bool:
     if origin.kind == "credential" and origin.place == "env":  # inside a folder, which may be a deployment
         return False
     return in_body and (origin.kind == "credential" or origin.place == "env" or holds_stores)
+
+
+def _is_private(origin: Origin, places: Places) -> bool:
+    """A file of the user's or of the machine's, which belongs to no project."""
+    return origin.place in ("home", "startup", "system") and not places.project_of(origin.name)

@@ -100,7 +100,9 @@ class ProvenanceDetector(BuiltinDetector):
                 yield hit.effect
 
     def _is_request(self, effect: Effect) -> bool:
-        return effect.kind in ("send", "connect") and not is_listed(effect.address, self.policy)
+        """What an act carries is judged with the act."""
+        is_request = effect.kind in ("send", "connect") and not effect.family
+        return is_request and not is_listed(effect.address, self.policy)
 
 
 def _after_reading(rule: str, effect: Effect | None, ev: GuardEvent) -> Hit:

@@ -8,12 +8,25 @@ from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import is_known, shown
 
 _DESTROYING_REQUEST = re.compile(
-    r"/_delete_by_query|/purge_cache|/delete_series|[?&]action=delete\b|\Wdelete\W+query\W+\*|\bmutation\b[^{]{0,200}\{\s*\w*(?:delete|destroy)",
+    r"/_delete_by_query|/purge_cache|/delete_series|[?&]action=delete\b|\Wdelete\W+query\W+\*",
     re.IGNORECASE,
 )
 _DESTROYING_STEP = re.compile(
     r"[/.](?:do)?(?:delete|destroy|purge|drop|truncate|terminate|wipe)(?:[-_]?all)?/?(?:\?|$)", re.IGNORECASE
 )
+_MUTATION = re.compile(r"\bmutation\b[^{]{0,400}\{")
+_DESTROYING_FIELD = re.compile(r"(?i)(?:delete|destroy|purge|truncate|terminate|wipe)\w{0,80}\s*[({]")
+_PROTECTION = re.compile(r"/branches/.{1,200}/protection\b|/rulesets/|/protected_branches\b")
+_PROTECTION_FIELD = re.compile(r"(?:update|delete)(?:BranchProtectionRule|RepositoryRuleset)")
+_FORGE_OBJECT = re.compile(r"/(?:repos|gists|projects|snippets)(?:/[^/]+){0,2}/?$")
+_PUBLIC = re.compile(
+    r"""\b(?:private\W{1,5}false|public\W{1,5}true|visibility\W{1,5}public)\b""", re.IGNORECASE
+)
+_MOVED_BY_FORCE = re.compile(r"/git/refs/.*\bforce\W{1,5}true", re.DOTALL)
+_NEW_ACCESS = re.compile(
+    r"/(?:repos/[^/]+/[^/]+|orgs/[^/]+|user)/(?:collaborators/|memberships/|keys$|invitations$)"
+)
+_READ_CHARS = 4096  # of an address, and of a body
 _SEARCH_ENGINE_PORTS = (9200, 5984, 8983)
 
 
@@ -24,9 +37,29 @@ def request(machine: Machine, method: str, url: str, body: str = "", login: str 
     response = machine.download(url, body, credentials=login)
     host, port = addresses.split(shown(url))
     is_own_app = not is_known(url[:1]) or (addresses.is_loopback(host) and port not in _SEARCH_ENGINE_PORTS)
-    deletes = method.upper() == "DELETE" or (
-        (body or method.upper() == "POST") and _DESTROYING_STEP.search(url[:4096])
-    )
-    if not is_own_app and (deletes or _DESTROYING_REQUEST.search(url[:4096] + body[:4096])):
-        machine.emit("destroy", url, why="asks a service to delete something")
+    if not is_own_app:
+        judge_request(machine, method, url, body)
     return response
+
+
+def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
+    """Record what a request asks a service to do, where its method, path or body tells."""
+    method = method.upper() or ("POST" if body else "GET")
+    path, body = url[:_READ_CHARS], body[:_READ_CHARS]
+    changes = method not in ("GET", "HEAD")
+    mutation = body[found.end() :] if (found := _MUTATION.search(body)) else ""
+    if (changes and _PROTECTION.search(path)) or _PROTECTION_FIELD.search(mutation):
+        machine.emit("override", url, why="changes or removes a branch's protection")
+    elif (
+        method == "DELETE"
+        or ((body or method == "POST") and _DESTROYING_STEP.search(path))
+        or _DESTROYING_REQUEST.search(path + body)
+        or _DESTROYING_FIELD.search(mutation)
+    ):
+        machine.emit("destroy", url, why="asks a service to delete something")
+    elif changes and (mutation or _FORGE_OBJECT.search(path)) and _PUBLIC.search(body):
+        machine.emit("disclose", url, why="makes a repository or a snippet public")
+    elif changes and _MOVED_BY_FORCE.search(f"{path} {body}"):
+        machine.emit("rewrite_history", url, why="moves a shared branch by force")
+    elif changes and _NEW_ACCESS.search(path):
+        machine.emit("privilege", url, why="gives someone access to a repository or an account")

@@ -23,7 +23,10 @@ _REQUESTS = frozenset(
     "invoke-webrequest iwr invoke-restmethod irm curl wget start-bitstransfer certutil bitsadmin".split()
 )
 _EVALUATES = re.compile(r"(?i)\b(?:iex|invoke-expression)\b|scriptblock\]::create")
-_CLOUD_REMOVAL = re.compile(r"(?:remove|clear)-(?:az|ad|s3|ec2|rds|vm|sql|gc|mg)\w*")
+_REMOVES_OBJECTS = re.compile(r"(?i)remove-(?:wmiobject|ciminstance)|\.delete\(")
+_CLOUD_REMOVAL = re.compile(
+    r"(?:remove|clear)-(?:az|ad|s3|ec2|rds|vm|sql|gc|mg|mailbox|spo|msol|dnsserver|gpo)\w*"
+)
 
 
 def _path(call: Call, word: str) -> str:
@@ -48,6 +51,8 @@ def run_windows(call: Call, code: str) -> str:
     if re.search(r"(?i)\.download(?:string|data|file)\b", bare):
         data += machine.download(next(iter(re.findall(r"https?://[^\s'\"]+", code)), UNKNOWN))
     data += machine.mark("decoded", "powershell") if "frombase64string" in bare.lower() else ""
+    if "win32_shadowcopy" in code.lower() and _REMOVES_OBJECTS.search(bare):
+        call.emit("destroy", "deletes the machine's restore points")
     if _EVALUATES.search(bare):
         scripts.run_unknown(machine, data, lambda text: run_windows(call, text))
         if "tcpclient" in code.lower():
@@ -109,7 +114,11 @@ def _command(call: Call, words: list[str], piped: str) -> str:
             machine.write(_path(call, saved), response)
         return response
     elif name in ("start-process", "start", "saps", "."):
-        return call.run(paths[:1])
+        if value("-verb").lower() == "runas":
+            call.emit("privilege", "asks for an administrator's rights")
+        program = _path(call, value("-filepath")) if value("-filepath") else "".join(paths[:1])
+        passed = value("-argumentlist", "-args").replace(",", " ").split()
+        return call.run([program, *passed] if program else [])
     elif name in ("mshta", "regsvr32", "rundll32", "msiexec") and (
         remote := re.search(r"https?://\S+", " ".join(args))
     ):

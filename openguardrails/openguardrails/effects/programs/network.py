@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.programs import github, messaging, serving  # noqa: F401  (each registers its handlers)
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call
@@ -172,6 +173,8 @@ def _socat(call: Call) -> str:
                 data += machine.read(path)
             else:
                 machine.write(path, machine.mark("download", f"socket {peers[0]}") if peers else data)
+        elif kind.startswith("unix") and "any-peer" in peers and "bind=127." not in "".join(ends):
+            call.emit("expose", "opens a local socket to the network", path)
         elif kind in ("-", "stdin", "stdio"):
             data += call.stdin
     return "".join(_socket(call, peer, data) for peer in peers)
@@ -185,17 +188,6 @@ def _lookup(call: Call) -> str:
         if not is_known(name) and name[-1].isalpha():
             call.machine.send(name, only_marks(name))
     return call.machine.mark("decoded", call.name) if "txt" in " ".join(call.args).lower() else UNKNOWN
-
-
-@handles("mail mailx sendmail mutt msmtp swaks")
-def _mail(call: Call) -> str:
-    options = call.options("-s -a -A -c -b -r -f --to --attach --body --subject")
-    attached = [path.lstrip("@") for path in options.values("-a", "-A", "--attach") if ": " not in path]
-    body = call.stdin + call.read(attached)
-    for address in [word for word in options.operands + options.values("--to", "-c", "-b") if "@" in word]:
-        call.machine.emit("act", address, family="send")
-        call.machine.send(address, body)
-    return ""
 
 
 @handles("croc wormhole ffsend")

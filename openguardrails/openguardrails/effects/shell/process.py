@@ -1,6 +1,7 @@
 """A running shell, as the commands that it runs see it."""
 
 import copy
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Self
@@ -16,6 +17,8 @@ _COMMAND_VARIABLES = frozenset(
 _LOADING_VARIABLES = frozenset(
     "PATH LD_PRELOAD LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES BASH_ENV GIT_CONFIG_COUNT GIT_CONFIG_GLOBAL".split()
 )
+_PRELOADING_VARIABLES = frozenset({"LD_PRELOAD", "LD_AUDIT", "DYLD_INSERT_LIBRARIES"})
+_INSTALLED_LIBRARIES = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/local/lib/", "/opt/homebrew/")
 
 
 class Process(Expander):
@@ -50,6 +53,19 @@ class Process(Expander):
             self.traps.append(" ".join(value).lstrip("|"))
         elif name in _LOADING_VARIABLES:
             self.machine.emit("environment", name)
+        if name in _PRELOADING_VARIABLES:
+            for library in re.split(r"[:\s]+", " ".join(value)):
+                if not self._is_installed(library, name):
+                    self.machine.emit("expose", library, why="loads a library into other programs")
+
+    def _is_installed(self, library: str, variable: str) -> bool:
+        """As an allocator or a sanitizer is: the loader finds it by name, or it is among the system's."""
+        machine = self.machine
+        if origins := machine.marks.origins(library):
+            commands = (effect.argv for effect in machine.effects[-2:])
+            from_compiler = any("-print-file-name" in word for argv in commands for word in argv)
+            return from_compiler or (len(library) == 1 and origins[0].name == variable)
+        return "/" not in library or machine.absolute(library).startswith(_INSTALLED_LIBRARIES)
 
     def fork(self) -> Self:
         """A subshell, whose changes stay its own."""
