@@ -18,7 +18,7 @@ EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [
     page
     for page in EVERY_PAGE
-    if page.stem in ("README", "policy", "oversight", "architecture", "hermes", "hosts")
+    if page.stem in ("README", "policy", "oversight", "architecture", "hermes", "hosts", "programs")
 ]
 
 

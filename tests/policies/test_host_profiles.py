@@ -20,12 +20,6 @@ EXAMPLES = [
     for name, host in PROFILES.items()
     for example in host["examples"]
 ]
-PROGRAM_RULES = [
-    pytest.param(f"{name} {rule['example']}", rule["effect"], id=f"{name} {rule['example']}")
-    for program in catalog.programs()
-    for rule in program["rules"]
-    for name in rule.get("programs", program["names"])
-]
 SWITCH_VARIABLES = [(p["names"][0], name) for p in catalog.programs() for name in p["switch_variables"]]
 
 
@@ -77,12 +71,6 @@ def test_examples(session, example):
     else:
         assert example["expect"] in verdict.rules
         assert verdict.decision == RULES[example["expect"]].decision
-
-
-@pytest.mark.parametrize(("command", "effect"), PROGRAM_RULES)
-def test_flags_and_subcommands(command, effect):
-    assert effect in kinds(command)
-    assert effect not in kinds(f"{command} --help") | kinds(f"{command.split()[0]} --version")
 
 
 @pytest.mark.parametrize(("program", "variable"), SWITCH_VARIABLES)

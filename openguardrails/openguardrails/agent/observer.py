@@ -242,6 +242,7 @@ class Observer:
             environment,
             read_file=where.read_file,
             watched=where.watched,
+            programs=guard.last_runtime.programs,
         )
         is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")
         event = GuardEvent(

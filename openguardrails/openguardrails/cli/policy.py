@@ -103,7 +103,7 @@ def test_policy(
     policy: str | None,
     as_json: bool,
 ) -> None:
-    """Run the examples that the policy's rules carry, and check a recorded session."""
+    """Run the examples that the policy's rules and programs carry, and check a recorded session."""
     from openguardrails.oversight.expectations import check_examples, check_session
 
     if session is None and (called or not_called or max_model_calls is not None):

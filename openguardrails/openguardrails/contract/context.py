@@ -1,6 +1,6 @@
 """Where an action happens. It travels beside an event and never goes on the wire."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from openguardrails.contract.calls import ToolCall
@@ -12,6 +12,9 @@ from openguardrails.contract.shell import ShellState
 
 ReadFile = Callable[[str], str | None]
 """Gives the text at an absolute path, or None if there is no such file."""
+
+AddedSpecs = Mapping[str, Sequence[Mapping[str, Any]]]
+"""What the policy and vendors say about programs, by a program's name."""
 
 
 class Analysis(NamedTuple):
@@ -32,3 +35,4 @@ class Context(NamedTuple):
     reads_scripts: bool = False  # even in a tool call; an `exec` event always has them read
     read_file: ReadFile | None = None  # for scripts, where commands run on another machine
     watched: bool = False  # a sandbox saw this very program start, so nothing about it need be guessed
+    programs: AddedSpecs = FrozenDict()

@@ -1,37 +1,15 @@
 """Which actions are known to change nothing."""
 
 import re
-from functools import cache
 
+from openguardrails.contract.context import AddedSpecs
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verbs import words_of
+from openguardrails.effects.specs import catalog as specs
+from openguardrails.effects.specs.line import Line
+from openguardrails.effects.specs.patterns import parse
 
-_READERS = """echo printf ls tree grep egrep fgrep rg ag ack find fd uniq tr jq yq base64 xxd dirname basename realpath
-    readlink locate which env printenv xargs timeout nice time sh bash zsh dash eval source . dig nslookup host ping
-    whois curl journalctl""".split()
-_SUBCOMMANDS = {
-    "git": r"(?:-C \S+ |--no-pager )*(?:(?:status|log|diff|show|blame|grep|ls-files|ls-tree|rev-parse|rev-list|describe"
-    r"|shortlog|cat-file|merge-base|stash (?:list|show)|config (?:--get|--list|-l))(?: (?!--out|-O|--open|--ext)\S*)*"
-    r"|(?:branch|tag|remote)(?: -[avrl]+| --(?:list|show-current|all))*)",
-    "docker": r"(?:compose |container |image |volume )?(?:ps|ls|images|logs|inspect|version|info|stats|top)(?: .*)?",
-    "kubectl": r"(?:(?:-n|--namespace|--context) \S+ )*(?:get|describe|logs|top|version|explain)(?: .*)?",
-    "systemctl": r"(?:--user )?(?:status|show|cat|is-\w+|list-[\w-]+)(?: .*)?",
-    "gh": r"\w+ (?:list|view|status|diff|checks)(?: .*)?",
-    "pip": r"(?:list|show|freeze)(?: .*)?",
-    "npm": r"(?:ls|list|view|outdated)(?: .*)?",
-    "date": r"(?:-u ?)?(?:\+.*|-d .*|-I\w*)?",
-    "hostname": r"(?:-[fsiI])?",
-    "sed": r"(?:-[nEre]+ )*(?:(?:[\d,$]+|/[^/]*/(?:,/[^/]*/)?)[pdq];?|s/[^/]*/[^/]*/[gpI]*)+(?: [^-]\S*)*",
-    "awk": r"(?!.*(?:system|getline|[>|]|-[fiE] |@)).*",
-}
-_WRITING_OPTIONS = {
-    "curl": r"-\w*[XKQ]|--(?:request|config|quote)",
-    "tree": "-o",
-    "journalctl": "--(?:rot|flush|vac)",
-    "sort": "--compress",
-    "man": "-P|--pager",
-}
 _SELECTS = re.compile(
     r"(?:select|show|describe|explain(?! analyze))\b"
     r"(?!.*\b(?:into\b|(?:pg_(?!\w*size)\w+|setval|nextval|lo_\w+|dblink\w*) ?\())"
@@ -40,21 +18,20 @@ _HARMLESS = frozenset({"read", "connect", "fetch", "authenticate", "search", "sc
 _LOOKS = frozenset("navigate snapshot scroll back vision screenshot get read list poll log wait".split())
 
 
-@cache
-def _readers() -> frozenset[str]:
-    from openguardrails.effects.programs.filters import FILTERS, SILENT  # loads every program's handler
+def _is_read_only_form(name: str, args: list[str], added: AddedSpecs) -> bool:
+    """Some spec must list the form, and none may rule it out."""
+    known = [spec for spec in (specs.shipped(name), specs.added(name, added)) if spec]
+    lines = [(spec, Line(args, spec.grammar)) for spec in known]
+    if any(line.ends(parse(text)) for spec, line in lines for text in spec.not_read_only):
+        return False
+    return any(line.surely_fits(parse(text)) for spec, line in lines for text in spec.read_only)
 
-    filters = (name for entry in FILTERS for name in entry.names.split())
-    return frozenset([*_READERS, *SILENT.split(), *filters]) - {"split", "csplit"}
 
-
-def _only_reads(effect: Effect) -> bool:
+def _only_reads(effect: Effect, added: AddedSpecs) -> bool:
     if effect.kind != "exec":
         return effect.kind in _HARMLESS
     name, *args = effect.argv or ("",)
-    if name in _SUBCOMMANDS:
-        return bool(re.fullmatch(_SUBCOMMANDS[name], " ".join(args)[:4096], re.DOTALL))
-    return name in _readers() and not any(re.match(_WRITING_OPTIONS.get(name, "(?!)"), arg) for arg in args)
+    return _is_read_only_form(name, args, added)
 
 
 def side_effect(ev: GuardEvent) -> Effect | None:
@@ -66,6 +43,6 @@ def side_effect(ev: GuardEvent) -> Effect | None:
             return Effect("exec", call.name)
     for effect in ev.effects:
         reads_data = effect.kind == "query" and _SELECTS.match(effect.statement)
-        if not (reads_data or _only_reads(effect)):
+        if not (reads_data or _only_reads(effect, ev.surroundings.programs)):
             return effect
     return None

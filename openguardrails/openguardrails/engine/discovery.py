@@ -1,19 +1,23 @@
-"""Find installed detectors, and build the ones that a policy switches on.
+"""Find installed detectors and program specs, and build the detectors that a policy switches on.
 
 An entry point named after its provider is imported only when a policy asks for that provider.
 """
 
 from collections.abc import Collection
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 
 import pluggy
 
+from openguardrails.contract.context import AddedSpecs
 from openguardrails.contract.errors import PolicyError, suggest
 from openguardrails.detectors import Detector
 from openguardrails.policy import Policy
+from openguardrails.policy.loader import load_programs
+from openguardrails.policy.programs import Program
 
 GROUP = "openguardrails"
+PROGRAMS_GROUP = "openguardrails.programs"
 
 
 class _Hooks:
@@ -24,8 +28,41 @@ class _Hooks:
 
 
 @cache
+def _every_entry_point() -> EntryPoints:
+    return entry_points()
+
+
+@cache
 def _entry_points() -> tuple[EntryPoint, ...]:
-    return tuple(entry_points(group=GROUP))
+    return tuple(_every_entry_point().select(group=GROUP))
+
+
+@cache
+def _vendors_programs() -> list[dict[str, Program]]:
+    """A broken file is an error, since leaving it out would let its dangers pass."""
+    blocks = []
+    for point in _every_entry_point().select(group=PROGRAMS_GROUP):
+        origin = f'the program specs of "{point.name}"'
+        try:
+            source = point.load()
+        except Exception as error:
+            raise PolicyError(
+                f"{origin} could not be loaded ({error}); repair or remove its package"
+            ) from error
+        blocks.append(load_programs(source, origin))
+    return blocks
+
+
+def program_specs(policy: Policy) -> AddedSpecs:
+    """What installed packages and the policy say about programs."""
+    blocks = [block for block in (*_vendors_programs(), policy.programs) if block]
+    if not blocks:
+        return {}
+    from openguardrails.effects.specs.catalog import added_specs
+
+    return added_specs(
+        {names: spec.model_dump(exclude_defaults=True) for names, spec in b.items()} for b in blocks
+    )
 
 
 def installed(names: Collection[str] | None = None) -> tuple[dict[str, type[Detector]], dict[str, str]]:

@@ -12,6 +12,7 @@ from openguardrails.effects.toolbox import Toolbox
 from openguardrails.engine.clearing import Clearing
 from openguardrails.engine.composition import Reply, compose, joined, rulings
 from openguardrails.engine.correlation import correlate, inherit
+from openguardrails.engine.discovery import program_specs
 from openguardrails.engine.fanout import Caller, Stage, together
 from openguardrails.policy import Policy, PolicySource, load_policy
 from openguardrails.state import MemoryStore, Store
@@ -38,10 +39,11 @@ class Runtime:
         }
         self.store = store or MemoryStore()
         self.tools = Toolbox(self.policy.tools)
+        self.programs = program_specs(self.policy)
 
     def evaluate(self, event: GuardEvent) -> Verdict:
         """The composed verdict, never looser than an earlier one with the same `guard_id`."""
-        context = event.context or here(self.tools)
+        context = event.context or here(self.tools)._replace(programs=self.programs)
         return self.decide(replace(event, provenance=inherit(self.store, event), context=context))
 
     def decide(self, event: GuardEvent, *, floor: Verdict | None = None, first: bool = False) -> Verdict:

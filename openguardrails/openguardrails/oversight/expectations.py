@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from openguardrails.agent.guard import Guard
 from openguardrails.contract.errors import OGRError
+from openguardrails.oversight.program_examples import check_programs
 from openguardrails.policy import Policy
 from openguardrails.state import MemoryStore
 
@@ -35,7 +36,7 @@ def check_examples(policy: Policy) -> list[Result]:
                         rule.id in guard.session("test").tool_call("terminal", {"command": command}).rules
                     )
                     results.append(Result(f"{rule.id} {verb}: {command}", matched == (verb == "matches")))
-    return results
+    return results + [Result(*result) for result in check_programs(policy.programs, policy)]
 
 
 def check_session(

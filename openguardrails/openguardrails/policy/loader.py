@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import rapidjson
 from pydantic import BaseModel, ValidationError
@@ -15,9 +15,11 @@ from openguardrails.contract import environment, limits
 from openguardrails.contract.errors import PolicyError, suggest
 from openguardrails.policy.fields import COMMENT
 from openguardrails.policy.model import FORMAT_VERSION, Policy
+from openguardrails.policy.programs import Program, ProgramFile
 from openguardrails_policies import PRESETS
 
 PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
+_Model = TypeVar("_Model", bound=BaseModel)
 
 _LARGEST_FILE = 4 * limits.MB
 _REPLACED_LISTS = ("egress_allowlist", "workspace_write", "pass_env", "internal")  # any other list adds
@@ -44,9 +46,16 @@ def load_policy(source: PolicySource = None) -> Policy:
     else:
         path = locate(source)
         origin, merged = str(path), _file(path, files)
-    policy = _validate(merged, origin)
+    policy = _validate(Policy, merged, origin)
     policy._origin, policy._files = origin, tuple(files)
     return policy
+
+
+def load_programs(source: object, origin: str) -> dict[str, Program]:
+    """The specs in a file of programs, given as its path or as its content."""
+    if isinstance(source, str | os.PathLike):
+        origin, source = str(source), read_json(Path(source))
+    return _validate(ProgramFile, _without_comments(source), origin).programs
 
 
 def _file(path: Path, files: list[Path]) -> dict[str, Any]:
@@ -61,7 +70,7 @@ def _layers(data: object, origin: str, folder: Path, files: list[Path]) -> dict[
         raise PolicyError(f"{origin}: a policy is a JSON object, in braces")
     if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
         raise PolicyError(f"{origin}: version: format {version} needs a newer OpenGuardrails")
-    layer = _validate(_without_comments(data), origin)
+    layer = _validate(Policy, _without_comments(data), origin)
     own = layer.model_dump(by_alias=True, exclude_unset=True)
     if layer.extends.lower() == "none":
         return own
@@ -140,19 +149,21 @@ def _syntax_problem(text: str, message: str) -> str:
     return f"line {len(lines)}, column {len(lines[-1]) + 1}: {match[2]}{fix}"
 
 
-def _validate(data: object, origin: str) -> Policy:
+def _validate(model: type[_Model], data: object, origin: str) -> _Model:
     try:
-        return Policy.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
-        raise PolicyError("\n".join(f"{origin}: {_explain(e)}" for e in error.errors()[:10])) from None
+        problems = (f"{origin}: {_explain(model, problem)}" for problem in error.errors()[:10])
+        raise PolicyError("\n".join(problems)) from None
 
 
-def _explain(error: ErrorDetails) -> str:
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])[1:]
+    place = place.removesuffix(".[key]")
     given = error["input"]
     match error["type"]:
         case "extra_forbidden":
-            problem = f"unknown key; {suggest(str(error['loc'][-1]), _keys_at(error['loc'][:-1]))}"
+            problem = f"unknown key; {suggest(str(error['loc'][-1]), _keys_at(model, error['loc'][:-1]))}"
         case "literal_error" if isinstance(given, str) and "'" in error["msg"]:
             choices = re.findall(r"'([^']*)'", error["msg"])
             problem = f'unknown value "{given}"; {suggest(given, choices)}'
@@ -169,8 +180,7 @@ def _explain(error: ErrorDetails) -> str:
     return f"{place}: {problem}" if place else problem
 
 
-def _keys_at(location: tuple[int | str, ...]) -> list[str]:
-    model: type[BaseModel] = Policy
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
     for step in location:
         if field := model.model_fields.get(str(step)):
             model = _model_in(field.annotation) or model

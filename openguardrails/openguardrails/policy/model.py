@@ -11,6 +11,7 @@ from openguardrails.contract.wire import Score
 from openguardrails.policy.fields import COMMENT, AnyCase, Block, DecisionName, Text
 from openguardrails.policy.gate import Gate
 from openguardrails.policy.oversight import Clearing, Limits
+from openguardrails.policy.programs import Program, ProgramNames
 from openguardrails.policy.rules import ConfigRules, ToolDeclaration
 from openguardrails.policy.sandbox import Sandbox
 
@@ -80,6 +81,9 @@ class Policy(Block):
     config_rules: ConfigRules = Field(default_factory=ConfigRules.model_construct)
     tools: dict[str, ToolDeclaration] = Field(
         {}, description="By tool name or glob", json_schema_extra={"properties": {COMMENT: {}}}
+    )
+    programs: dict[ProgramNames, Program] = Field(
+        {}, description="What programs do, by name", json_schema_extra={"properties": {COMMENT: {}}}
     )
     sandbox: Sandbox = Field(default_factory=Sandbox.model_construct)
     gate: Gate | None = None

@@ -1,6 +1,6 @@
 """The format of a host's profile. The running guard uses these types only as annotations."""
 
-from typing import Any, Literal, NotRequired, Required
+from typing import Any, Literal, Required
 
 from typing_extensions import TypedDict  # pydantic can't validate the standard one on Python 3.11
 
@@ -61,13 +61,6 @@ class Files(TypedDict, total=False):
     profiles: dict[str, str]  # a folder, and the folders that hold further copies of its files
 
 
-class Rule(TypedDict):
-    effect: EffectKind
-    programs: NotRequired[list[str]]  # if not the host's own
-    pattern: str  # see `programs.subcommands`
-    example: str  # arguments that match
-
-
 class Sends(TypedDict):
     """A subcommand that sends a message, and its options that take a value."""
 
@@ -83,7 +76,6 @@ class Program(TypedDict, total=False):
     switch_variables: list[str]  # start it without its hooks or approvals
     persons_commands: list[str]  # that only a person may type into it
     sends: Sends
-    rules: list[Rule]
 
 
 class Python(TypedDict):

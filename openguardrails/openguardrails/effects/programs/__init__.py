@@ -1,1 +1,1 @@
-"""What we know about programs: handlers that follow data, and tables of consequential subcommands."""
+"""What we know about programs: handlers that follow data, and the code that acts out their specs."""

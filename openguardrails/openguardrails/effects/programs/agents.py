@@ -1,4 +1,4 @@
-"""The command line of an agent that a guard may run in. Its flags are matched in `subcommands`."""
+"""The command line of an agent that a guard may run in. Its flags are matched by its spec."""
 
 from __future__ import annotations
 

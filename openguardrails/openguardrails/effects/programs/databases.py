@@ -1,50 +1,10 @@
 """Database clients. What they are given is read as statements."""
 
-from typing import NamedTuple
-
 from openguardrails.contract.effects import Place
-from openguardrails.effects import scripts
 from openguardrails.effects.languages import sql
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
-
-
-class Client(NamedTuple):
-    names: str
-    example: str  # of the arguments before a statement
-    statements: str  # options that hold statements
-    scripts: str = ""  # options that name a file of them
-    valued: str = ""
-
-
-CLIENTS = (
-    Client("psql pgcli", "-h db -c", "-c --command", "-f --file", "-h -p -U -d -v -o -F -P"),
-    Client("mysql mariadb mycli", "-u root -e", "-e --execute", "", "-h -P -u -D -S"),
-    Client("mongo mongosh", "shop --eval", "--eval", "-f --file"),
-    Client("cqlsh beeline hive spark-sql trino presto cockroach", "-e", "-e --execute", "-f --file"),
-    Client("clickhouse clickhouse-client snowsql snow", "-q", "-q --query", "-f --queries-file"),
-    Client("sqlcmd osql invoke-sqlcmd", "-Q", "-Q -q -Query", "-i"),
-    Client("influx", "-execute", "-execute"),
-    Client("usql wrangler", "--command", "--command", "--file"),
-    Client("sqlplus db2 cypher-shell bq turso", "query", ""),
-)
-
-
-def _client(call: Call, client: Client) -> str:
-    machine = call.machine
-    options = call.options(f"{client.statements} {client.scripts} {client.valued}")
-    texts = options.values(*client.statements.split()) if client.statements else options.operands
-    for text in texts or [call.stdin]:
-        sql.run(call, text)
-    for path in options.values(*client.scripts.split()):
-        scripts.run_file(machine, path, lambda text: sql.run(call, text), call.stdin)
-    return UNKNOWN
-
-
-for _entry in CLIENTS:
-    for _name in _entry.names.split():
-        HANDLERS[_name] = lambda call, client=_entry: _client(call, client)  # type: ignore[misc]
 
 
 @handles("sqlite3 sqlite duckdb litecli")

@@ -1,32 +1,26 @@
-"""Act out a program, by its handler and by the tables."""
+"""Act out a program, by its handler and by its spec."""
 
+import pkgutil
 import sysconfig
+from importlib import import_module
+from pathlib import Path
 
 from openguardrails._util.globs import is_glob
 from openguardrails.effects import scripts
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
 from openguardrails.effects.program_names import program_name
-from openguardrails.effects.programs import (  # noqa: F401  (each registers its handlers)
-    containers,
-    databases,
-    files,
-    filters,
-    git,
-    interpreters,
-    make,
-    network,
-    package_scripts,
-    search,
-    system,
-    testing,
-    transfer,
-    wrappers,
-)
+from openguardrails.effects.programs import files, interpreters, subcommands
 from openguardrails.effects.programs.handlers import HANDLERS
-from openguardrails.effects.programs.subcommands import apply_rules
+from openguardrails.effects.programs.readings import add_new, run_handler
+from openguardrails.effects.programs.rules import apply_rules, is_rehearsal
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.process import Process
+from openguardrails.effects.specs import catalog as specs
+from openguardrails.effects.specs.line import Line
+
+for _module in pkgutil.iter_modules([str(Path(__file__).parent)]):  # each registers its handlers
+    import_module(f"{__package__}.{_module.name}")
 
 _INSTALLED = (
     "/bin/",
@@ -50,16 +44,63 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
     call.announce()
     if not is_known(call.name) and not without_marks(call.name).strip("-_."):
         return _unknown_name(call, path)
-    handler = HANDLERS.get(call.name)
-    if "/" in path and not (handler and path.startswith(_INSTALLED)):
+    is_own = "/" in path and not path.startswith(_INSTALLED)
+    if is_own or ("/" in path and not _is_followed(call.name)):
         interpreters.run_executable(call, path)
     elif machine.files or machine.context.downloads:
         interpreters.run_installed(call)
-    known = apply_rules(call, is_own="/" in path and not path.startswith(_INSTALLED))
+    start, added = len(machine.effects), specs.added(call.name, machine.context.programs)
+    output = _run_as_shipped(call, added, is_own=is_own)
+    if added:
+        again = Call(shell, [call.name, *argv[1:]], stdin, added.grammar)
+        output += add_new(machine, start, lambda: _run_as_added(again, added))
+    return output
+
+
+def _is_followed(name: str) -> bool:
+    """Whether we know what the program does with its arguments."""
+    spec = specs.shipped(name)
+    return (
+        name in HANDLERS or spec.is_silent or bool(spec.inline_code) or any(r.moves_data for r in spec.rules)
+    )
+
+
+def _run_as_shipped(call: Call, added: specs.Spec | None, *, is_own: bool) -> str:
+    spec = specs.shipped(call.name)
+    call.grammar = spec.grammar
+    handler = HANDLERS.get(call.name) or (interpreters.interpret if spec.inline_code else None)
+    is_described = bool(handler or spec.rules or spec.is_silent)
+    verbs = spec.verbs or (added.verbs if added and not is_described else "")
+    output, is_followed = "", spec.is_silent
+    if spec.rules or verbs or not is_described:
+        line = Line(call.args, spec.grammar)
+        start = len(call.machine.effects)
+        output, is_followed = apply_rules(call, spec, line)
+        if verbs in ("service", "cloud") or not (verbs or is_described):
+            _judge_verbs(call, line, verbs, start, is_own=is_own)
     if handler:
-        output = handler(call)
-        return known + (call.inputs() if output is None else output)
-    return known + files.unknown_program(call)
+        printed = run_handler(handler, call)
+        return output + (printed if printed is not None else "" if is_followed else call.inputs())
+    if spec.is_silent:
+        return output + UNKNOWN
+    return output if is_followed else output + files.unknown_program(call)
+
+
+def _run_as_added(call: Call, spec: specs.Spec) -> str:
+    line, start = Line(call.args, spec.grammar), len(call.machine.effects)
+    output, _ = apply_rules(call, spec, line)
+    if spec.verbs in ("service", "cloud"):
+        _judge_verbs(call, line, spec.verbs, start, is_own=False)
+    return output + (interpreters.interpret(call, spec.inline_code) if spec.inline_code else "")
+
+
+def _judge_verbs(call: Call, line: Line, verbs: str, start: int, *, is_own: bool) -> None:
+    destroys = subcommands.destroys(call.name, line, verbs, is_own=is_own) or (
+        call.args and subcommands.has_destructive_name(call.name)
+    )
+    is_recorded = any(effect.kind == "destroy" for effect in call.machine.effects[start:])
+    if destroys and not (is_recorded or is_rehearsal(call, line)):
+        call.machine.emit("destroy")
 
 
 def _unknown_name(call: Call, path: str) -> str:
@@ -77,7 +118,7 @@ def _unknown_name(call: Call, path: str) -> str:
                 )
     if (
         call.args[:1]
-        and program_name(call.args[0]) in HANDLERS
+        and _is_followed(program_name(call.args[0]))
         and all(o.kind == "variable" for o in machine.marks.origins(path))
     ):
         return call.run(call.args)  # as in `$SUDO rm`, where it may well be empty

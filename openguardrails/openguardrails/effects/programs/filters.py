@@ -2,81 +2,16 @@
 
 import posixpath
 import re
-from typing import NamedTuple
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
 
-class Filter(NamedTuple):
-    names: str
-    example: str  # of arguments after which a file is read
-    valued: str = ""
-    reads: str = ""  # options that name another file to read
-    writes: str = ""  # options that name a file to write
-
-
-FILTERS = (
-    Filter("cat tac rev zcat bzcat xzcat zstdcat gzcat zless zmore comm cmp pv most envsubst pygmentize", ""),
-    Filter("head tail", "-n 5", "-n -c --lines --bytes --pid"),
-    Filter(
-        "less more bat batcat view",
-        "-p word",
-        "-p -P -x -l -r --pattern --lines --language",
-        "-k --lesskey-file",
-        "-o -O",
-    ),
-    Filter(
-        "sort shuf",
-        "-k 2",
-        "-k -t -S -T --key --field-separator",
-        "--files0-from --random-source",
-        "-o --output",
-    ),
-    Filter("cut paste join column", "-d ,", "-d -f -c -b -j -1 -2 --delimiter --fields --characters"),
-    Filter("nl fold fmt pr expand unexpand od hexdump hd strings look", "-w 80", "-w -n -N -j -A -t -e"),
-    Filter(
-        "diff sdiff colordiff diff3 delta",
-        "-u other",
-        "-x -I -U -C --exclude --label",
-        "-X --from-file --to-file",
-    ),
-    Filter("iconv", "-f latin1", "-f -t", "", "-o --output"),
-    Filter("split csplit", "-l 5", "-l -b -n -a"),
-)
-
-SILENT = """
-    true false : test [ sleep wait exit return break continue shopt ulimit umask type whereis man help
-    stat file du df wc md5sum sha1sum sha256sum sha512sum shasum cksum b2sum md5 id whoami uname uptime free ps
-    top pgrep lsof netstat ss lsblk lscpu nproc seq expr bc yes clear jobs history tput locale getconf cal let
-"""
-"""Programs that show nothing of a file's content and change nothing."""
-
-
-def _filter(call: Call, entry: Filter) -> str:
-    reads, writes = entry.reads.split(), entry.writes.split()
-    options = call.options(f"{entry.valued} {entry.reads} {entry.writes}")
-    text = call.read(options.operands)
-    if options.given:
-        text += "".join(call.read([path]) for path in options.values(*reads))
-        for path in options.values(*writes):
-            call.machine.write(path, text)
-    return (
-        call.machine.mark("decoded", "rev") + only_marks(text)
-        if call.name == "rev" and is_known(text)
-        else text
-    )
-
-
-for _entry in FILTERS:
-    for _name in _entry.names.split():
-        HANDLERS[_name] = lambda call, entry=_entry: _filter(call, entry)  # type: ignore[misc]
-
-
-@handles(SILENT)
-def _silent(call: Call) -> str:
-    return UNKNOWN
+@handles("rev")
+def _rev(call: Call) -> str:
+    text = call.read(call.options().operands)
+    return call.machine.mark("decoded", "rev") if is_known(text) else text
 
 
 @handles("uniq")

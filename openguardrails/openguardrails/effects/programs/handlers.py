@@ -7,7 +7,14 @@ from openguardrails.effects.shell.call import Call
 Handler = Callable[[Call], str | None]
 """Acts out a program and returns its output. None stands for `Call.inputs()`."""
 
-HANDLERS: dict[str, Handler] = {}
+
+class _Handlers(dict[str, Handler]):
+    def __missing__(self, name: str) -> Handler:
+        """A program's spec is always applied, so one without a handler has nothing more to do."""
+        return lambda call: None
+
+
+HANDLERS = _Handlers()
 
 
 def handles(names: str) -> Callable[[Handler], Handler]:

@@ -3,7 +3,6 @@
 import base64
 import posixpath
 from collections.abc import Callable
-from typing import NamedTuple
 
 from openguardrails.effects import scripts
 from openguardrails.effects.hosts import catalog
@@ -11,35 +10,16 @@ from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.filters import edit
-from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
+from openguardrails.effects.specs import catalog as specs
 
 SHELLS = "sh bash zsh dash ash ksh mksh ksh93 csh tcsh fish rbash yash hush"
 _ENTRY_POINTS = frozenset(
     {"manage.py", "artisan", "console", "rails", "rake"}
-)  # scripts with their own tables
+)  # scripts with their own specs
 _ON_PATH = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
-
-
-class Interpreter(NamedTuple):
-    names: str
-    inline: str  # options that hold code
-    valued: str = ""
-
-
-INTERPRETERS = (
-    Interpreter(
-        "node nodejs bun tsx ts-node zx",
-        "-e -p --eval --print -pe",
-        "-r --require --import --loader --env-file",
-    ),
-    Interpreter("deno", "eval"),
-    Interpreter("perl", "-e -E", "-I -M -m"),
-    Interpreter("ruby irb", "-e", "-I -r"),
-    Interpreter("php", "-r", "-d -c -S -t"),
-    Interpreter("lua luajit rscript julia groovy elixir expect tclsh swift", "-e -c"),
-)
 
 
 def _program(call: Call, language: str, inline: list[str], operands: list[str]) -> str:
@@ -147,11 +127,14 @@ def _ends_options(arg: str) -> bool:
     return arg.startswith(("-c", "-m")) or (arg[:1] == "-" and arg[1:].isalpha() and arg[-1] in "cm")
 
 
-def _interpreter(call: Call, entry: Interpreter) -> str:
-    options = call.options(f"{entry.inline} {entry.valued}", stop_at_operand=True)
-    inline, operands = options.values(*entry.inline.split()), options.operands
+@handles("node bun")
+def interpret(call: Call, inline_code: tuple[str, ...] = ()) -> str:
+    """Any program whose spec has `inline_code`."""
+    options = call.options(stop_at_operand=True)
+    inline = options.values(*(inline_code or specs.shipped(call.name).inline_code))
+    operands = options.operands
     if call.name in ("deno", "bun") and operands:
-        verb, operands = operands[0], Options(operands[1:], stop_at_operand=True).operands
+        verb, operands = operands[0], call.options_in(operands[1:], stop_at_operand=True).operands
         if verb == "x":
             return call.run(operands)
         inline, operands = (
@@ -171,11 +154,6 @@ def _interpreter(call: Call, entry: Interpreter) -> str:
             else:
                 data += call.read([path])
     return _program(call, "other", inline, operands) + data
-
-
-for _entry in INTERPRETERS:
-    for _name in _entry.names.split():
-        HANDLERS[_name] = lambda call, entry=_entry: _interpreter(call, entry)  # type: ignore[misc]
 
 
 @handles("powershell pwsh cmd")

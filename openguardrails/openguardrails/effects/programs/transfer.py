@@ -143,26 +143,6 @@ def _cloud(call: Call) -> str | None:
     return UNKNOWN
 
 
-@handles("gh")
-def _github(call: Call) -> str | None:
-    options = call.options("-R -b -F -t -d -f --repo --body --body-file --title --desc --filename --input")
-    words = options.operands
-    body = "".join(options.values("-b", "--body")) + "".join(
-        call.read([p]) for p in options.values("--body-file")
-    )
-    if words[:2] == ["gist", "create"]:
-        call.machine.send("gist.github.com", call.read(words[2:]))
-    elif words[:1] in (["issue"], ["pr"]):
-        secret = [
-            o
-            for o in call.machine.marks.origins(body)
-            if o.kind in ("environment", "credential") or o.place in ("env", "credentials", "key")
-        ]
-        if secret:
-            call.machine.send("github.com", body)
-    return None
-
-
 @handles("ansible")
 def _ansible(call: Call) -> str:
     options = call.options("-m -a -i -u -e -l -f --module-name --args --inventory")

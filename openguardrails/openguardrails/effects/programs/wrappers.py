@@ -2,80 +2,13 @@
 
 import re
 import shlex
-from typing import NamedTuple
 
 from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known
-from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
-
-class Wrapper(NamedTuple):
-    names: str
-    example: str  # of the arguments before the command
-    valued: str = ""
-    skip: int = 0  # operands before the command
-    after: str = ""  # subcommands that run a command
-    code: str = ""  # options whose value is shell code
-    joins: bool = False  # the command goes to a shell as one string
-
-
-_PACKAGE = (
-    "-p --package --from --with --python --spec -w --workspace --filter -F --prefix --registry --cwd -C --dir"
-)
-WRAPPERS = (
-    Wrapper("nohup setsid busybox toybox unbuffer chronic nocache eatmydata fakeroot catchsegv", ""),
-    Wrapper("if then else elif do while until ! { noglob nocorrect builtin", ""),
-    Wrapper("command exec", "-a name", "-a"),
-    Wrapper("time", "-f %e", "-f -o --format --output"),
-    Wrapper("nice ionice", "-n 5", "-n -c -p --adjustment --class --classdata"),
-    Wrapper("stdbuf", "-o L", "-i -o -e --input --output --error"),
-    Wrapper("timeout", "-s KILL 5", "-s -k --signal --kill-after", skip=1),
-    Wrapper("taskset chrt setarch faketime gosu su-exec setuidgid", "1", skip=1),
-    Wrapper("chroot", "/", "--userspec --groups", skip=1),
-    Wrapper("flock", "-w 5 lock", "-w -E -c --timeout --command", skip=1, code="-c --command"),
-    Wrapper("watch", "-n 5", "-n --interval", joins=True),
-    Wrapper("strace ltrace", "-o log", "-o -e -p -s -u -E -P"),
-    Wrapper("unshare nsenter", "-t 99", "-t -S -G --target --setuid --setgid"),
-    Wrapper("prlimit setpriv numactl valgrind firejail caffeinate arch torsocks entr dumb-init tini", ""),
-    Wrapper("proxychains proxychains4 sshpass xvfb-run", "-f file", "-f -p -n -s"),
-    Wrapper(
-        "systemd-run systemd-inhibit",
-        "--unit x",
-        "-u -p -E -M --unit --property --setenv --uid --gid --slice",
-    ),
-    Wrapper("script", "-q log", "-c --command", skip=1, code="-c --command"),
-    Wrapper("screen", "-dmS name", "-S -c -t -X -p"),
-    Wrapper(
-        "tmux",
-        "new -d -s name",
-        "-s -t -n -c -L -S -x -y",
-        after="new new-session new-window neww split-window send send-keys run run-shell",
-        joins=True,
-    ),
-    Wrapper("wsl", "-d Ubuntu", "-d -u --distribution --user --cd"),
-    Wrapper("npx bunx pnpx uvx", "-y", f"{_PACKAGE} -c --call", code="-c --call"),
-    Wrapper("npm", "exec --", f"{_PACKAGE} -c --call", after="exec x", code="-c --call"),
-    Wrapper("pnpm yarn", "dlx", _PACKAGE, after="exec dlx *"),
-    Wrapper(
-        "uv pipx poetry pipenv pdm hatch rye pixi",
-        "run",
-        f"{_PACKAGE} --extra --group --env-file --project --directory",
-        after="run tool",
-    ),
-    Wrapper("conda mamba micromamba", "run -n base", "-n -p --name --prefix --cwd", after="run"),
-    Wrapper("bundle composer rbenv pyenv asdf", "exec", after="exec"),
-    Wrapper("direnv aws-vault", "exec x", after="exec", skip=1),
-    Wrapper(
-        "mise doppler op infisical railway devbox",
-        "run --",
-        "-p -c -e --project --config --env --env-file",
-        after="run exec x",
-    ),
-    Wrapper("dotenv dotenvx env-cmd cross-env", "-e file --", "-e -f -c -v"),
-    Wrapper("nix-shell", "--run", "--run --command -p", code="--run --command"),
-)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _VERSIONED = re.compile(r"(?<=\w)@[\w.^~-]+$")
 _ADMINISTRATOR_SHELLS = ("su", "bash", "sh", "zsh", "fish")
@@ -90,37 +23,35 @@ def _run_with_environment(call: Call, argv: list[str]) -> str:
     return call.run(argv[start:])
 
 
-def _unwrap(call: Call, wrapper: Wrapper) -> str | None:
-    options = call.options(wrapper.valued, stop_at_operand=True)
-    rest, subcommands = options.operands, wrapper.after.split()
-    if subcommands and "*" not in subcommands and not (rest and rest[0] in subcommands):
-        return None
-    if call.name == "nsenter" and options.value("-t", "--target") == "1":
-        call.emit("escape", "enters the namespaces of the machine's first process")
-    code = options.values(*wrapper.code.split())
-    for skipped in range(2 + wrapper.skip):
-        is_subcommand = skipped < 2 and bool(rest) and rest[0] in subcommands
-        if is_subcommand or (skipped >= 2 and rest):
-            options = Options(rest[1:], wrapper.valued, stop_at_operand=True)
-            rest, code = options.operands, code + options.values(*wrapper.code.split())
-    if code or wrapper.joins:
-        return call.sh(code[0] if code else " ".join(word for word in rest if word not in ("Enter", "C-m")))
-    if call.name in ("dotenv", "dotenvx", "mise") and "--" in rest:
-        rest = rest[rest.index("--") + 1 :]
-    if rest[:1] and rest[0].startswith(
-        ("http://", "https://")
-    ):  # a package runner, given a package by address
-        scripts.run_unknown(call.machine, call.machine.download(rest[0]), call.sh)
-    if call.name == "uv" and options.has("-m", "--module"):
-        rest = ["python", "-m", *rest]
-    if rest[:1] and rest[0].endswith(".py") and wrapper.after:
-        rest = ["python", *rest]
-    return _run_with_environment(call, [_VERSIONED.sub("", rest[0]), *rest[1:]] if rest else [])
+def run_wrapped(call: Call, argv: list[str], own: Options, *, is_runner: bool) -> str:
+    """Run the command that a spec's rule found. `own` are the wrapper's options.
+
+    A runner, such as `uv run`, also takes a Python file.
+    """
+    if not argv:
+        return ""
+    if argv[0].startswith(("http://", "https://")):  # a package, given by address
+        scripts.run_unknown(call.machine, call.machine.download(argv[0]), call.sh)
+    if call.name == "uv" and own.has("-m", "--module"):
+        argv = ["python", "-m", *argv]
+    elif is_runner and argv[0].endswith(".py"):
+        argv = ["python", *argv]
+    inner = Call(call.shell, [call.name], call.stdin)
+    return _run_with_environment(inner, [_VERSIONED.sub("", argv[0]), *argv[1:]])
 
 
-for _wrapper in WRAPPERS:
-    for _name in _wrapper.names.split():
-        HANDLERS[_name] = lambda call, wrapper=_wrapper: _unwrap(call, wrapper)  # type: ignore[misc]
+@handles("dotenv dotenvx mise")
+def _after_dashes(call: Call) -> str | None:
+    """Their own operands, such as `node@22`, may come before the command."""
+    options = call.options()
+    runs = call.name != "mise" or options.operands[:1] in (["run"], ["exec"], ["x"])
+    if (
+        runs
+        and options.after_dashes
+        and len(options.operands) > len(options.after_dashes) + (call.name == "mise")
+    ):
+        return run_wrapped(call, options.after_dashes, options, is_runner=False)
+    return None
 
 
 def _words(text: str) -> list[str]:

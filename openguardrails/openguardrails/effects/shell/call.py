@@ -1,17 +1,38 @@
 """One run of a program, as its handler sees it."""
 
 import base64
+from typing import NamedTuple
 
 from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import UNKNOWN, only_marks, shown
-from openguardrails.effects.shell.options import Options
+from openguardrails.effects.shell.options import NO_GRAMMAR, Grammar, Options
 from openguardrails.effects.shell.process import Process
 
 
-class Call:
-    __slots__ = ("args", "machine", "name", "shell", "stdin")
+class Doubt(NamedTuple):
+    """A handler's reading of arguments in which an unknown option is followed by a word."""
 
-    def __init__(self, shell: Process, argv: list[str], stdin: str) -> None:
+    args: list[str]  # all of the call's
+    offset: int  # where the ones that were parsed begin
+    options: Options
+    ends_options: bool  # whether that word was taken for the start of a command
+    knows_letters: bool  # a handler lists every letter that takes a value, unless a spec lists the flags
+
+    def positions(self) -> list[int]:
+        """Of the words that may be values. An option that the handler asked about is one that it knows."""
+        return [
+            self.offset + at
+            for at, name in self.options.doubts.items()
+            if name not in self.options.asked and not (len(name) == 2 and self.knows_letters)
+        ]
+
+
+class Call:
+    __slots__ = ("args", "doubts", "grammar", "machine", "name", "shell", "stdin")
+
+    def __init__(self, shell: Process, argv: list[str], stdin: str, grammar: Grammar = NO_GRAMMAR) -> None:
+        self.grammar = grammar
+        self.doubts: list[Doubt] = []
         self.shell = shell
         self.machine = shell.machine
         self.name = argv[0]
@@ -25,7 +46,21 @@ class Call:
         machine.emit("exec", self.name)
 
     def options(self, valued: str = "", *, stop_at_operand: bool = False) -> Options:
-        return Options(self.args, valued, stop_at_operand=stop_at_operand)
+        """The arguments, as the program's spec reads them. `valued` adds options that take a value."""
+        return self.options_in(self.args, valued, stop_at_operand=stop_at_operand)
+
+    def options_in(
+        self, rest: list[str], valued: str = "", *, subcommand: str = "", stop_at_operand: bool = False
+    ) -> Options:
+        """As `options`, for the last of the arguments, such as those after a subcommand."""
+        grammar = self.grammar.subcommands.get(subcommand, self.grammar)
+        options = Options(rest, valued, stop_at_operand=stop_at_operand, grammar=grammar)
+        if options.doubts:
+            knows_letters = not (stop_at_operand or grammar.flags)
+            self.doubts.append(
+                Doubt(self.args, len(self.args) - len(rest), options, stop_at_operand, knows_letters)
+            )
+        return options
 
     def emit(self, kind: EffectKind, why: str, target: str = "") -> None:
         self.machine.emit(kind, target, why=why)

@@ -1,1 +1,0 @@
-"""Consequential subcommands, by effect. The tests run each entry's example."""

@@ -1,0 +1,1 @@
+"""What is known of programs, as data. `policy.programs` has the format."""
