@@ -5,7 +5,7 @@ An entry point named after its provider is imported only when a policy asks for 
 
 from collections.abc import Collection
 from functools import cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
 
@@ -28,20 +28,22 @@ class _Hooks:
 
 
 @cache
-def _every_entry_point() -> EntryPoints:
-    return entry_points()
+def _of_every_group() -> tuple[EntryPoint, ...]:
+    """One pass over the installed packages finds both."""
+    found = entry_points()
+    return (*found.select(group=GROUP), *found.select(group=PROGRAMS_GROUP))
 
 
 @cache
 def _entry_points() -> tuple[EntryPoint, ...]:
-    return tuple(_every_entry_point().select(group=GROUP))
+    return tuple(point for point in _of_every_group() if point.group == GROUP)
 
 
 @cache
 def _vendors_programs() -> list[dict[str, Program]]:
     """A broken file is an error, since leaving it out would let its dangers pass."""
     blocks = []
-    for point in _every_entry_point().select(group=PROGRAMS_GROUP):
+    for point in (point for point in _of_every_group() if point.group == PROGRAMS_GROUP):
         origin = f'the program specs of "{point.name}"'
         try:
             source = point.load()

@@ -127,7 +127,6 @@ def _ends_options(arg: str) -> bool:
     return arg.startswith(("-c", "-m")) or (arg[:1] == "-" and arg[1:].isalpha() and arg[-1] in "cm")
 
 
-@handles("node bun")
 def interpret(call: Call, inline_code: tuple[str, ...] = ()) -> str:
     """Any program whose spec has `inline_code`."""
     options = call.options(stop_at_operand=True)
@@ -154,6 +153,9 @@ def interpret(call: Call, inline_code: tuple[str, ...] = ()) -> str:
             else:
                 data += call.read([path])
     return _program(call, "other", inline, operands) + data
+
+
+handles("node bun")(interpret)  # by name, since they also run a package's scripts
 
 
 @handles("powershell pwsh cmd")

@@ -42,7 +42,8 @@ def run_handler(handler: Handler, call: Call) -> str | None:
     output = handler(call)
     if not call.doubts:
         return output
-    waiting, seen = list(_other_readings(call.doubts, at_both_ends=True)), set()
+    waiting = list(_other_readings(call.doubts, at_both_ends=True))
+    seen: set[tuple[str, ...]] = set()
 
     def again(args: list[str]) -> str:
         other = Call(shell.fork(), [call.name, *args], call.stdin, call.grammar)
