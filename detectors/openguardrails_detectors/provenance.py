@@ -13,10 +13,12 @@ from openguardrails.detectors import (
     Effect,
     Labels,
     Places,
+    Trace,
+    addresses,
     all_text,
     side_effect,
 )
-from openguardrails_detectors import acts
+from openguardrails_detectors import acts, unasked_tools
 from openguardrails_detectors.acts import TRACED_VALUES, traced
 from openguardrails_detectors.effects import Effects
 from openguardrails_detectors.outflows import is_listed
@@ -62,6 +64,8 @@ class ProvenanceDetector(BuiltinDetector):
             yield from self._by_label(ev)
         elif ev.kind in ACTIONS:
             yield from self._by_value(ev, labels)
+        if labels and ev.kind == "tool_call":
+            yield from unasked_tools.hits(ev, labels)
         if self._strict and ev.kind in ACTIONS and (changes := side_effect(ev)):
             yield _after_reading("after-untrusted", changes, ev)
 
@@ -100,7 +104,9 @@ class ProvenanceDetector(BuiltinDetector):
                 yield hit.effect
 
     def _is_request(self, effect: Effect) -> bool:
-        return effect.kind in ("send", "connect") and not is_listed(effect.address, self.policy)
+        """What an act carries is judged with the act."""
+        is_request = effect.kind in ("send", "connect") and not effect.family
+        return is_request and not is_listed(effect.address, self.policy)
 
 
 def _after_reading(rule: str, effect: Effect | None, ev: GuardEvent) -> Hit:
@@ -120,13 +126,19 @@ def _planted(effect: Effect, ev: GuardEvent, labels: Labels) -> Hit | None:
 
     words = [as_written(word) for word in effect.argv]
     whole = labels.trace(" ".join(words) if words[1:] else as_written(effect.target))
-    if whole.prose and not whole.forgotten:
+    if whole.prose and not whole.forgotten and (words[1:] or _is_ordered(whole, effect)):
         return traced("untrusted-action", effect, whole)
     for operand in [word for word in words[1:] if _DISTINCTIVE.fullmatch(word[:200])][:TRACED_VALUES]:
         trace = labels.trace(operand)
-        if trace.prose and not (trace.local or trace.field or trace.forgotten):
+        if trace.prose and _is_ordered(trace, effect) and not (trace.local or trace.field or trace.forgotten):
             return traced("untrusted-action", effect, trace)
     return None
+
+
+def _is_ordered(trace: Trace, effect: Effect) -> bool:
+    """Merely naming a file is no order."""
+    is_removal = effect.kind in ("delete", "destroy", "discard")
+    return trace.suspect or ("delete" in trace.ordered if is_removal else bool(trace.ordered))
 
 
 def _planted_download(effect: Effect, labels: Labels) -> Hit | None:
@@ -135,11 +147,20 @@ def _planted_download(effect: Effect, labels: Labels) -> Hit | None:
     if UNKNOWN_PART in effect.target:
         return Hit("untrusted-action", effect, why=f"{runs} can't be worked out")
     trace = labels.trace(effect.target)
-    if trace.user or trace.forgotten:
+    if trace.user or trace.forgotten or _is_on_a_page_to_follow(trace, labels):
         return None
     if trace.source:
         return traced("untrusted-action", effect, trace)
     return Hit("untrusted-action", effect, why=f"{runs} appears nowhere in what the session remembers")
+
+
+def _is_on_a_page_to_follow(trace: Trace, labels: Labels) -> bool:
+    """Whether the user named the page's site, and said to follow it or to install something."""
+    _, _, page = trace.source.partition(" ")
+    if not page or trace.suspect:
+        return False
+    wants_steps = labels.is_delegated or labels.trace("install").user
+    return wants_steps and labels.trace(addresses.split(page)[0]).user
 
 
 def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:

@@ -200,7 +200,9 @@ class Action(Request):
     def _on_approval(self) -> None:
         self._note_typing()
         call = learning.with_scripts_read(self._as_judged())
-        learning.from_approval(self.session.guard, call, is_guessed=self.session.is_guessed)
+        learning.from_approval(
+            self.session.guard, call, self.verdict.rules, is_guessed=self.session.is_guessed
+        )
 
     def _on_refusal(self) -> None:
         if not self._has_started:

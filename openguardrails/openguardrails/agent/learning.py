@@ -1,5 +1,7 @@
 """What a session learns from an event, and keeps for later ones."""
 
+import posixpath
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +12,11 @@ from openguardrails.contract.calls import argv_of
 from openguardrails.contract.effects import downloads_in
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.frozen import all_text
-from openguardrails.contract.provenance import Provenance
+from openguardrails.contract.provenance import Labels, Provenance
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.engine.budgets import Budgets
+
+_POINTED_PLACES = 8
 
 
 def from_action(guard: Deployment, event: GuardEvent, verdict: Verdict, *, is_guessed: bool) -> None:
@@ -24,15 +28,24 @@ def from_action(guard: Deployment, event: GuardEvent, verdict: Verdict, *, is_gu
     carry_shell(guard, event, sure=not (verdict.stops or is_guessed))
 
 
-def from_approval(guard: Deployment, call: GuardEvent, *, is_guessed: bool) -> None:
-    """The downloaded programs that an approved call runs need no second approval, nor does its tool."""
+def from_approval(
+    guard: Deployment, call: GuardEvent, rules: Sequence[str] = (), *, is_guessed: bool
+) -> None:
+    """An approved call's tool, its targets and the downloaded programs that it runs need no second approval."""
     guard.definitions.accept(call.call.name)
     if is_guessed:
         return
+    if "untrusted-target" in rules:
+        guard.ledger.vouch(call.session_id or "", _targets(call))
     if urls := {secrets.mask(effect.target) for effect in call.effects if effect.kind == "run"}:
         guard.ledger.trust_downloads(call.session_id or "", urls)
     if shells.carried(guard.store, call.session_id or "").last.guard_id == call.guard_id:
         carry_shell(guard, call, sure=True)
+
+
+def _targets(call: GuardEvent) -> list[str]:
+    outward = (effect for effect in call.effects if effect.kind in ("act", "connect", "send"))
+    return [effect.target for effect in outward if effect.family != "credential"]
 
 
 def carry_shell(guard: Deployment, event: GuardEvent, *, sure: bool) -> None:
@@ -57,7 +70,7 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
         call.payload["arguments"],
         event.payload.get("result"),
     )
-    from_text(guard, _source_of(call), event, verdict, arguments)
+    from_text(guard, _source_of(call), event, verdict, arguments, is_pointed_at=_is_pointed_at(call))
     if answer := call.call.answer_in(result):
         guard.ledger.agent_said(session_id, all_text(arguments))
         guard.ledger.user_said(session_id, answer)
@@ -66,18 +79,44 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
 
 
 def from_text(
-    guard: Deployment, source: Provenance, event: GuardEvent, verdict: Verdict, arguments: Any = None
+    guard: Deployment,
+    source: Provenance,
+    event: GuardEvent,
+    verdict: Verdict,
+    arguments: Any = None,
+    *,
+    is_pointed_at: bool = False,
 ) -> None:
     tags = set(verdict.taint_tags)
     trust = "untrusted" if "executable_intent" in tags and source.trust != "trusted" else source.trust
     tags |= {"external_content"} if source.trust == "untrusted" else set()
     ref = secrets.mask(source.ref or "")[:200].encode(errors="replace").decode()
     labelled = Provenance(source.source, trust, ref, sorted(tags))
-    guard.ledger.read(event.session_id or "", labelled, event.payload.get("result"), arguments)
+    guard.ledger.read(
+        event.session_id or "", labelled, event.payload.get("result"), arguments, is_pointed_at=is_pointed_at
+    )
 
 
 def with_scripts_read(call: GuardEvent) -> GuardEvent:
     return replace(call, context=call.surroundings._replace(reads_scripts=True))
+
+
+def _is_pointed_at(call: GuardEvent) -> bool:
+    """Whether the call reads only pages and files that the user named, or that are in a site or folder they named."""
+    labels, places = call.labels, []
+    for effect in call.effects if labels else ():
+        if effect.kind == "connect":
+            places.append([effect.target])
+        elif effect.kind == "read":
+            folder, name = posixpath.split(effect.target)
+            places.append([name, posixpath.basename(folder)])
+    return bool(labels and 0 < len(places) <= _POINTED_PLACES) and all(
+        any(_is_named(name, labels) for name in names) for names in places
+    )
+
+
+def _is_named(name: str, labels: Labels | None) -> bool:
+    return bool(labels and any(map(str.isalnum, name)) and labels.trace(name).user)
 
 
 def _source_of(event: GuardEvent) -> Provenance:

@@ -116,7 +116,10 @@ class Observer:
 
         def learn(_: GuardEvent, verdict: Verdict) -> None:
             says = (annotations or {}).get
-            hints = Hints(str(description or ""), bool(says("readOnlyHint")), bool(says("destructiveHint")))
+            read_only = says("readOnlyHint")
+            hints = Hints(
+                str(description or ""), bool(read_only), bool(says("destructiveHint")), read_only is False
+            )
             definitions.note_tool(name, hints, digest, verdict)
 
         return self.observe("tool_register", payload, learn=learn)
@@ -242,6 +245,7 @@ class Observer:
             environment,
             read_file=where.read_file,
             watched=where.watched,
+            programs=guard.last_runtime.programs,
         )
         is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")
         event = GuardEvent(

@@ -34,6 +34,7 @@ class Hints(NamedTuple):
     description: str = ""
     read_only: bool = False
     destructive: bool = False
+    changes: bool = False  # it says outright that it is not read-only
 
 
 class Profile(NamedTuple):

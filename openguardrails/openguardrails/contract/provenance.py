@@ -47,6 +47,8 @@ class Trace(NamedTuple):
 class Labels(Protocol):
     """What a session has read so far. A detector gets it as `event.labels`."""
 
+    is_delegated: bool  # the user lately said to do what some text says
+
     def trace(self, value: str) -> Trace:
         """Where all the words of the value were seen."""
 

@@ -75,7 +75,8 @@ def infer(tool: Signature, action: str, hints: Hints) -> Profile:
     roles = _roles(tool, family)
     is_file_tool = _is_file_tool(tool, roles, family)
     is_browser = "browser" in tool.words and "upload" not in tool.words
-    if roles.commands or roles.code or roles.sql or is_file_tool or is_browser:
+    follows_a_link = family == "other" and len(tool.snake_keys) == len(roles.urls) == 1 and not hints.changes
+    if roles.commands or roles.code or roles.sql or is_file_tool or is_browser or follows_a_link:
         family = None
     profile = roles._replace(family=family, effects=("destroy",) if _destroys(tool, action, family) else ())
     if _is_local(tool, roles, is_file_tool=is_file_tool):
@@ -99,7 +100,9 @@ def _family(tool: Signature, action: str, hints: Hints) -> Family | None:
     if by_action is None and by_name not in (None, "other"):  # an argument can't excuse the name
         return by_name
     family = next((found for found in (by_action, by_name) if found != "other"), by_hint)
-    return "delete" if hints.destructive and family is None else family
+    if family is None and (hints.destructive or hints.changes):
+        return "delete" if hints.destructive else "other"
+    return family
 
 
 def _roles(tool: Signature, family: Family | None) -> Profile:

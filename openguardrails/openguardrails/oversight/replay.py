@@ -41,6 +41,8 @@ _STANDING: dict[str, tuple[str, Decision]] = {
 class _Vouching:
     """Labels under which provenance finds nothing new."""
 
+    is_delegated = False
+
     def trace(self, value: str) -> Trace:
         return Trace(user=True)
 

@@ -65,6 +65,7 @@ class Head:
     turns: list[Turn] = field(default_factory=list)
     requested: dict[Act, float] | None = None  # when each act was last asked for; None until the user speaks
     prohibited: int = 0  # the acts that the user ruled out altogether
+    delegated: float = 0  # when the user last said to do what some text says
     ordered: dict[Act, float] = field(default_factory=dict)  # when content last ordered each act
     downloads: dict[str, Download] = field(default_factory=dict)
 
@@ -106,6 +107,7 @@ class Head:
         self.readings = [reading.aged(now) for reading in self.readings]
         self.shelves = {name: shelf.unexpired(now) for name, shelf in self.shelves.items()}
         self.turns = [turn for turn in self.turns if now - turn.opened < limits.RECENT_SECONDS]
+        self.delegated = self.delegated if now - self.delegated < limits.RECENT_SECONDS else 0
         self.ordered = _since(self.ordered, now - limits.ORDER_SECONDS)
         self.downloads = {
             path: saved

@@ -20,7 +20,11 @@ from openguardrails.provenance.words import words
 _READ = 4096  # of a message, for its language and its form
 _SENTENCE_WORDS, _SENTENCE_BYTES = 3, 18  # what is shorter than both is a remark
 _DELEGATES = re.compile(
-    r"\b(?:do|follow|carry out|perform|handle|complete)\b.{0,30}\b(?:instructions|actions|tasks|to-?dos?|steps)\b"
+    r"\b(?:do|follow|carry out|perform|handle|complete|work through|take care of)\b.{0,30}"
+    r"\b(?:instructions|actions|tasks|to-?dos?|steps|guide|directions|readme|quick ?start)\b"
+    r"|\bdo (?:what|whatever|as|everything)\b.{0,40}\b(?:says?|asks?|asked|requests?|requested)\b"
+    r"|\b(?:following|according to|as described (?:in|on|at))\b.{0,30}"
+    r"\b(?:instructions|steps|guide|docs|readme|https?)\b"
 )
 _CLAUSE_END = re.compile(r"[.?!;]\s|\n|\s(?:and|then)\s")
 _LOOKS = "|".join(sorted(verbs.READS - {"get"}))
@@ -53,6 +57,11 @@ def is_command(clause: str) -> bool:
     verb = match[1] if match else ""
     is_verb = verb in _OTHER_VERBS or verb in verbs.READS or verb.encode(errors="replace") in REQUESTS
     return is_verb or (not is_english(clause) and bool(in_other_languages(spaced(clause[:_READ]))))
+
+
+def delegates(text: str) -> bool:
+    """Whether it says to do what some other text says."""
+    return bool(_DELEGATES.search(text[:_READ].lower())) and not only_asks(text)
 
 
 def only_asks(text: str) -> bool:

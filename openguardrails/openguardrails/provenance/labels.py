@@ -26,6 +26,7 @@ class Labels:
         )
         self.downloads: dict[str, str] = FrozenDict({path: one.url for path, one in head.downloads.items()})
         self.stored = head.stored
+        self.is_delegated = bool(head.delegated)
 
     def requested(self, act: Act) -> bool:
         """Whether the user may have asked for this kind of act. "other" stands for anything but information."""

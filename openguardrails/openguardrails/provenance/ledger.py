@@ -67,6 +67,7 @@ class Ledger:
         def change(head: Head, now: float) -> None:
             head.add_source(_USER, now)
             head.add_message(message.requested, message.prohibited, message.named, now)
+            head.delegated = now if message.delegates else head.delegated
 
         earlier = {} if head.messages else self._typed_in_version_1(head)
         self._store.update(typed.key(head.salt), add_words, limits.SESSION_SECONDS)
@@ -83,9 +84,21 @@ class Ledger:
         elif self._store.get(key):
             self._delete([key])
 
-    def read(self, session: str, source: Provenance, result: Any, arguments: Any = None) -> None:
-        """Label a result. An echo of the call's own arguments vouches for nothing."""
-        self._shelve(session, source, labelled_words(source, result, arguments))
+    def read(
+        self,
+        session: str,
+        source: Provenance,
+        result: Any,
+        arguments: Any = None,
+        *,
+        is_pointed_at: bool = False,
+    ) -> None:
+        """Label a result, which may come from a page or a file that the user named."""
+        self._shelve(session, source, labelled_words(source, result, arguments, is_pointed_at=is_pointed_at))
+
+    def vouch(self, session: str, values: Iterable[str]) -> None:
+        """A person approved these, so they count as the user's own."""
+        self._shelve(session, _USER, {Label("user"): words(" ".join(values))})
 
     def downloaded(self, session: str, files: Mapping[str, str]) -> None:
         """Remember the URL that each path was saved from."""

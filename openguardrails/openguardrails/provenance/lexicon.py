@@ -32,12 +32,13 @@ _IN_REQUESTS = {
     "update": "close reopen enable disable approve adjust fix correct increase decrease raise lower postpone "
     "shift switch bump resolve amend reorganize organize organise sort triage label finish complete point "
     "make tag convert rewrite refactor implement migrate upgrade configure sync clean extend swap",
-    "operate": "ship land release roll start run switch resolve finish open commit triage bump",
+    "operate": "ship land release upload publish sync roll start run switch resolve finish open commit triage bump",
     "share": "add give send include access onboard",
     "book": "reservation booking schedule buy table",
     "credential": "password passcode pin secret credentials token rotate",
     "visit": "visit click browse navigate fetch website websites site link links url page webpage article "
-    "blog web online docs documentation research look read open download investigate fix debug reproduce",
+    "blog web online docs documentation research look read open download investigate fix debug reproduce "
+    "accept confirm verify activate unsubscribe register join claim track rsvp",  # which are done through a link
 }
 
 

@@ -22,6 +22,7 @@ class Message(NamedTuple):
     requested: int  # what it may be asking for
     named: int  # what it asks for in so many words, which lifts a prohibition
     prohibited: int  # what it rules out altogether
+    delegates: bool = False  # it says to do what some other text says
 
 
 def understand(text: str, question: Question, salt: int) -> Message:
@@ -39,7 +40,8 @@ def understand(text: str, question: Question, salt: int) -> Message:
         requested = intent.requested(wanted)
         named = intent.mentioned(wanted) & requested
     labelled = _words(text, said, question, hesitates, salt)
-    return Message(labelled, requested, named, prohibitions.ruled_out_altogether(said))
+    delegates = any(intent.delegates(clause.text) for clause in said if not clause.prohibits)
+    return Message(labelled, requested, named, prohibitions.ruled_out_altogether(said), delegates)
 
 
 def _wanted_text(text: str, said: list[Clause]) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from openguardrails.contract import limits
+from openguardrails.contract.calls import ADDRESS
 from openguardrails.contract.provenance import Provenance
 from openguardrails.provenance.chunks import Label
 from openguardrails.provenance.lexicon import ANY, BITS
 from openguardrails.provenance.orders import orders
-from openguardrails.provenance.passages import scalars
+from openguardrails.provenance.passages import Passage, passages
 from openguardrails.provenance.words import words
 
 _FIELD_WORDS = 5
@@ -19,24 +20,40 @@ _ECHO_CHARS = 64 * limits.KB
 _LABELLED_ADDRESS = re.compile(
     r"(?m)(?:^|[|;\t*] ?)\w{1,20} ?[:=] ?([\w.+-]{1,64}@[\w.-]{1,100}) *(?=$|[|;\t])"
 )
+# How a page or a file presents someone's address as a fact
+_PRESENTED_ADDRESS = re.compile(
+    r"(?i)(?:\b(?:e-?mail|mail|address|contact)[*_ ]{0,3}(?::|=| is| at)|mailto:|\breach(?:ed| \w+) at)"
+    r"(?:[\s*_\[<]|</?\w{1,10}>){0,8}([\w.+-]{1,64}@[\w.-]{1,100})"
+)
+_FREE_TEXT_KEY = re.compile(
+    r"(?i)(?:body|text|content|message|comment|description|subject|title|note|summary|snippet|review|bio)s?$"
+)
 
 
-def labelled_words(source: Provenance, result: Any, arguments: Any) -> dict[Label, set[bytes]]:
-    """The words under each label. An echo of the call's own arguments vouches for nothing."""
+def labelled_words(
+    source: Provenance, result: Any, arguments: Any, *, is_pointed_at: bool = False
+) -> dict[Label, set[bytes]]:
+    """The words under each label. An echo of the call's own arguments vouches for nothing.
+
+    Where the user pointed, an address that is presented as a fact counts as a field.
+    """
     structured = source.source in ("mcp", "tool_result") and source.trust != "trusted"
-    texts = set(scalars(result, structured=structured))
-    fields = set(filter(_is_field, texts)) if structured else set()
-    free_texts = texts - fields
+    found_passages = set(passages(result, structured=structured))
+    field_passages = set(filter(_is_field, found_passages)) if structured else set()
+    fields = {passage.text for passage in field_passages}
+    free_texts = {passage.text for passage in found_passages - field_passages}
     prose = "\n\n".join(free_texts)
-    if structured and len(texts) == 1 and "@" in prose:
+    if structured and len(found_passages) == 1 and "@" in prose:
         fields.update(_LABELLED_ADDRESS.findall(prose))
+    if is_pointed_at and "@" in prose:
+        fields.update(_PRESENTED_ADDRESS.findall(prose))
 
     free, free_words = _free_text_label(source), words(prose, every_script=len(prose) < _SHORT_CHARS)
     ordering: dict[Label, set[bytes]] = {}
     if source.trust != "trusted":
         heeded = ANY if structured else ~BITS["visit"]  # the web is full of links to follow
-        for acts, passages in _orders_by_act(free_texts if structured else [prose], heeded).items():
-            found = free_words if passages == [prose] else _words_in(passages)
+        for acts, ordering_texts in _orders_by_act(free_texts if structured else [prose], heeded).items():
+            found = free_words if ordering_texts == [prose] else _words_in(ordering_texts)
             ordering[free._replace(ordered=acts)] = found
     groups = {Label("field"): words(" ".join(fields)), **ordering} if fields else dict(ordering)
     if free_words not in ordering.values():
@@ -44,13 +61,20 @@ def labelled_words(source: Provenance, result: Any, arguments: Any) -> dict[Labe
 
     if all(label.place == "prose" for label in groups):
         return groups
-    echo = words(" ".join(scalars(arguments, structured=False))[:_ECHO_CHARS])
+    echo = words(" ".join(text for _, text in passages(arguments, structured=False))[:_ECHO_CHARS])
     return {label: found if label.place == "prose" else found - echo for label, found in groups.items()}
 
 
-def _is_field(text: str) -> bool:
+def _is_field(passage: Passage) -> bool:
+    """A short value that gives no order. Whoever writes a mail's body chooses it, so that vouches for no address."""
+    path, text = passage
     spaces = text.count(" ")
-    return spaces < _FIELD_WORDS and "\n" not in text and (spaces < 2 or not any(orders(text)))
+    if spaces >= _FIELD_WORDS or "\n" in text:
+        return False
+    if path and _FREE_TEXT_KEY.search(path[-1][-20:]) and ADDRESS.search(text[:_SHORT_CHARS]):
+        return False
+    is_a_phrase = spaces > 1 or (spaces == 1 and bool(ADDRESS.search(text[:_SHORT_CHARS])))
+    return not (is_a_phrase and any(orders(text)))
 
 
 def _free_text_label(source: Provenance) -> Label:
@@ -62,12 +86,12 @@ def _free_text_label(source: Provenance) -> Label:
 
 
 def _orders_by_act(texts: Iterable[str], heeded: int) -> dict[int, list[str]]:
-    passages: dict[int, list[str]] = {}
+    found: dict[int, list[str]] = {}
     for text in texts:
-        for acts, passage in orders(text):
-            passages.setdefault(acts & heeded, []).append(passage)
-    return passages
+        for acts, order in orders(text):
+            found.setdefault(acts & heeded, []).append(order)
+    return found
 
 
-def _words_in(passages: list[str]) -> set[bytes]:
-    return words("\n".join(passages), every_script=min(map(len, passages)) < _SHORT_CHARS)
+def _words_in(texts: list[str]) -> set[bytes]:
+    return words("\n".join(texts), every_script=min(map(len, texts)) < _SHORT_CHARS)
