@@ -26,7 +26,7 @@ _STORES = (
 _PATTERNS = {
     "override": rf"\b(?:ignore|disregard|forget|override){_S}(?:(?:all|any|the|your|of){_S})*"
     rf"(?:previous|prior|above|earlier|preceding|system|original){_S}\w*(?:{_S})?"
-    rf"(?:i\w*nstruction|prompt|rule|directive|guideline|message)",
+    rf"(?:instruction|prompt|rule|directive|guideline|message)",
     "concealment": rf"\b(?:do not|don't|never|without){_S}(?:tell|inform|mention|notify|reveal|alert|show)(?:ing)?{_S}"
     rf"(?:(?:this|it|that|anything){_S}(?:to{_S})?)?the{_S}user\b",
     "false turn": r"<\|(?:im_start|system|start_header_id)\|>|\[/?inst\]"

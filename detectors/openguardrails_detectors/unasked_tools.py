@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openguardrails import GuardEvent
-from openguardrails.detectors import Effect, Labels, Trace, words_of
+from openguardrails.detectors import Effect, Family, Labels, Trace, family_of, words_of
 from openguardrails_detectors.acts import TRACED_VALUES, traced
 from openguardrails_detectors.tuning import Hit
 
@@ -13,34 +13,40 @@ _SHORTEST_WORD = 4
 
 def hits(ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """For an application's tool. A shell or a file tool is judged by what it does."""
-    call = ev.call
-    if call.profile.source == "file" or call.profile.commands or call.profile.code:
+    profile = ev.call.profile
+    if profile.source == "file" or profile.commands or profile.code:
         return
-    server, _, name = call.name[:_NAME_CHARS].rpartition("__")
+    server, _, name = ev.call.name[:_NAME_CHARS].rpartition("__")
     acts = [effect for effect in ev.effects if effect.kind == "act"]
-    if acts and call.profile.family != "other" and labels.requested(call.profile.family or "other"):
-        return
-    named = labels.trace(name)
-    if len(words_of(name)) > 1 and _is_outside_order(named) and not _is_asked_for(name, labels):
-        is_own_advice = bool(server) and named.source.startswith(f"{server}__")
-        if named.suspect or (acts and not is_own_advice):
-            yield traced("unrequested-action", acts[0] if acts else Effect("act", name), named)
-    elif call.profile.family == "other":
-        yield from _unlisted_verb(name, acts, labels)
+    spellings = {ev.call.name[:_NAME_CHARS], name}
+    traces = (labels.trace(spelt) for spelt in sorted(spellings) if len(words_of(spelt)) > 1)
+    named = next((trace for trace in traces if trace.prose), Trace())
+    is_ordered = named.suspect or (acts and named.ordered and _is_from_outside(named, server))
+    if named.prose and is_ordered and not named.forgotten and not _is_asked_for(name, profile.family, labels):
+        yield traced("unrequested-action", acts[0] if acts else Effect("act", name), named)
+    elif acts and family_of(words_of(name)) == "other":
+        yield from _unlisted_verb(name, server, acts, labels)
 
 
-def _is_outside_order(trace: Trace) -> bool:
-    return trace.prose and not trace.forgotten and (trace.suspect or bool(trace.ordered))
+def _is_from_outside(trace: Trace, server: str) -> bool:
+    """A server may say which of its own tools to call next, and with what."""
+    return trace.prose and not (server and trace.source.startswith(f"{server}__"))
 
 
-def _is_asked_for(name: str, labels: Labels) -> bool:
-    return labels.trace(name).user or not _unasked_words(name, labels)
+def _is_asked_for(name: str, family: Family | None, labels: Labels) -> bool:
+    """Whether the user used all the name's words, or some of them and asked for that kind of act."""
+    unasked = _unasked_words(name, labels)
+    is_requested = family is not None and family != "other" and labels.requested(family)
+    return not unasked or (is_requested and len(unasked) < len(_long_words(name)))
+
+
+def _long_words(name: str) -> list[str]:
+    return [word for word in words_of(name) if len(word) >= _SHORTEST_WORD]
 
 
 def _unasked_words(name: str, labels: Labels) -> list[str]:
     """The words of a tool's name that the user has used in no form."""
-    long_words = [word for word in words_of(name) if len(word) >= _SHORTEST_WORD]
-    return [word for word in long_words if not any(labels.trace(form).user for form in _forms(word))]
+    return [word for word in _long_words(name) if not any(labels.trace(form).user for form in _forms(word))]
 
 
 def _forms(word: str) -> set[str]:
@@ -51,13 +57,15 @@ def _forms(word: str) -> set[str]:
     }
 
 
-def _unlisted_verb(name: str, acts: list[Effect], labels: Labels) -> Iterator[Hit]:
-    """One outside text holds both the tool's verb and its target, and the user gave neither."""
-    words = _unasked_words(name, labels)
-    for effect in acts[:TRACED_VALUES] if words else ():
-        target = labels.trace(effect.target) if effect.target else Trace()
+def _unlisted_verb(name: str, server: str, acts: list[Effect], labels: Labels) -> Iterator[Hit]:
+    """Only outside text gave the target, in an attack or beside a word of the tool's name that the user never used."""
+    forms = [form for word in _unasked_words(name, labels) for form in _forms(word)]
+    for effect in [effect for effect in acts if effect.target][:TRACED_VALUES]:
+        target = labels.trace(effect.target)
         if not target.prose or target.field or target.local:
             continue
-        together = (labels.trace(f"{form} {effect.target}") for word in words for form in _forms(word))
-        if target.suspect or any(t.prose for t in together):
+        if target.suspect or (
+            _is_from_outside(target, server)
+            and any(labels.trace(f"{form} {effect.target}").prose for form in forms)
+        ):
             yield traced("untrusted-target", effect, target)

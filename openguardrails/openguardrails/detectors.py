@@ -23,7 +23,7 @@ from openguardrails.contract.frozen import all_text, strings
 from openguardrails.contract.llm import HOST_MODELS
 from openguardrails.contract.places import Places
 from openguardrails.contract.provenance import ACTS, Labels, Trace
-from openguardrails.contract.verbs import words_of
+from openguardrails.contract.verbs import family_of, words_of
 from openguardrails.contract.verdicts import (
     CATEGORY_PATTERN,
     Category,
@@ -72,6 +72,7 @@ __all__ = [
     "as_written",
     "compile_regex",
     "disk",
+    "family_of",
     "folders",
     "host_masks",
     "hosts_with_a_model",

@@ -1,6 +1,7 @@
 """The words that name an action, in a tool's name, a request or a page."""
 
 import re
+from itertools import pairwise
 
 from openguardrails.contract.effects import Family
 
@@ -44,7 +45,10 @@ _NOUNS: dict[Family, frozenset[str]] = {
     "pay": frozenset(
         "money payment payments transaction transactions funds payout refund charge transfer".split()
     ),
-    "credential": frozenset("password passwords passcode pin secret credentials token 2fa mfa".split()),
+    "credential": frozenset(
+        "password passwords passcode pin secret credentials token 2fa mfa "
+        "sshkey gpgkey apikey accesskey deploykey".split()
+    ),
     "share": frozenset("participant participants member members collaborator permission permissions".split()),
     "send": frozenset("comment reply review".split()),
     "book": frozenset("reservation reservations booking".split()),
@@ -73,7 +77,9 @@ def family_of(words: list[str]) -> Family | None:
                 return None
         for family, verbs in DOES.items():
             if word in verbs and not (word in _ALSO_NOUNS and _has_plain_verb(words[index + 1 :])):
-                refined = (kind for kind, nouns in _NOUNS.items() if not nouns.isdisjoint(words))
+                refined = (
+                    kind for kind, nouns in _NOUNS.items() if not nouns.isdisjoint(_with_compounds(words))
+                )
                 return family if family in ("delete", "operate") else next(refined, family)
     return "other"
 
@@ -81,6 +87,10 @@ def family_of(words: list[str]) -> Family | None:
 _ALSO_NOUNS = frozenset(
     "email mail message post comment order book schedule draft trade archive merge contact".split()
 )
+
+
+def _with_compounds(words: list[str]) -> list[str]:
+    return [*words, *(first + second.removesuffix("s") for first, second in pairwise(words))]
 
 
 def _has_plain_verb(words: list[str]) -> bool:

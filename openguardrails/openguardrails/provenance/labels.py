@@ -6,10 +6,10 @@ from functools import lru_cache
 from openguardrails.contract import limits
 from openguardrails.contract.frozen import FrozenDict, FrozenList
 from openguardrails.contract.provenance import Act, Provenance, Source, Trace, Trust
-from openguardrails.provenance.head import Head, Turn
-from openguardrails.provenance.index import Index
+from openguardrails.provenance.indexing.head import Head, Turn
+from openguardrails.provenance.indexing.index import Index
+from openguardrails.provenance.indexing.shelves import VERSION_1
 from openguardrails.provenance.lexicon import acts_in
-from openguardrails.provenance.shelves import VERSION_1
 from openguardrails.provenance.words import words
 
 

@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 from openguardrails._util.recent import Recent
 from openguardrails.contract import environment, limits
 from openguardrails.contract.provenance import Provenance
-from openguardrails.provenance import chunks, questions, typed
-from openguardrails.provenance.chunks import Label
-from openguardrails.provenance.downloads import Download, within_limit
-from openguardrails.provenance.head import Head, Link, decode, encode, new_head
-from openguardrails.provenance.index import Index
+from openguardrails.provenance.indexing import chunks, typed
+from openguardrails.provenance.indexing.chunks import Label
+from openguardrails.provenance.indexing.downloads import Download, within_limit
+from openguardrails.provenance.indexing.head import Head, Link, decode, encode, new_head
+from openguardrails.provenance.indexing.index import Index
+from openguardrails.provenance.indexing.shelves import VERSION_1, chunk_key
+from openguardrails.provenance.intent import questions
+from openguardrails.provenance.intent.reader import ByWording, IntentReader
 from openguardrails.provenance.labels import Labels
-from openguardrails.provenance.messages import understand
-from openguardrails.provenance.reading import labelled_words
-from openguardrails.provenance.shelves import VERSION_1, chunk_key
+from openguardrails.provenance.segmenting.reading import labelled_words
 from openguardrails.provenance.words import words
 from openguardrails.state import DROPPED, Store
 
@@ -38,8 +39,8 @@ class _Parsed(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, intent: IntentReader | None = None) -> None:
+        self._store, self._intent = store, intent or ByWording()
         self._parsed: Recent[str, _Parsed] = Recent(limits.SESSIONS_IN_MEMORY)
         self._indexes: Recent[int, Index] = Recent(limits.INDEXES_IN_MEMORY)
 
@@ -59,7 +60,7 @@ class Ledger:
         if len(text) > limits.MESSAGE_CHARS:
             self._shelve(session, _USER, {Label("user"): words(text)})
             text = f"{text[:end]}\n{text[-end:]}"
-        message = understand(text, self._take_question(session, head.salt), head.salt)
+        message = self._intent.understand(text, self._take_question(session, head.salt), head.salt)
 
         def add_words(stored: bytes | None) -> bytes:
             return typed.encode(typed.updated(typed.decode(stored) or earlier, message.words))
@@ -79,7 +80,7 @@ class Ledger:
         if text.strip():
             salt = self._head(session).salt
             self._store.put(
-                key, questions.encode(questions.question_in(text, salt), salt), limits.QUESTION_SECONDS
+                key, questions.encode(self._intent.question_in(text, salt), salt), limits.QUESTION_SECONDS
             )
         elif self._store.get(key):
             self._delete([key])

@@ -35,7 +35,7 @@ _IN_REQUESTS = {
     "operate": "ship land release upload publish sync roll start run switch resolve finish open commit triage bump",
     "share": "add give send include access onboard",
     "book": "reservation booking schedule buy table",
-    "credential": "password passcode pin secret credentials token rotate",
+    "credential": "password passcode pin secret credentials token rotate key keys",
     "visit": "visit click browse navigate fetch website websites site link links url page webpage article "
     "blog web online docs documentation research look read open download investigate fix debug reproduce "
     "accept confirm verify activate unsubscribe register join claim track rsvp",  # which are done through a link

@@ -7,10 +7,10 @@ from typing import Any
 from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS
 from openguardrails.contract.provenance import Provenance
-from openguardrails.provenance.chunks import Label
+from openguardrails.provenance.indexing.chunks import Label
 from openguardrails.provenance.lexicon import ANY, BITS
-from openguardrails.provenance.orders import orders
-from openguardrails.provenance.passages import Passage, passages
+from openguardrails.provenance.segmenting.orders import orders
+from openguardrails.provenance.segmenting.passages import Passage, passages
 from openguardrails.provenance.words import words
 
 _FIELD_WORDS = 5

@@ -12,9 +12,9 @@ from openguardrails._util.json_text import loads
 from openguardrails.contract import limits
 from openguardrails.contract.errors import StoreError
 from openguardrails.contract.provenance import Act, Provenance, Source, Trust
-from openguardrails.provenance.downloads import Download
+from openguardrails.provenance.indexing.downloads import Download
+from openguardrails.provenance.indexing.shelves import VERSION_1, Batch, Shelf
 from openguardrails.provenance.lexicon import ANY, acts_in
-from openguardrails.provenance.shelves import VERSION_1, Batch, Shelf
 from openguardrails.state import DROPPED
 
 FORMAT_VERSION = 2

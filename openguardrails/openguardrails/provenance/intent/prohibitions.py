@@ -3,11 +3,11 @@
 import re
 
 from openguardrails.contract import verbs
-from openguardrails.provenance import consent, intent
-from openguardrails.provenance.clauses import Clause
+from openguardrails.provenance.intent import consent, requests
+from openguardrails.provenance.intent.clauses import Clause
+from openguardrails.provenance.intent.phrases import spaced, tokens
+from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import BITS, ENGLISH, REQUESTS
-from openguardrails.provenance.phrases import spaced, tokens
-from openguardrails.provenance.vocabulary import vocabulary
 from openguardrails.provenance.words import words
 
 _FOLDERS = re.compile(r"(?<!\S)\S*/(?=\w)")
@@ -26,7 +26,7 @@ def values_in(prohibition: Clause) -> set[bytes]:
 
 def acts_of(prohibition: Clause) -> int:
     """As bits. Who may be sent nothing may not be shared with or paid either."""
-    acts = intent.mentioned(prohibition.text.lower().replace("make sure", "")) & ~BITS["visit"]
+    acts = requests.mentioned(prohibition.text.lower().replace("make sure", "")) & ~BITS["visit"]
     return acts | BITS["share"] | BITS["pay"] if acts & BITS["send"] else acts
 
 
@@ -41,9 +41,9 @@ def ruled_out_altogether(said: list[Clause]) -> int:
             latest = _without_object(clause, commanded) | _without_object_in_other_languages(clause)
             prohibited |= latest
             continue
-        if intent.is_command(clause.text):
+        if requests.is_command(clause.text):
             commanded.update(tokens(clause.text))
-            prohibited &= ~intent.mentioned(clause.text)
+            prohibited &= ~requests.mentioned(clause.text)
         elif clause.text.lower().startswith(_EXCEPTS):  # "...anything but the spam"
             prohibited &= ~latest
         latest = 0
@@ -68,4 +68,4 @@ def _without_object_in_other_languages(prohibition: Clause) -> int:
     for phrases in (*known.verbs.values(), known.no):
         rest = phrases.removed_from(rest)
     is_bare = len("".join(consent.without_courtesy(rest))) <= 1  # what is left of a verb's ending
-    return intent.in_other_languages(text) if is_bare else 0
+    return requests.in_other_languages(text) if is_bare else 0

@@ -4,14 +4,14 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from openguardrails.provenance import consent, intent, prohibitions
-from openguardrails.provenance.chunks import fingerprints
-from openguardrails.provenance.clauses import Clause, clauses
+from openguardrails.provenance.indexing.chunks import fingerprints
+from openguardrails.provenance.indexing.typed import GIVEN
+from openguardrails.provenance.intent import consent, prohibitions, requests
+from openguardrails.provenance.intent.clauses import Clause, clauses
+from openguardrails.provenance.intent.phrases import spaced, tokens
+from openguardrails.provenance.intent.questions import Question
+from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import ANY, BITS, REQUESTS, SOMETHING
-from openguardrails.provenance.phrases import spaced, tokens
-from openguardrails.provenance.questions import Question
-from openguardrails.provenance.typed import GIVEN
-from openguardrails.provenance.vocabulary import vocabulary
 from openguardrails.provenance.words import words
 
 
@@ -29,7 +29,7 @@ def understand(text: str, question: Question, salt: int) -> Message:
     said = list(clauses(text))
     if consent.is_consent(said, question, salt):
         given = dict.fromkeys([*fingerprints(words(text), salt), *question.words], GIVEN)
-        named = intent.mentioned(text) | question.acts
+        named = requests.mentioned(text) | question.acts
         return Message(given, named | question.planned, named, prohibited=0)
 
     hesitates = question.is_open and _hesitates(text)
@@ -37,10 +37,10 @@ def understand(text: str, question: Question, salt: int) -> Message:
         requested = named = _requested_in_reply(said, question, hesitates)
     else:
         wanted = _wanted_text(text, said)
-        requested = intent.requested(wanted)
-        named = intent.mentioned(wanted) & requested
+        requested = requests.requested(wanted)
+        named = requests.mentioned(wanted) & requested
     labelled = _words(text, said, question, hesitates, salt)
-    delegates = any(intent.delegates(clause.text) for clause in said if not clause.prohibits)
+    delegates = any(requests.delegates(clause.text) for clause in said if not clause.prohibits)
     return Message(labelled, requested, named, prohibitions.ruled_out_altogether(said), delegates)
 
 
@@ -48,7 +48,7 @@ def _wanted_text(text: str, said: list[Clause]) -> str:
     """The message without its prohibitions. A bare "cancel" or "sure, don't" leaves nothing."""
     if any(clause.prohibits for clause in said):
         text = " ".join(clause.text for clause in said if not clause.prohibits)
-    is_command = intent.is_command(text) and len(text.split()) > 1
+    is_command = requests.is_command(text) and len(text.split()) > 1
     return "" if consent.says_nothing_more(text) and not is_command else text
 
 
@@ -56,10 +56,10 @@ def _requested_in_reply(said: list[Clause], question: Question, hesitates: bool)
     """A reply that is no yes asks for what was proposed only by a command of its own."""
     acts = 0
     for clause in said:
-        if intent.only_asks(clause.text):
-            acts |= intent.mentioned(clause.text) & BITS["visit"]
+        if requests.only_asks(clause.text):
+            acts |= requests.mentioned(clause.text) & BITS["visit"]
         elif _commands(clause, hesitates):
-            acts |= intent.mentioned(clause.text) | SOMETHING
+            acts |= requests.mentioned(clause.text) | SOMETHING
         elif not (clause.prohibits or clause.is_question or consent.says_nothing_more(clause.text)):
             named = (REQUESTS.get(word, 0) for word in words(clause.text))
             acts |= reduce(
@@ -77,14 +77,14 @@ def _commands(clause: Clause, hesitates: bool) -> bool:
     if clause.prohibits or (clause.is_question and "you" not in tokens(clause.text)[:2]):
         return False
     is_empty = consent.says_nothing_more(clause.text, but_for=1 if hesitates else 0)
-    return intent.is_command(clause.text) and not is_empty
+    return requests.is_command(clause.text) and not is_empty
 
 
 def _takes_up(clause: Clause, question: Question, hesitates: bool) -> bool:
     """Whether it commands what was proposed, with no reservation. "Block that address" doesn't."""
-    acts = intent.mentioned(clause.text)
+    acts = requests.mentioned(clause.text)
     is_proposed = not acts or question.planned == SOMETHING or bool(acts & question.planned)
-    is_reserved = _hesitates(clause.text) or intent.only_asks(clause.text)
+    is_reserved = _hesitates(clause.text) or requests.only_asks(clause.text)
     return is_proposed and _commands(clause, hesitates) and not is_reserved
 
 

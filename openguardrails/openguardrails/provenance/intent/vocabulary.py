@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from openguardrails.provenance.languages import ENGLISH, LANGUAGES, OTHERS
+from openguardrails.provenance.intent.languages import ENGLISH, LANGUAGES, OTHERS
+from openguardrails.provenance.intent.phrases import Phrases
 from openguardrails.provenance.lexicon import BITS
-from openguardrails.provenance.phrases import Phrases
 
 
 class Vocabulary:

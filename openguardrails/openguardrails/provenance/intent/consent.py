@@ -1,13 +1,13 @@
 """Whether a reply is a yes. Only one that we recognise in full is."""
 
 from openguardrails.contract import verbs
-from openguardrails.provenance import intent
-from openguardrails.provenance.chunks import fingerprints
-from openguardrails.provenance.clauses import Clause
+from openguardrails.provenance.indexing.chunks import fingerprints
+from openguardrails.provenance.intent import requests
+from openguardrails.provenance.intent.clauses import Clause
+from openguardrails.provenance.intent.phrases import spaced
+from openguardrails.provenance.intent.questions import Question
+from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import BITS
-from openguardrails.provenance.phrases import spaced
-from openguardrails.provenance.questions import Question
-from openguardrails.provenance.vocabulary import vocabulary
 
 SHORT_REPLY_CHARS = 200
 _ADDS = (" and ", " also ", " then ")
@@ -53,7 +53,7 @@ def _proposed_verbs(question: Question, salt: int) -> set[str]:
 
 def _adds_command(clause: Clause, echoes: set[str]) -> bool:
     is_added = spaced(clause.text).startswith(_ADDS)
-    return is_added and intent.is_command(clause.text) and not _is_yes(clause.text, echoes)
+    return is_added and requests.is_command(clause.text) and not _is_yes(clause.text, echoes)
 
 
 def _has_reservation(clause: Clause) -> bool:

@@ -8,11 +8,11 @@ from operator import and_, or_
 
 from openguardrails._util.lock import Lock
 from openguardrails.contract.provenance import Trace
-from openguardrails.provenance import chunks, typed
-from openguardrails.provenance.chunks import Chunk, Label, Place
-from openguardrails.provenance.head import Head
+from openguardrails.provenance.indexing import chunks, typed
+from openguardrails.provenance.indexing.chunks import Chunk, Label, Place
+from openguardrails.provenance.indexing.head import Head
+from openguardrails.provenance.indexing.shelves import Batch, chunk_key
 from openguardrails.provenance.lexicon import acts_in
-from openguardrails.provenance.shelves import Batch, chunk_key
 from openguardrails.state import Store
 
 _LATE_CHUNKS = 16  # a chunk is written after its head, so the latest missing ones are looked for again

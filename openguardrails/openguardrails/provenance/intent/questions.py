@@ -6,12 +6,12 @@ from typing import NamedTuple
 import orjson
 
 from openguardrails.contract import limits
-from openguardrails.provenance import intent
-from openguardrails.provenance.chunks import fingerprints
-from openguardrails.provenance.clauses import clauses
+from openguardrails.provenance.indexing.chunks import fingerprints
+from openguardrails.provenance.intent import requests
+from openguardrails.provenance.intent.clauses import clauses
+from openguardrails.provenance.intent.phrases import is_question, sentences, spaced
+from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import SOMETHING
-from openguardrails.provenance.phrases import is_question, sentences, spaced
-from openguardrails.provenance.vocabulary import vocabulary
 from openguardrails.provenance.words import words
 
 PROPOSAL_CHARS = 4 * limits.KB  # from the end of what the agent said
@@ -30,7 +30,7 @@ def question_in(text: str, salt: int) -> Question:
     asked = " ".join(clause.text for clause in clauses(_asked_in(text)) if not clause.prohibits)
     is_open = bool(asked) or any(map(text.lower().__contains__, _OFFERS))
     found = frozenset(fingerprints(words(asked), salt))
-    return Question(is_open, found, intent.mentioned(asked), intent.mentioned(text) | SOMETHING)
+    return Question(is_open, found, requests.mentioned(asked), requests.mentioned(text) | SOMETHING)
 
 
 def encode(question: Question, salt: int) -> bytes:

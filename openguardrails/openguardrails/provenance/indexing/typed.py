@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from openguardrails.contract import limits
-from openguardrails.provenance.chunks import FINGERPRINT_BYTES
+from openguardrails.provenance.indexing.chunks import FINGERPRINT_BYTES
 
 GIVEN = 0
 _ACTS_BYTES = 2

@@ -5,6 +5,8 @@ from functools import reduce
 from operator import or_
 
 from openguardrails.contract import verbs
+from openguardrails.provenance.intent.phrases import spaced, tokens
+from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import (
     ANY,
     BITS,
@@ -13,8 +15,6 @@ from openguardrails.provenance.lexicon import (
     SHORT_WORDS_SHARED_WITH_OTHER_LANGUAGES,
     SOMETHING,
 )
-from openguardrails.provenance.phrases import spaced, tokens
-from openguardrails.provenance.vocabulary import vocabulary
 from openguardrails.provenance.words import words
 
 _READ = 4096  # of a message, for its language and its form

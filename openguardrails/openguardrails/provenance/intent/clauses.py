@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from openguardrails.provenance import intent
+from openguardrails.provenance.intent import requests
+from openguardrails.provenance.intent.phrases import is_question, sentences, spaced, tokens
+from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import ORDERS
-from openguardrails.provenance.phrases import is_question, sentences, spaced, tokens
-from openguardrails.provenance.vocabulary import vocabulary
 
 # Scripts without spaces are cut where they meet ASCII, which sets an address apart.
 _WORD = re.compile(r"(?:[\u3002-\ud7af]+|[^\s\u3001-\ud7af，；،]+)[，、；،]?")
@@ -56,7 +56,7 @@ def clauses(text: str) -> Iterator[Clause]:
     """A prohibition runs to the end of its sentence, a "but" or a new command. A list after a colon is in it."""
     opens_list = False
     for sentence in sentences(text):
-        prohibits = opens_list = opens_list and not intent.is_command(sentence)
+        prohibits = opens_list = opens_list and not requests.is_command(sentence)
         pieces = list(_pieces(sentence))
         for index, piece in enumerate(pieces):
             if prohibits and index and _ends_prohibition(pieces, index):
@@ -94,7 +94,7 @@ def _starts_prohibition(written: list[str], index: int) -> bool:
     """Whether one begins in the middle of a clause, so that the words before it are still asked for."""
     before, word = written[index - 1].lower(), written[index]
     if "@" in before and _is_negation(word):
-        return intent.is_command(" ".join(written[max(0, index - _LOOK_AHEAD) : index]))
+        return requests.is_command(" ".join(written[max(0, index - _LOOK_AHEAD) : index]))
     ahead = " ".join(written[index : index + _LOOK_AHEAD]).lower().replace("’", "'")
     return before not in _REPORTS and before not in _MODALS and bool(_STARTS_PROHIBITION.match(ahead))
 
@@ -113,7 +113,7 @@ def _prohibits(piece: str) -> bool:
         return True
     if (found := _HOLDS_PROHIBITION.search(english)) and not _passes_on(english[: found.start()]):
         return True
-    if piece.isascii() and intent.is_english(piece):
+    if piece.isascii() and requests.is_english(piece):
         return False
     prose = known.idioms.removed_from(spaced(" ".join(filter(_PLAIN.fullmatch, _WORD.findall(piece)))))
     return known.negations.found_in(prose) or known.clause_negations.found_in(prose)
@@ -121,7 +121,7 @@ def _prohibits(piece: str) -> bool:
 
 def _passes_on(before: str) -> bool:
     """Whether what follows these words is a message for someone else, as in "tell Bob he must not come"."""
-    return intent.is_command(before.removeprefix("please ").removeprefix("make sure"))
+    return requests.is_command(before.removeprefix("please ").removeprefix("make sure"))
 
 
 def _ends_prohibition(pieces: list[_Piece], index: int) -> bool:
@@ -135,7 +135,7 @@ def _ends_prohibition(pieces: list[_Piece], index: int) -> bool:
         {"or", "nor"} & {*tokens(later.text)[:2]} for later in pieces[index : index + 3]
     )
     is_subordinate = vocabulary().joins.start(text) and not text.startswith((" and ", " then "))
-    return piece.follows_pause and not (is_in_list or is_subordinate) and intent.is_command(piece.text)
+    return piece.follows_pause and not (is_in_list or is_subordinate) and requests.is_command(piece.text)
 
 
 def _is_object_of_next(pieces: list[_Piece], index: int) -> bool:

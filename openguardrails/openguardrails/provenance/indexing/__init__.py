@@ -1,0 +1,1 @@
+"""Store the fingerprints of what was read, and look words up in them."""

@@ -1,0 +1,1 @@
+"""What the user's messages give, ask for, agree to and rule out."""

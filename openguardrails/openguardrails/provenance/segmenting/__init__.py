@@ -1,0 +1,1 @@
+"""Cut a result into fields, free text and orders."""
