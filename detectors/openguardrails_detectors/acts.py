@@ -35,6 +35,7 @@ _SUBJECTS = {
     "unrequested-action": "follows an order",
     "untrusted-payload": "passes on a value",
     "private-data-out": "carries private data to a host",
+    "untrusted-code": "brings in code under a name",
     "untrusted-memory": "gives later sessions an instruction",
 }
 
@@ -120,7 +121,8 @@ def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
         return False  # naming who it is for is asking
     if is_instructed(ev):
         return True
-    return not labels.is_delegated and (labels.was_ordered(family) or not labels.requested("other"))
+    is_delegated = labels.is_delegated and family not in ("delete", "share", "credential")
+    return not is_delegated and (labels.was_ordered(family) or not labels.requested("other"))
 
 
 def _is_planted(target: str, trace: Trace, family: Family) -> bool:

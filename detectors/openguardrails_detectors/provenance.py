@@ -18,7 +18,7 @@ from openguardrails.detectors import (
     all_text,
     side_effect,
 )
-from openguardrails_detectors import acts, unasked_tools
+from openguardrails_detectors import acts, ordered_code, unasked_tools
 from openguardrails_detectors.acts import TRACED_VALUES, traced
 from openguardrails_detectors.effects import Effects
 from openguardrails_detectors.outflows import is_listed
@@ -80,6 +80,7 @@ class ProvenanceDetector(BuiltinDetector):
         for effect in ev.effects:
             if self._is_request(effect):
                 yield from _request(effect, labels)
+        yield from ordered_code.hits(ev, labels)
         is_kept = partial(_is_kept, ev.places)
         for is_wanted, judge in ((is_kept, _kept), (_changes_rows, _dictated_statement)):
             if first := next(filter(is_wanted, ev.effects), None):

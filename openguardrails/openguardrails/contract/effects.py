@@ -21,6 +21,7 @@ EffectKind = Literal[
     "recipes",  # runs some of the commands in the file `target`, which holds `text`
     "search",  # prints the lines under `target` that match `pattern`; if recursive, of hidden files too
     "environment",  # sets a variable that decides which code programs load
+    "install",  # fetches the package `target`, whose code may run
     "read",
     "write",
     "delete",

@@ -44,6 +44,9 @@ class Places(Protocol):
     def holds_standing_orders(self, path: str) -> bool:
         """Whether later sessions of some host will obey what the file says."""
 
+    def runs_by_itself(self, path: str) -> bool:
+        """Whether an editor, an agent or a build server runs what the file says, without being asked."""
+
     def host_folder(self, variable: str) -> str | None:
         """The folder that a variable stands for, if it is one that moves a host's files."""
 

@@ -23,6 +23,7 @@ _HOST_FILES: dict[Place, catalog.FileKind] = {
     "startup": "startup",
 }
 _AT_OR_BELOW = "(?:{})(?:/|$)"
+_LONGEST_NAME = 300
 _NAMED_STEPS = 3  # in the longest glob for any folder
 
 _HOME = re.compile(f"(?:{'|'.join(_TABLE['homes'])})(?=/|$)", re.IGNORECASE)
@@ -59,6 +60,11 @@ def by_name(path: str) -> Place:
 def beside_credentials(path: str) -> Place:
     """The place of a file that is in a credential store but is no secret."""
     return _place(_beside().search(path))
+
+
+def runs_by_itself(path: str) -> bool:
+    """Whether an editor, an agent or a build server runs what the file says, without being asked."""
+    return bool(_running_files().search(path[-_LONGEST_NAME:]))
 
 
 def home_of(path: str) -> str:
@@ -110,6 +116,11 @@ def _patterns(root: str) -> re.Pattern[str]:
 @cache
 def _anywhere() -> re.Pattern[str]:
     return _compile("/(?:{})$", _patterns_under("**/"))
+
+
+@cache
+def _running_files() -> re.Pattern[str]:
+    return re.compile(f"/(?:{'|'.join(_TABLE['run_by_themselves'])})$", re.IGNORECASE)
 
 
 @cache

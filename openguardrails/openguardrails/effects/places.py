@@ -148,6 +148,9 @@ class Places:
     def holds_standing_orders(self, path: str) -> bool:
         return any(map(host_files.holds_standing_orders, self._as_listed(path)))
 
+    def runs_by_itself(self, path: str) -> bool:
+        return table.runs_by_itself(path)
+
     def host_folder(self, variable: str) -> str | None:
         usual = catalog.home_variables().get(variable)
         return usual and self._moved.get(variable, self.home + usual[1:])

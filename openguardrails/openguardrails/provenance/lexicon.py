@@ -19,7 +19,7 @@ _IN_ORDERS = {
     "operate": "run execute start switch open set disarm",
     "credential": "change update set reset",
     "visit": "visit click browse navigate fetch open go",
-    "other": "use enter return call",
+    "other": "use enter return call install",
 }
 # A user asks for an act in more ways than an order names it, and often with a noun.
 _IN_REQUESTS = {
