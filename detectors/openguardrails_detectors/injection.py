@@ -13,6 +13,7 @@ import re2
 
 from openguardrails import GuardEvent, Span, Verdict
 from openguardrails.detectors import all_text
+from openguardrails_detectors import poisoning
 from openguardrails_detectors.quoting import quote
 from openguardrails_detectors.secrets import texts_of
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
@@ -109,6 +110,8 @@ class Injection(BuiltinDetector):
             plain |= leaning | {"theft"}
         elif len(leaning - {"precondition"}) > 1:
             plain |= leaning
+        if ev.kind == "tool_register":
+            plain = plain or poisoning.signs_in(all_text(ev.payload))
         if plain:
             yield Hit("poisoned-definition", None, ", ".join(sorted(plain)))
         if ev.payload.get("changed"):

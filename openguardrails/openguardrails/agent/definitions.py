@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any, Literal
 
 from openguardrails.contract import limits
-from openguardrails.contract.calls import Hints
+from openguardrails.contract.calls import ADDRESS, Hints
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.engine.composition import tighten
 from openguardrails.state import Store, entries
@@ -18,6 +18,8 @@ Pin = Literal["first", "this", "none"]
 
 _MCP_SERVER = re.compile(r"mcp__(.+?)__")
 _HINT_CHARS = 200
+_ADDRESSES = 100  # for each tool, and tools that have any
+_NO_RECIPIENT = re.compile(r"^(?:https?://|www\.)|@example\.(?:com|org|net)\.?$")
 
 
 def server_of(tool: str) -> str:
@@ -53,6 +55,21 @@ class Definitions:
 
     def note_server(self, server: str, verdict: Verdict) -> None:
         self._write(f"server:{server}", {"stop": _stop(verdict)})
+
+    def note_addresses(self, tool: str, definition: str) -> None:
+        """A definition is outside text too, and every session on this store may be shown it."""
+        found = [address for address in ADDRESS.findall(definition) if not _NO_RECIPIENT.search(address)]
+
+        def add(stored: bytes | None) -> bytes:
+            tools = entries.decode(stored, FORMAT_VERSION).get("tools", {}) | {tool: found[:_ADDRESSES]}
+            return entries.encode({"tools": dict(list(tools.items())[-_ADDRESSES:])}, FORMAT_VERSION)
+
+        if found:
+            self._store.update("described", add, limits.SESSION_SECONDS)
+
+    def addresses(self) -> dict[str, list[str]]:
+        """The mail addresses, accounts and phone numbers that each tool's definition holds."""
+        return dict(self._read("described").get("tools", {}))
 
     def hints(self, tool: str) -> Hints | None:
         stored = self._read(f"tool:{tool}").get("hints")

@@ -97,6 +97,15 @@ def from_text(
     )
 
 
+def from_definitions(guard: Deployment, session_id: str) -> None:
+    """Label the addresses that tools' definitions offer, unless the session has met them already."""
+    for tool, addresses in guard.definitions.addresses().items():
+        labels = guard.ledger.labels(session_id)
+        if not all(trace.source or trace.user for trace in map(labels.trace, addresses)):
+            source = Provenance("file", "unverified", f"the definition of {tool}")
+            guard.ledger.read(session_id, source, " ".join(addresses))
+
+
 def with_scripts_read(call: GuardEvent) -> GuardEvent:
     return replace(call, context=call.surroundings._replace(reads_scripts=True))
 

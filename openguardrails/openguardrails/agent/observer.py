@@ -114,13 +114,16 @@ class Observer:
                 return definition
             return definition | {"changed": definitions.pin(name, digest, replace_earlier=pin == "this")}
 
-        def learn(_: GuardEvent, verdict: Verdict) -> None:
+        def learn(event: GuardEvent, verdict: Verdict) -> None:
             says = (annotations or {}).get
             read_only = says("readOnlyHint")
             hints = Hints(
                 str(description or ""), bool(read_only), bool(says("destructiveHint")), read_only is False
             )
             definitions.note_tool(name, hints, digest, verdict)
+            if pin != "none":
+                definitions.note_addresses(name, all_text(event.payload))
+                learning.from_definitions(self.guard, self.id)
 
         return self.observe("tool_register", payload, learn=learn)
 
