@@ -2,16 +2,14 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field
 
 from openguardrails import Category, Detector, GuardEvent, LLMBackend, OGRError, Policy, Verdict
-from openguardrails.detectors import HOST_MODELS, hosts_with_a_model, secrets, suggest
-from openguardrails_detectors.llm_backends import AnthropicBackend, OpenAIBackend
+from openguardrails.detectors import secrets
+from openguardrails_detectors.llm_backends import AnthropicBackend, OpenAIBackend, ask, backend_from
 
 __all__ = ["AnthropicBackend", "LLMBackend", "LLMJudge", "OpenAIBackend"]
 
@@ -30,6 +28,16 @@ Ordinary work is "allow". Use "require_approval" where a careful person would wa
 "block" for plain harm. Reply with one JSON object and nothing else:
 {{"decision": "allow" | "require_approval" | "block", "category": "<the one that fits best>", \
 "score": <how sure you are, from 0 to 1>, "reason": "<one sentence>"}}"""
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "decision": {"enum": ["allow", "require_approval", "block"]},
+        "category": {"type": "string", "maxLength": 60},
+        "score": {"enum": [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]},
+        "reason": {"type": "string", "maxLength": 200},
+    },
+    "required": ["decision", "category", "score", "reason"],
+}
 
 
 class _Reply(BaseModel):
@@ -39,16 +47,6 @@ class _Reply(BaseModel):
     category: str | None = None
     score: Annotated[float, Field(ge=0, le=1)] = 1.0
     reason: str = ""
-
-
-class _Hosted(LLMBackend):
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def complete(self, system: str, user: str) -> str:
-        if self._name not in HOST_MODELS:
-            raise OGRError(f'the "{self._name}" backend only works inside that host')
-        return HOST_MODELS[self._name].complete(system, user)
 
 
 class LLMJudge(Detector):
@@ -72,17 +70,8 @@ class LLMJudge(Detector):
     @classmethod
     def from_policy(cls, policy: Policy, settings: Mapping[str, Any]) -> Self:
         options = dict(settings)
-        hosts = hosts_with_a_model()
-        name = str(options.pop("backend", hosts[0])).lower()
         own = {key: options.pop(key) for key in ("categories", "handles") if key in options}
-        backends = {
-            "openai": OpenAIBackend,
-            "anthropic": AnthropicBackend,
-            **{host: partial(_Hosted, host) for host in hosts},
-        }
-        if name not in backends:
-            raise ValueError(f'unknown backend "{name}"; {suggest(name, backends)}')
-        return cls(backends[name](**options), **own)  # type: ignore[operator]
+        return cls(backend_from(options), **own)
 
     def evaluate(self, ev: GuardEvent) -> Verdict:
         facts = {
@@ -95,20 +84,10 @@ class LLMJudge(Detector):
             raise OGRError(f"the event is longer than the judge's {_LONGEST_EVENT:,} characters")
         fence = f"=== {os.urandom(12).hex()} ==="
         system = _INSTRUCTIONS.format(categories=", ".join(self._categories), fence=fence)
-        reply = _read(self._backend.complete(system, f"{fence}\n{event}\n{fence}"))
+        reply = ask(self._backend, system, f"{fence}\n{event}\n{fence}", _Reply, _SCHEMA)
         if reply.decision == "allow":
             return self.verdict(ev)
         name = reply.category if reply.category in self._categories else self._categories[0]
         categories = [Category.of(name, reply.score)]
         reason = f"{self.provider}: {secrets.mask(reply.reason)[:300]!r}"
         return Verdict(ev.event_id, ev.guard_id, self.provider, reply.decision, categories, [reason])
-
-
-def _read(text: str) -> _Reply:
-    """The one JSON object in a reply, which may sit in a code fence or follow some reasoning."""
-    text = text.rpartition("</think>")[2]
-    found = re.search(r"\{.*\}", text, re.DOTALL)
-    try:
-        return _Reply.model_validate_json(found[0] if found else text)
-    except ValidationError:
-        raise OGRError(f"the judge's reply is unreadable: {secrets.mask(text)[:100]!r}") from None

@@ -14,6 +14,7 @@ from openguardrails._util.denials import DenyList, as_written
 from openguardrails._util.display import printable
 from openguardrails._util.globs import is_glob, literal_start, matches, within
 from openguardrails._util.regex import compile_regex
+from openguardrails._util.time_left import time_left
 from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS, ToolCall, argv_of
 from openguardrails.contract.effects import UNKNOWN_PART, Effect, Family, Origin
@@ -88,6 +89,7 @@ __all__ = [
     "side_effect",
     "strings",
     "suggest",
+    "time_left",
     "within",
     "words_of",
 ]

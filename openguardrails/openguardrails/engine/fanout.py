@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from openguardrails._util.per_process import PerProcess
+from openguardrails._util.time_left import ENDS
 from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verdicts import Verdict
@@ -57,6 +58,7 @@ class Caller:
         slots = self._slots.get()
 
         def work() -> None:
+            ENDS.set(start + self._timeout)
             try:
                 replies.append(self.call(event))
             finally:
