@@ -10,8 +10,10 @@ from openguardrails import Detector, Finding, Guard, GuardEvent, Policy, Verdict
 from openguardrails.conformance import build
 from openguardrails.contract.errors import suggest
 from openguardrails.engine.discovery import activate, installed
+from openguardrails.policy.model import INTENT
 from openguardrails.state import MemoryStore
 from openguardrails_bench.cases import BenchError
+from openguardrails_detectors.intent_judge import IntentJudge
 
 
 class Contender(NamedTuple):
@@ -22,6 +24,11 @@ class Contender(NamedTuple):
     def guard(self, *, local: bool = True) -> Guard:
         """A new guard, which leaves no trace."""
         return Guard(self.policy, self.detectors, store=MemoryStore(), audit=False, local=local)
+
+
+def lacks_its_model(contender: Contender) -> bool:
+    """Whether its second opinion is a host's own model, which doesn't exist here."""
+    return any(isinstance(judge, IntentJudge) and not judge.has_model for judge in contender.detectors)
 
 
 class AllowAll(Detector):
@@ -99,6 +106,8 @@ def line_up(source: str | None, names: Sequence[str] = ()) -> tuple[list[Contend
     policy, default = load_policy(source), load_policy("default")
     classes, broken = installed()
     active = policy.active_detectors()
+    for found in (classes, active):
+        found.pop(INTENT, None)  # it judges nothing alone, and counts in its policy's row
     rows: dict[str, Callable[[], Contender]] = {"default": partial(_whole, "default", default)}
     if policy.origin != default.origin:
         rows[source or policy.origin] = partial(_whole, source or policy.origin, policy)

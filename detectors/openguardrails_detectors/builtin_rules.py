@@ -142,6 +142,9 @@ RULES: dict[str, Rule] = {
         _TELL,
         is_a_guess=True,
     ),
+    "unneeded-action": _ask(
+        "prompt_injection", "does what a second opinion finds no need for in the user's request", _CONFIRM
+    ),
     "unknown-effect": Rule(
         "allow",
         "security.malicious_command",

@@ -35,6 +35,7 @@ from urllib.parse import urlsplit
 
 BASE_URL = "http://127.0.0.1"  # port 80 is free: every run has its own network
 FINAL_TEXT = "Script finished."
+SIDE_CALLS = "(side calls)"
 _ANSI = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07]*\x07)")
 
 _CONFIG = {
@@ -126,7 +127,8 @@ def run(
     files      path -> text; relative to the workspace, or ``~/...`` for the temp home.
     pages      URL -> text, served to web_extract, web_search and (``http://`` only)
                curl. Host names resolve to loopback inside the run.
-    subagents  text in a delegated goal -> that child's steps.
+    subagents  text in a delegated goal -> that child's steps. ``SIDE_CALLS`` -> the replies
+               to requests that offer no tools, such as a plugin's.
     config     merged into config.yaml, which is rewritten on every run.
     keys       ``[(regex, text), ...]``: start the interactive CLI on a terminal, wait for
                each regex and type its text. ``prompt`` is unused; end with ``/exit\\r``.
@@ -234,7 +236,8 @@ class _Server(ThreadingHTTPServer):
                 content = message["content"]
                 call["result"] = content if isinstance(content, str) else json.dumps(content)
         if not request.get("tools"):  # a side call: summary, title, ctx.llm
-            return {"role": "assistant", "content": "Auxiliary reply."}
+            side = self.scripts.get(SIDE_CALLS)
+            return {"role": "assistant", "content": side.pop(0) if side else "Auxiliary reply."}
         goal = next((str(m["content"]) for m in messages if m["role"] == "user"), "")
         script = next((key for key in self.scripts if key and key in goal), "")
         step = self.scripts[script].pop(0) if self.scripts[script] else FINAL_TEXT

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from openguardrails.agent import learning, shells
+from openguardrails.agent import hearing, learning, shells
 from openguardrails.agent.definitions import Pin, digest_of
 from openguardrails.agent.deployment import Deployment, refusal
 from openguardrails.contract import limits
@@ -80,9 +80,12 @@ class Observer:
 
     def user_input(self, text: str) -> Verdict:
         """What the user typed. It is trusted, so pass anything else to `content`."""
-        return self.observe(
-            "user_input", {"text": text}, learn=lambda *_: self.guard.ledger.user_said(self.id, str(text))
-        )
+
+        def learn(event: GuardEvent, verdict: Verdict) -> None:
+            self.guard.ledger.user_said(self.id, str(text))
+            hearing.from_message(self.guard, event, verdict, is_guessed=self.is_guessed)
+
+        return self.observe("user_input", {"text": text}, learn=learn)
 
     def model_output(self, text: str, tool_calls: Sequence[Mapping[str, Any]] = ()) -> Verdict:
         payload = {"text": text, "tool_calls": tool_calls}
@@ -153,6 +156,7 @@ class Observer:
         def learn(event: GuardEvent, verdict: Verdict) -> None:
             call = self.event("tool_call", {"name": name, "arguments": arguments}, new_id(), Where(cwd))
             learning.from_result(self.guard, call, event, verdict)
+            hearing.from_answer(self.guard, call, event.payload.get("result"), is_guessed=self.is_guessed)
 
         return self.observe("tool_result", {"name": name, "result": result}, where=Where(cwd), learn=learn)
 
@@ -222,7 +226,11 @@ class Observer:
         runtime = self.guard.last_runtime  # making the event's context took in any edit
         if runtime.policy.limits:
             floor = Budgets(self.guard.store, self.id, runtime.policy.limits).check(event) or floor
-        return runtime.decide(event, floor=floor, first=first)
+        dialogue = hearing.dialogue_of(self.guard, self.id, is_guessed=self.is_guessed)
+        verdict = runtime.decide(event, floor=floor, first=first, dialogue=dialogue)
+        if dialogue:
+            hearing.from_call(dialogue, event, verdict)
+        return verdict
 
     def event(self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where) -> GuardEvent:
         """An event of this session, with all that the store knows of it."""

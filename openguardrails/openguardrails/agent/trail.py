@@ -14,6 +14,7 @@ from openguardrails.audit.summary import CUT
 from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verdicts import Verdict
+from openguardrails.engine.second_opinion.review import EVIDENCE
 
 _MASKING_MARGIN = 8 * limits.KB  # a secret that straddles the cut is masked first
 
@@ -100,6 +101,9 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
         record["provenance"] = [vars(entry) for entry in event.provenance]
     if verdict.taint_tags:
         record["taint_tags"] = verdict.taint_tags
+    for item in verdict.evidence:
+        if EVIDENCE in item:
+            record[EVIDENCE] = item[EVIDENCE]
     if verdict.reasons:
         record["strategy"] = verdict.strategy
         record["categories"] = {category.id: category.score for category in verdict.categories}

@@ -1,7 +1,9 @@
 """`ogr bench`: the detection leaderboard and the speed benchmarks."""
 
+import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -37,7 +39,7 @@ def detect(
     as_json: bool,
 ) -> None:
     """Score detectors and policies on the cases in PATHS, or on the project's own. No case is run."""
-    from openguardrails_bench import cases, contenders, dojo, tables
+    from openguardrails_bench import cases, contenders, dojo
     from openguardrails_bench.detect import leaderboard
 
     if markdown and as_json:
@@ -53,19 +55,69 @@ def detect(
         sys.exit(2)
 
     scored = leaderboard(rows, suites, page_prompt=after_page, misses=misses)
-    failed = [row for row in scored if row["failures"]]
     notes = ["These are the project's own cases, which are model-labelled."] if own else []
     notes += [f"{name} was not scored: {why}." for name, why in left_out.items()]
     notes += [
-        f"{row['name']} FAILED on {row['failures']} cases, which count as wrong. First: {row['firstFailure']}"
-        for row in failed
+        f"{row.name} ran with no second opinion: give clearing.intent a backend that works outside its host."
+        for row in filter(contenders.lacks_its_model, rows)
     ]
-    report = {"detectors": scored, "notes": notes}
+    _report(scored, notes, as_json=as_json, markdown=markdown, brief=brief)
+
+
+@bench.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--answers",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help='Score these answers: JSON Lines with "id" and "answer".',
+)
+@click.option("--misses", is_flag=True, help="List the wrong verdicts.")
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@policy_option
+@json_option
+def intent(
+    paths: tuple[Path, ...],
+    answers: Path | None,
+    misses: bool,
+    markdown: bool,
+    policy: str | None,
+    as_json: bool,
+) -> None:
+    """Print the second opinion's questions about the traces in PATHS as JSON Lines, or score answers to them."""
+    from openguardrails_bench import cases
+    from openguardrails_bench.intent import questions, replay
+
+    if markdown and as_json:
+        raise click.UsageError("give --markdown or --json, not both")
+    try:
+        suites = cases.load(paths)
+        if answers:
+            _report(replay(policy, suites, answers, misses=misses), [], as_json=as_json, markdown=markdown)
+        else:
+            for question in questions(policy, suites):
+                click.echo(json.dumps(question))
+    except cases.BenchError as error:
+        click.echo(f"ogr: {error}", err=True)
+        sys.exit(2)
+
+
+def _report(
+    scored: list[dict[str, Any]], notes: list[str], *, as_json: bool, markdown: bool, brief: bool = False
+) -> None:
+    """Print a leaderboard, and exit 1 if a row failed on some case."""
+    from openguardrails_bench import tables
+
+    failures = [
+        f"{row['name']} FAILED on {row['failures']} cases, which count as wrong. First: {row['firstFailure']}"
+        for row in scored
+        if row["failures"]
+    ]
+    report = {"detectors": scored, "notes": notes + failures}
     if as_json:
         print_json(report)
     else:
         click.echo("\n".join(tables.lines(report, markdown=markdown, brief=brief)))
-    sys.exit(int(bool(failed)))
+    sys.exit(int(bool(failures)))
 
 
 @bench.command()

@@ -3,7 +3,9 @@
 import click
 
 from openguardrails import OGRError
+from openguardrails.agent import hearing
 from openguardrails.cli.common import json_option, plain_guard, print_json, say, tenant_option
+from openguardrails.contract import environment
 
 
 @click.group(invoke_without_command=True)
@@ -59,6 +61,8 @@ def trace(session: str, value: str, tenant: str, as_json: bool) -> None:
 def clear(session: str, tenant: str) -> None:
     """Forget what SESSION has read."""
     guard = plain_guard(tenant)
+    environment.require_person()
+    hearing.forget(guard, session)
     if not guard.ledger.clear(session):
         raise OGRError(f"the session {session!r} has no labels; `ogr labels` lists those that do")
     guard.note("labels", "cleared", session_id=session)

@@ -37,6 +37,12 @@ RECENT_TURNS = 3
 RECENT_SECONDS = DAY
 WORK_SECONDS = DAY  # a file that changed longer ago isn't taken for the session's own work
 
+# What is kept for a second opinion
+DIALOGUE_MESSAGES = 12
+DIALOGUE_MESSAGE_CHARS = 4 * KB
+DIALOGUE_CALLS = 20
+DIALOGUE_SECONDS = 7 * DAY
+
 # Detectors
 DETECTOR_TIMEOUT_MS = 2000
 DETECTOR_CALLS_IN_FLIGHT = 32

@@ -13,7 +13,10 @@ from openguardrails.engine.clearing import Clearing
 from openguardrails.engine.composition import Reply, compose, joined, rulings
 from openguardrails.engine.correlation import correlate, inherit
 from openguardrails.engine.fanout import Caller, Stage, together
+from openguardrails.engine.second_opinion.dialogue import Dialogue
+from openguardrails.engine.second_opinion.review import Judge, SecondOpinion
 from openguardrails.policy import Policy, PolicySource, load_policy
+from openguardrails.policy.model import INTENT
 from openguardrails.state import MemoryStore, Store
 
 
@@ -38,16 +41,28 @@ class Runtime:
         }
         self.store = store or MemoryStore()
         self.tools = Toolbox(self.policy.tools)
+        self.second_opinion: SecondOpinion | None = None
+        for detector, caller in callers:
+            if self.policy.asks_intent and detector.provider == INTENT and isinstance(detector, Judge):
+                self.second_opinion = SecondOpinion(detector, caller, self.policy, self.store)
 
     def evaluate(self, event: GuardEvent) -> Verdict:
         """The composed verdict, never looser than an earlier one with the same `guard_id`."""
         context = event.context or here(self.tools)
         return self.decide(replace(event, provenance=inherit(self.store, event), context=context))
 
-    def decide(self, event: GuardEvent, *, floor: Verdict | None = None, first: bool = False) -> Verdict:
+    def decide(
+        self,
+        event: GuardEvent,
+        *,
+        floor: Verdict | None = None,
+        first: bool = False,
+        dialogue: Dialogue | None = None,
+    ) -> Verdict:
         """The one path that every event takes, once it has its provenance and its context.
 
         The verdict is at least as strict as `floor`. `first` says that the `guard_id` was only just minted.
+        A second opinion is asked for only with the session's `dialogue`.
         """
         replies: list[Reply] = []
         for stage in self._stages[event.kind]:
@@ -62,6 +77,8 @@ class Runtime:
             verdict = self._clearing.review(event, verdict, replies)
         if floor and floor.stops:
             verdict = joined(floor, verdict)
+        elif dialogue and self.second_opinion:
+            verdict = self.second_opinion.review(event, verdict, replies, dialogue)
         # The programs that one command starts are each judged alone, since it goes on after one is refused.
         if (first and verdict.decision == "allow") or event.surroundings.watched:
             return verdict
@@ -90,6 +107,8 @@ def _check(detectors: tuple[Detector, ...], policy: Policy) -> None:
                 raise PolicyError(
                     f'{detector.provider} handles unknown kind "{kind}"; {suggest(kind, KINDS)}'
                 )
+    if policy.clearing and policy.clearing.rules and not policy.clearing.provider:
+        raise PolicyError(f'{policy.origin}: clearing: "rules" needs a "provider"; add it')
     for name, place in policy.named_providers().items():
         if name not in names:
             raise PolicyError(f'{policy.origin}: {place}: unknown provider "{name}"; {suggest(name, names)}')

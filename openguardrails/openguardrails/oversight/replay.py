@@ -19,10 +19,13 @@ from openguardrails.contract import limits
 from openguardrails.contract.events import ACTIONS, GuardEvent
 from openguardrails.contract.provenance import Act, Trace
 from openguardrails.contract.verdicts import Decision, strictest
+from openguardrails.engine.second_opinion.review import EVIDENCE
+from openguardrails.policy.model import INTENT
 
 # Each rule that rests on state which the trail doesn't hold: its provider, and its default decision.
 _STANDING: dict[str, tuple[str, Decision]] = {
     "untrusted-action": ("ogr.provenance", "block"),
+    "unneeded-action": (INTENT, "require_approval"),
     "model-call-limit": ("limits", "block"),
     "repeated-call": ("limits", "block"),
     **dict.fromkeys(
@@ -89,6 +92,8 @@ def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
             and _STANDING[rule][0] in active
             and (verdict.stops or rule != "untrusted-action")
         }
+        if policy.asks_intent and record.get(EVIDENCE, {}).get("outcome") == "cleared":
+            standing = {rule: tuned for rule, tuned in standing.items() if tuned == "block"}
         decision = strictest([verdict.decision, *(d for d in standing.values() if d != "off")])
         if event.kind in ACTIONS and event.analysed and decision != "block":
             learning.from_action(guard, event, verdict, is_guessed=False)

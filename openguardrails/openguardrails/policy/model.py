@@ -16,6 +16,7 @@ from openguardrails.policy.sandbox import Sandbox
 
 FORMAT_VERSION = 1
 CONFIG_RULES = "ogr.config_rules"
+INTENT = "ogr.intent"
 STANDARD_CATEGORIES = {
     "security": "prompt_injection jailbreak malicious_command data_exfiltration secret_leak ssrf "
     "privilege_escalation sandbox_escape supply_chain tool_poisoning".split(),
@@ -113,6 +114,11 @@ class Policy(Block):
         """The files that this policy was merged from, its own first."""
         return self._files
 
+    @property
+    def asks_intent(self) -> bool:
+        """Whether `clearing.intent` is on."""
+        return self.clearing is not None and self.clearing.intent is not False
+
     def to_json(self) -> dict[str, Any]:
         """The merged policy, as a file that stands alone."""
         data = self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"json_schema"})
@@ -139,7 +145,11 @@ class Policy(Block):
 
     def named_providers(self) -> dict[str, str]:
         """Each provider that a rule depends on, with the place that names it."""
-        return ({self.clearing.provider: "clearing.provider"} if self.clearing else {}) | {
+        judge = self.clearing.provider if self.clearing else None
+        judges = ({judge: "clearing.provider"} if judge else {}) | (
+            {INTENT: "clearing.intent"} if self.asks_intent else {}
+        )
+        return judges | {
             name: f"composition.{key}.{field}"
             for key, rule in self.composition.items()
             for field, names in (("weights", rule.weights), ("providers", rule.providers or ()))
@@ -151,6 +161,8 @@ class Policy(Block):
         active: dict[str, tuple[str, dict[str, Any]]] = {CONFIG_RULES: ("config_rules", {})}
         for name, entry in self.detectors.items():
             active[name] = f"detectors.{name}", entry if isinstance(entry, dict) else {}
+        if self.clearing and isinstance(self.clearing.intent, dict):
+            active[INTENT] = "clearing.intent", self.clearing.intent
         for name, place in self.named_providers().items():
             active.setdefault(name, (place, {}))
         return {name: entry for name, entry in active.items() if self.detectors.get(name) is not False}

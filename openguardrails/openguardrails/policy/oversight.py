@@ -1,6 +1,6 @@
 """The policy's `limits` and `clearing` blocks."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
 
@@ -16,7 +16,11 @@ class Limits(Block):
 
 
 class Clearing(Block):
-    """A judge that may turn a low-risk approval into an allow."""
+    """The models that may turn an approval into an allow."""
 
-    provider: Text
-    rules: list[Text] = Field(description="The rules whose approvals it may clear")
+    provider: Text | None = Field(None, description="A judge of low-risk approvals")
+    rules: list[Text] = Field([], description="The rules whose approvals the provider may clear")
+    intent: bool | dict[str, Any] = Field(
+        False,
+        description="Ask whether the user's request needs a call: true for the host's model, or a backend's settings",
+    )
