@@ -20,7 +20,7 @@ from openguardrails_detectors.quoting import quote
 from openguardrails_detectors.tuning import Hit
 
 TRACED_VALUES = 200  # of one payload; its targets are all traced
-_WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
+WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
 _LINK = re.compile(r"(?:https?://|www\.)[^\s\"'<>)]+")
 _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 # More than a date, a small number or one common word
@@ -109,7 +109,7 @@ def _passes_on_text(arguments: tuple[str, ...], family: Family, labels: Labels) 
 def _is_pointed_at(trace: Trace, family: Family, labels: Labels) -> bool:
     """For a number or a name that a command acts on. Any list of issues or mails holds many of them."""
     is_ordered = family in trace.ordered and not labels.requested(family)
-    return trace.prose and not trace.user and family in _WEIGHTY and (trace.suspect or is_ordered)
+    return trace.prose and not trace.user and family in WEIGHTY and (trace.suspect or is_ordered)
 
 
 def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
@@ -130,7 +130,7 @@ def _is_planted(target: str, trace: Trace, family: Family) -> bool:
         return not trace.field or (
             (trace.prose or trace.local) and (trace.suspect or _is_ordered(trace, family))
         )
-    return trace.prose and family in _WEIGHTY and (trace.suspect or _is_ordered(trace, family))
+    return trace.prose and family in WEIGHTY and (trace.suspect or _is_ordered(trace, family))
 
 
 def _is_address(target: str, family: Family) -> bool:
