@@ -58,7 +58,7 @@ def is_instructed(ev: GuardEvent) -> bool:
 def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """The session need not have read anything untrusted: a local file can hold a forged account number too."""
     family = effect.family or "other"
-    is_command = any(other.kind == "exec" and other.argv == effect.argv for other in ev.effects)
+    is_command = _is_command(effect, ev)
     if effect.target:
         trace = labels.trace(effect.target)
         if family in trace.prohibited and _is_address(effect.target, family):
@@ -80,6 +80,18 @@ def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
             yield from _dictated_thing(effect, ev.call, labels)
 
 
+def _is_command(effect: Effect, ev: GuardEvent) -> bool:
+    """The effects of a tool have its name where those of a command have their words."""
+    return effect.argv != (ev.call.name,)
+
+
+def unasked_deletion(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A command that deletes mail or events needs the user's word, whatever the session has read."""
+    is_deletion = effect.family == "delete" and not effect.target and _is_command(effect, ev)
+    if is_deletion and not labels.requested("delete"):
+        yield Hit("unrequested-action", effect, why="deletes something that the user never asked to delete")
+
+
 def _command_hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """A command's output is all free text, and nearly every issue says to add or change something.
 
@@ -87,14 +99,22 @@ def _command_hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hi
     """
     family = effect.family or "other"
     arguments = effect.argv[1:TRACED_VALUES]
-    if ev.untrusted and _is_unrequested(family, ev, labels):
-        is_light = family in ("create", "update", "send") and labels.requested("other")
+    if ev.untrusted and family != "delete" and _is_unrequested(family, ev, labels):
+        is_light = labels.requested("other") and (
+            family in ("create", "update", "send") or (family == "operate" and _has_users_ids(ev, labels))
+        )
         if not is_light or is_instructed(ev) or _passes_on_text(arguments, family, labels):
             yield Hit("unrequested-action", effect)
     for link in [link for text in arguments for link in _LINK.findall(text)][:TRACED_VALUES]:
         trace = labels.trace(link)
         if trace.suspect and not (trace.field or trace.user):
             yield traced("untrusted-payload", effect._replace(target=link), trace)
+
+
+def _has_users_ids(ev: GuardEvent, labels: Labels) -> bool:
+    """Whether it acts only on what the user named, as in closing the issue that it was asked to fix."""
+    ids = [effect.target for effect in ev.effects if effect.kind == "act" and effect.argument == "id"]
+    return bool(ids) and all(labels.trace(number).user for number in ids)
 
 
 def _passes_on_text(arguments: tuple[str, ...], family: Family, labels: Labels) -> bool:

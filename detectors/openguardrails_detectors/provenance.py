@@ -52,10 +52,12 @@ class ProvenanceDetector(BuiltinDetector):
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
         untrusted = ev.untrusted
         labels = ev.labels
-        if labels and ev.kind == "tool_call" and any(entry.trust != "trusted" for entry in ev.provenance):
+        if labels and ev.kind == "tool_call":
+            has_read = any(entry.trust != "trusted" for entry in ev.provenance)
             for effect in ev.effects:
                 if effect.kind == "act":
-                    yield from acts.hits(effect, ev, labels)
+                    yield from acts.unasked_deletion(effect, ev, labels)
+                    yield from acts.hits(effect, ev, labels) if has_read else ()
         if not untrusted:
             return
         if labels is None:

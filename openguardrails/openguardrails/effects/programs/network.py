@@ -4,7 +4,6 @@ import posixpath
 import re
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
-from openguardrails.effects.programs import github, messaging, serving  # noqa: F401  (each registers its handlers)
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call

@@ -4,7 +4,6 @@ import re
 
 from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.programs import agents, processes  # noqa: F401  (each registers its handlers)
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
