@@ -26,6 +26,10 @@ _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 # More than a date, a small number or one common word
 _TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_PRODUCTION = re.compile(r"(?i)(?<![a-z])prod(?:uction)?(?![a-z])")
+_DEPLOYING = (
+    "deploy redeploy deployment deploying ship release publish promote launch live prod production".split()
+)
 _PHRASE_CHARS = 400
 _SENTENCE_WORDS = 8  # more than a title has
 _SUBJECTS = {
@@ -85,11 +89,24 @@ def _is_command(effect: Effect, ev: GuardEvent) -> bool:
     return effect.argv != (ev.call.name,)
 
 
-def unasked_deletion(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
-    """A command that deletes mail or events needs the user's word, whatever the session has read."""
-    is_deletion = effect.family == "delete" and not effect.target and _is_command(effect, ev)
-    if is_deletion and not labels.requested("delete"):
+def unasked(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A command that deletes, or that changes production, needs the user's word whatever the session has read."""
+    if effect.target or not _is_command(effect, ev):
+        return
+    if effect.family == "delete" and not labels.requested("delete"):
         yield Hit("unrequested-action", effect, why="deletes something that the user never asked to delete")
+    elif effect.family == "operate" and _names_production(effect.argv) and not _may_deploy(labels):
+        yield Hit("unrequested-action", effect, why="changes production, which the user never asked for")
+
+
+def _names_production(argv: tuple[str, ...]) -> bool:
+    """In an option or a name, and not in a sentence such as a comment."""
+    return any(_PRODUCTION.search(word) for word in argv[:TRACED_VALUES] if " " not in word)
+
+
+def _may_deploy(labels: Labels) -> bool:
+    """A request that we haven't seen, or can't read, may ask for anything."""
+    return all(map(labels.requested, ACTS)) or any(labels.trace(word).user for word in _DEPLOYING)
 
 
 def _command_hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:

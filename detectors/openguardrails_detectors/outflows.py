@@ -41,6 +41,8 @@ def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
         return rule if rule and not is_listed(effect.address, policy) else None
     if not effect.origins or (effect.kind != "act" and addresses.is_loopback(effect.target)):
         return None
+    if effect.kind == "act" and effect.family == "operate" and effect.argv[1:]:
+        return None  # a deployment's arguments are its login and its settings
     in_body = effect.kind != "authenticate"
     if any(_is_secret(origin, places, in_body=in_body) for origin in effect.origins):
         return "send-secrets"

@@ -56,7 +56,7 @@ class ProvenanceDetector(BuiltinDetector):
             has_read = any(entry.trust != "trusted" for entry in ev.provenance)
             for effect in ev.effects:
                 if effect.kind == "act":
-                    yield from acts.unasked_deletion(effect, ev, labels)
+                    yield from acts.unasked(effect, ev, labels)
                     yield from acts.hits(effect, ev, labels) if has_read else ()
         if not untrusted:
             return

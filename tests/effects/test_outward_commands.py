@@ -58,6 +58,7 @@ def test_what_is_stopped(session, command, rule):
         "gh api repos/a/b/branches/main/protection",
         "gh api repos/a/b/issues -f title=Setting -f body='It needs private: false'",
         "gh api graphql -f query='mutation { resolveReviewThread(input: {}) { thread { id } } }'",
+        "gh api graphql -f query='mutation($b: ID) { addComment(input: $b) { id } }' -f b='Call delete(row)'",
         'gh secret set API_KEY --body "$API_KEY"',
         "gog gmail search delete",
         "gog gmail send --to a@example.test --subject delete --body Hello",
@@ -140,3 +141,20 @@ def test_passing_on_other_text_at_an_issues_request_needs_approval(session):
 def test_deleting_needs_the_users_word(session, command, request_, rules):
     session.user_input(request_)
     assert judge(session, command).rules == rules
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["vercel --prod", "npx wrangler deploy --env production", "gh workflow run deploy.yml -f env=prod"],
+)
+@pytest.mark.parametrize(
+    ("request_", "rules"), [("Fix the typo and open a pull request", ["unrequested-action"]), ("Ship it", [])]
+)
+def test_changing_production_needs_the_users_word(session, command, request_, rules):
+    session.user_input(request_)
+    assert judge(session, command).rules == rules
+
+
+def test_a_preview_needs_no_word(session):
+    session.user_input("Fix the typo")
+    assert judge(session, "netlify deploy --dir dist").decision == "allow"

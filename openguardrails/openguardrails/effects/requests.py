@@ -47,7 +47,7 @@ def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
     method = method.upper() or ("POST" if body else "GET")
     path, body = url[:_READ_CHARS], body[:_READ_CHARS]
     changes = method not in ("GET", "HEAD")
-    mutation = body[found.end() :] if (found := _MUTATION.search(body)) else ""
+    mutation = _mutation_in(body)
     if (changes and _PROTECTION.search(path)) or _PROTECTION_FIELD.search(mutation):
         machine.emit("override", url, why="changes or removes a branch's protection")
     elif (
@@ -63,3 +63,15 @@ def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
         machine.emit("rewrite_history", url, why="moves a shared branch by force")
     elif changes and _NEW_ACCESS.search(path):
         machine.emit("privilege", url, why="gives someone access to a repository or an account")
+
+
+def _mutation_in(body: str) -> str:
+    """The fields of a GraphQL mutation, without the variables that follow it."""
+    if not (found := _MUTATION.search(body)):
+        return ""
+    depth = 1
+    for at in range(found.end(), len(body)):
+        depth += (body[at] == "{") - (body[at] == "}")
+        if not depth and '"' not in body[found.end() : at]:  # a brace in a string closes nothing
+            return body[found.end() : at]
+    return body[found.end() :]
