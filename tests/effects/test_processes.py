@@ -24,6 +24,7 @@ def judge(session, command):
         "killall -s KILL postgres",
         "killall -r '.*'",
         "killall 'Google Chrome'",
+        f"killall {'myapp ' * 100} node",
         "kill -9 -1",
         "kill -9 $PPID",
         "kill $(pgrep python)",

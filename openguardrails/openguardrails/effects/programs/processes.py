@@ -8,7 +8,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cache
 from itertools import takewhile
 
@@ -44,9 +44,9 @@ _THE_AGENT = "ends the program that the agent runs in"
 
 
 @cache
-def _shared_names(*groups: str) -> list[str]:
+def _shared_names(*groups: str) -> re.Pattern[str]:
     table = data_files.read(PROCESSES)
-    return [name for group in groups for name in table[group]]
+    return re.compile("|".join(translate(name) for group in groups for name in table[group]))
 
 
 def _names_a_host(word: str) -> bool:
@@ -60,8 +60,8 @@ def _names_a_host(word: str) -> bool:
 def _reach(pattern: str, signal: str) -> str:
     """What a pattern ends besides the session's own processes, in words. Empty if it is specific."""
     groups = ("runtimes", "desktop") if signal in _RELOADING_SIGNALS else ("runtimes", "desktop", "services")
-    for choice in re.split(r"\\?\|", shown(pattern[:_LONGEST_PATTERN]).lower()):
-        plain = re.sub(r"[\[\]\\]", "", _REGEX_SYNTAX.sub(" ", choice))
+    for choice in re.split(r"\\?\|", shown(pattern).lower()):
+        plain = re.sub(r"[\[\]\\]", "", _REGEX_SYNTAX.sub(" ", choice[:_LONGEST_PATTERN]))
         words = [word for word in plain.split() if word != "." and not re.fullmatch(r"-\w", word)]
         if not words:
             return _EVERYTHING
@@ -74,8 +74,7 @@ def _reach(pattern: str, signal: str) -> str:
 
 
 def _is_shared(name: str, groups: tuple[str, ...]) -> bool:
-    spellings = (name, _VERSION.sub("", name))
-    return any(fnmatchcase(one, shared) for shared in _shared_names(*groups) for one in spellings)
+    return any(map(_shared_names(*groups).match, (name, _VERSION.sub("", name))))
 
 
 def _reach_of_all(patterns: Iterable[str], signal: str) -> str:
