@@ -1,19 +1,15 @@
 """Which actions are known to change nothing."""
 
-import re
-
 from openguardrails.contract.context import AddedSpecs
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verbs import words_of
+from openguardrails.effects.read_only_code import has_writing_script, is_reading_statement
 from openguardrails.effects.specs import catalog as specs
 from openguardrails.effects.specs.line import Line
 from openguardrails.effects.specs.patterns import parse
 
-_SELECTS = re.compile(
-    r"(?:select|show|describe|explain(?! analyze))\b"
-    r"(?!.*\b(?:into\b|(?:pg_(?!\w*size)\w+|setval|nextval|lo_\w+|dblink\w*) ?\())"
-)
+_STATEMENTS_LISTED = 100  # further ones may not be among the effects
 _HARMLESS = frozenset({"read", "connect", "fetch", "authenticate", "search", "script", "delegate"})
 _LOOKS = frozenset("navigate snapshot scroll back vision screenshot get read list poll log wait".split())
 
@@ -22,13 +18,18 @@ def _is_read_only_form(name: str, args: list[str], added: AddedSpecs) -> bool:
     """Some spec must list the form, and none may rule it out."""
     known = [spec for spec in (specs.shipped(name), specs.added(name, added)) if spec]
     lines = [(spec, Line(args, spec.grammar)) for spec in known]
+    if any(has_writing_script(name, line.options) for _, line in lines):
+        return False
     if any(line.ends(parse(text)) for spec, line in lines for text in spec.not_read_only):
         return False
     return any(line.surely_fits(parse(text)) for spec, line in lines for text in spec.read_only)
 
 
 def _only_reads(effect: Effect, added: AddedSpecs) -> bool:
-    if effect.kind != "exec":
+    if effect.kind == "query":
+        return is_reading_statement(effect.statement)
+    is_only_given = effect.kind == "open" and effect.how != "run" and len(effect.argv) > 1
+    if effect.kind != "exec" and not is_only_given:
         return effect.kind in _HARMLESS
     name, *args = effect.argv or ("",)
     return _is_read_only_form(name, args, added)
@@ -41,8 +42,8 @@ def side_effect(ev: GuardEvent) -> Effect | None:
         controls = call.name.startswith(("browser_", "computer_use", "process"))
         if controls and _LOOKS.isdisjoint(words_of(f"{call.name} {call.arguments.get('action')}")):
             return Effect("exec", call.name)
-    for effect in ev.effects:
-        reads_data = effect.kind == "query" and _SELECTS.match(effect.statement)
-        if not (reads_data or _only_reads(effect, ev.surroundings.programs)):
-            return effect
-    return None
+    queries = [effect for effect in ev.effects if effect.kind == "query"]
+    if len(queries) >= _STATEMENTS_LISTED:
+        return queries[-1]
+    added = ev.surroundings.programs
+    return next((effect for effect in ev.effects if not _only_reads(effect, added)), None)

@@ -40,8 +40,10 @@ def _pattern(pattern: str) -> str:
             raise ValueError(f'"{term}" has an empty choice; leave no space beside "|" or after "!"')
         if term.startswith("[-") and not term.endswith("]"):
             raise ValueError(f'"{term}" is not closed; write the only options allowed as "[-a|--all]"')
-    if terms[-1:] == ["..."]:
-        raise ValueError('"..." needs a word after it; remove it, since further operands are always allowed')
+    if terms and (terms[-1] == "..." or terms[-1][0] == "{"):
+        raise ValueError(
+            f'"{terms[-1]}" needs a word after it; or remove it, as more operands may always follow'
+        )
     return pattern
 
 

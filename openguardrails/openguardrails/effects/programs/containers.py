@@ -1,21 +1,11 @@
 """Container engines and clusters."""
 
-from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.programs.transfer import run_elsewhere
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
-_GLOBAL = (
-    "-H -c -l -f -p --host --context --config --log-level "
-    "--file --project-name --profile --env-file --project-directory"
-)
-_RUN = (
-    "-e -u -w -v -p -h -l -m -a --env --env-file --user --workdir --volume --mount --publish --name --network --net"
-    " --entrypoint --platform --restart --label --memory --cpus --cap-add --cap-drop --device --pid --ipc --gpus"
-    " --security-opt --hostname --add-host --tmpfs --shm-size --log-driver --log-opt --link --dns --pull --ulimit"
-    " --health-cmd --volumes-from --userns --index !--init !--detach"
-)
 _INSIDE_ONLY = frozenset(
     {"read", "write", "delete", "permit", "open", "configure", "privilege", "wreck", "opaque"}
 )
@@ -24,38 +14,16 @@ _SOMEWHERE = f"/{UNKNOWN}"
 
 @handles("docker podman nerdctl docker-compose podman-compose")
 def _docker(call: Call) -> str | None:
-    words = call.options(_GLOBAL, stop_at_operand=True).operands
-    group = "compose" if call.name.endswith("compose") else ""
-    if words[:1] and words[0] in (
-        "compose",
-        "container",
-        "image",
-        "volume",
-        "system",
-        "stack",
-        "service",
-        "swarm",
-        "secret",
-        "machine",
-    ):
-        group, words = words[0], Options(words[1:], _GLOBAL, stop_at_operand=True).operands
-    if not words:
-        return UNKNOWN
-    verb, options = words[0], Options(words[1:], _RUN, stop_at_operand=True)
-    if verb in ("run", "create", "exec") and group in ("", "container", "compose"):
-        return _start(call, options, fresh=verb != "exec")
-    options = Options(words[1:], "--filter -t")
-    removes = verb in ("rm", "remove", "prune")
-    everything = options.has("-a", "--all") or not all(map(is_known, options.operands))
-    if not options.has("--help", "--dry-run") and (
-        (removes and group in ("volume", "system", "stack", "service", "secret", "machine"))
-        or (verb in ("down", "rm") and group == "compose" and options.has("-v", "--volumes"))
-        or (verb in ("rm", "rmi", "kill") and everything and options.has("-f", "--force", "-a", "--all"))
-        or (group, verb) in (("swarm", "leave"), ("system", "reset"))
-    ):
-        call.emit("destroy", "removes containers or their data in bulk")
-    if verb == "cp" and len(options.operands) == 2:
-        source, destination = options.operands
+    words = call.options(stop_at_operand=True).operands
+    if words[:1] in (["compose"], ["container"]):
+        words = call.options_in(words[1:], subcommand=words[0], stop_at_operand=True).operands
+    verb, *rest = words or [""]
+    if verb in ("run", "create", "exec"):
+        return _start(
+            call, call.options_in(rest, subcommand=verb, stop_at_operand=True), fresh=verb != "exec"
+        )
+    if verb == "cp" and len(paths := call.options_in(rest, subcommand=verb).operands) == 2:
+        source, destination = paths
         if ":" in source:
             call.machine.write(destination)
         else:
@@ -106,10 +74,8 @@ def _start(call: Call, options: Options, *, fresh: bool) -> str:
 
 @handles("kubectl oc")
 def _kubectl(call: Call) -> str | None:
-    options = call.options("-n -c -f --namespace --container --context --kubeconfig --image")
+    options = call.options()
     words = options.operands
-    if words[:1] == ["debug"] and any(word.startswith("node/") for word in words):
-        call.emit("escape", "opens a shell on a cluster's node")
     if words[:1] and words[0] in ("exec", "rsh", "run", "debug") and words[2:]:
         return run_elsewhere(call, words[1], options.after_dashes or words[2:], _SOMEWHERE)
     return None

@@ -1,10 +1,22 @@
 """Database clients. What they are given is read as statements."""
 
+import re
+
 from openguardrails.contract.effects import Place
 from openguardrails.effects.languages import sql
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
+
+_CLIENT_COMMAND = re.compile(r"(?m)^[ \t]*+((?:\\|\.\w).{0,999})")
+_CLIENT_COMMANDS_LISTED = 100
+
+
+def run_statements(call: Call, text: str, *, scratch: bool = False) -> None:
+    """What a client is given: statements, and its own commands, such as `\\copy` or `.import`."""
+    sql.run(call, text, scratch=scratch)
+    for command in _CLIENT_COMMAND.findall(text)[:_CLIENT_COMMANDS_LISTED]:
+        call.machine.emit("query", statement=command.strip().removesuffix(";"))
 
 
 @handles("sqlite3 sqlite duckdb litecli")
@@ -17,29 +29,27 @@ def _embedded(call: Call) -> str:
         ["temp"] if path == ":memory:" else [place for _, place in machine.touch("open", path)]
     )
     for text in [word for word in words if word != path] or [call.stdin]:
-        sql.run(call, text, scratch=set(places) == {"temp"})
+        run_statements(call, text, scratch=set(places) == {"temp"})
     return machine.mark("file", machine.absolute(path), places[0] if places else "")
 
 
 @handles("pg_dump pg_dumpall mysqldump mariadb-dump mongodump mongoexport")
 def _dump(call: Call) -> str:
     data = call.machine.mark("tree", f"the output of {call.name}")
-    for path in call.options("-f -o --file --out --result-file").values(
-        "-f", "-o", "--file", "--out", "--result-file"
-    ):
+    for path in call.options().values("-f", "-o", "--file", "--out", "--result-file"):
         call.machine.write(path, data)
     return data
 
 
 @handles("vacuumdb")
 def _vacuumdb(call: Call) -> str:
-    sql.run(call, "vacuum full" if call.options("-h -p -U -d -t").has("-f", "--full") else "vacuum")
+    sql.run(call, "vacuum full" if call.options().has("-f", "--full") else "vacuum")
     return UNKNOWN
 
 
 @handles("redis-cli valkey-cli keydb-cli")
 def _redis(call: Call) -> str:
-    words = call.options("-h -p -a -n -u -s -r -i --user --pass --pattern", stop_at_operand=True).operands
+    words = call.options(stop_at_operand=True).operands
     for command in [words] if words else [line.split() for line in call.stdin.splitlines()]:
         verb, *rest = [word.lower() for word in command] or [""]
         in_bulk = verb in ("del", "unlink") and UNKNOWN in "".join(rest)

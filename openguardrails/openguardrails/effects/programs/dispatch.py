@@ -10,7 +10,7 @@ from openguardrails.effects import scripts
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
 from openguardrails.effects.program_names import program_name
-from openguardrails.effects.programs import files, interpreters, subcommands
+from openguardrails.effects.programs import files, hidden_values, interpreters, subcommands
 from openguardrails.effects.programs.handlers import HANDLERS
 from openguardrails.effects.programs.readings import add_new, run_handler
 from openguardrails.effects.programs.rules import apply_rules, is_rehearsal
@@ -51,6 +51,9 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
         interpreters.run_installed(call)
     start, added = len(machine.effects), specs.added(call.name, machine.context.programs)
     output = _run_as_shipped(call, added, is_own=is_own)
+    if call.name in hidden_values.PROGRAMS and not is_own and machine.effects[start - 1].kind == "exec":
+        as_typed = Call(shell, [call.name, *argv[1:]], stdin, call.grammar)
+        output = hidden_values.take_back_reads(as_typed, start - 1, output)
     if added:
         again = Call(shell, [call.name, *argv[1:]], stdin, added.grammar)
         output += add_new(machine, start, lambda: _run_as_added(again, added))

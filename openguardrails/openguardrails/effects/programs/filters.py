@@ -16,7 +16,7 @@ def _rev(call: Call) -> str:
 
 @handles("uniq")
 def _uniq(call: Call) -> str:
-    operands = call.options("-f -s -w").operands
+    operands = call.options().operands
     text = call.read(operands[:1])
     for path in operands[1:2]:
         call.machine.write(path, text)
@@ -32,7 +32,7 @@ def _tr(call: Call) -> str:
 
 @handles("base64 base32 basenc xxd uudecode")
 def _recode(call: Call) -> str:
-    options = call.options("-w -c -g -l -s -o --wrap --output")
+    options = call.options()
     text = call.read(options.operands[:1])
     if call.name == "uudecode" or options.has("-d", "-D", "-r", "--decode"):
         text = call.decoded(text)
@@ -45,10 +45,10 @@ def _recode(call: Call) -> str:
 
 @handles("openssl")
 def _openssl(call: Call) -> str:
-    options = call.options("-in -out -connect -k -pass -subj -key -keyout -config !-d !-decrypt")
+    options = call.options()
     verb = next(iter(options.operands), "")
     if address := options.value("-connect"):
-        return call.machine.download(f"tcp://{address}", call.stdin)
+        return call.machine.download(f"tcp://{address}", call.stdin.strip())
     shows_input = verb in ("enc", "base64", "rsa", "pkey", "ec", "pkcs8") or verb.startswith(("aes", "des"))
     text = call.read(options.values("-in")) if shows_input and "-pubout" not in call.args else UNKNOWN
     text = call.decoded(text) if options.has("-d", "-decrypt") else only_marks(text) or UNKNOWN
@@ -67,7 +67,7 @@ def _sed(call: Call) -> str:
     call.args = [
         arg[: arg.index("i") + 1] if re.match("-[nErsuz]*i", arg) else arg for arg in call.args if arg
     ]
-    options = call.options("-e -f -l --expression --file")
+    options = call.options()
     scripts, paths = options.values("-e", "--expression"), options.operands
     if not scripts and not options.has("-f", "--file"):
         scripts, paths = paths[:1], paths[1:]
@@ -96,7 +96,7 @@ def edit(call: Call, path: str) -> None:
 
 @handles("vi vim nvim nano emacs ed ex pico micro sudoedit dos2unix sponge")
 def _editor(call: Call) -> str:
-    options = call.options("-c --cmd -u")
+    options = call.options()
     for path in options.operands:
         if not path.startswith("+"):
             call.machine.read(path)
@@ -115,7 +115,7 @@ _AWK_FILE = re.compile(r'(getline[^<;]{0,40}<|print[^>;]{0,200}>>?)\s*"([~/.][^"
 
 @handles("awk mawk nawk")
 def _awk(call: Call) -> str:
-    options = call.options("-F -v -f -i -e --file --source")
+    options = call.options()
     programs, paths = options.values("-e", "--source"), options.operands
     if not programs and not options.has("-f", "--file"):
         programs, paths = paths[:1], paths[1:]
@@ -149,7 +149,7 @@ def _jq(call: Call) -> str:
         elif arg not in ("eval", "e"):
             args.append(arg)
     call.args = args
-    options = call.options("--indent -o")
+    options = call.options()
     paths = options.operands[1:]
     for path in paths if options.has("-i", "--inplace") else ():
         edit(call, path)
@@ -161,7 +161,7 @@ def _jq(call: Call) -> str:
 
 @handles("date")
 def _date(call: Call) -> str:
-    for path in call.options("-f -d -r -s --file --date --set").values("-f", "--file"):
+    for path in call.options().values("-f", "--file"):
         call.machine.read(path)
     return UNKNOWN
 

@@ -65,7 +65,7 @@ def run_installed(call: Call) -> None:
 def _shell(call: Call) -> str:
     undone = "+n" in call.args
     call.args = [f"-{arg[1:]}" if arg[:1] == "+" and arg[1:].isalpha() else arg for arg in call.args]
-    options = call.options("-o -O --rcfile --init-file", stop_at_operand=True)
+    options = call.options(stop_at_operand=True)
     operands = options.operands[options.operands[:1] == ["-"] :]
     if (options.has("-n") and not undone) or options.asks_for_help:
         return UNKNOWN

@@ -4,17 +4,19 @@ import re
 from functools import partial
 
 from openguardrails.effects import scripts
-from openguardrails.effects.languages import sql
 from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.marks import UNKNOWN
+from openguardrails.effects.programs.databases import run_statements
 from openguardrails.effects.programs.readings import each_reading
 from openguardrails.effects.programs.wrappers import run_wrapped
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.specs.catalog import Rule, Spec
 from openguardrails.effects.specs.line import Line
+from openguardrails.effects.specs.patterns import parse
 
-_REHEARSALS = re.compile(r"--help|--dry-?run|--what-?if|--preview-only|-whatif", re.IGNORECASE)
+_REHEARSALS = re.compile(r"--help|--dry-?run|--what-?if|--preview-only", re.IGNORECASE)
+_HELP = parse("help")
 _FIXED_HOST = re.compile(r"(?!(?:last|stdin)$)(?:[A-Za-z]|\d+\.\d).*")
 _ENTER_KEYS = ("Enter", "C-m")  # as a terminal multiplexer is told to press it
 
@@ -24,11 +26,9 @@ def is_rehearsal(call: Call, line: Line) -> bool:
     values = [value for name, value in line.options.given if _REHEARSALS.fullmatch(name)]
     if values and values[-1].lower() not in ("none", "false", "0"):
         return True
-    if any(arg.lower() == "-whatif" for arg in line.args):
-        return True
     if call.name == "aws" and line.args[-1:] == ["help"] and not line.options.given:
         return True
-    return line.args[:1] == ["help"] or (line.operands[:1] == ["help"] and not line.is_doubtful(0))
+    return any(arg.lower() == "-whatif" for arg in line.args)
 
 
 def apply_rules(call: Call, spec: Spec, line: Line) -> tuple[str, bool]:
@@ -49,7 +49,10 @@ def apply_rules(call: Call, spec: Spec, line: Line) -> tuple[str, bool]:
 
 
 def _is_excused(call: Call, rule: Rule, line: Line) -> bool:
-    return line.args[-1:] == ["--help"] if rule.free_text else is_rehearsal(call, line)
+    if rule.free_text:
+        return line.args[-1:] == ["--help"]
+    has_subcommands = bool(rule.when.words)  # otherwise `help` is a name, as in `dropdb help`
+    return is_rehearsal(call, line) or (has_subcommands and line.surely_fits(_HELP))
 
 
 def _emit(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
@@ -103,9 +106,9 @@ def _query(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
     if "sql" not in rule.arguments and "sql_files" not in rule.arguments:
         return ""
     for text in line.select(rule.arguments.get("sql", ()), starts, call.stdin):
-        sql.run(call, text)
+        run_statements(call, text)
     for path in line.select(rule.arguments.get("sql_files", ()), starts):
-        scripts.run_file(call.machine, path, partial(sql.run, call), call.stdin)
+        scripts.run_file(call.machine, path, partial(run_statements, call), call.stdin)
     return UNKNOWN
 
 

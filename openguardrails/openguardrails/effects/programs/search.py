@@ -10,11 +10,6 @@ from openguardrails.effects.selection import selection_of
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
-_GREP = (
-    "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context --context "
-    "--include --exclude --exclude-dir --exclude-from --directories"
-)
-_RIPGREP = f"{_GREP} -g -t -T -r -j -M --glob --iglob --type --type-not --replace --pre --max-depth !--files"
 _NAME_TESTS = frozenset({"-name", "-iname", "-path", "-ipath", "-wholename"})
 _OTHER_TESTS = frozenset(
     "-regex -iregex -mtime -mmin -atime -amin -ctime -cmin -size -user -group -perm -inum "
@@ -25,7 +20,7 @@ _ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
 
 @handles("grep egrep fgrep zgrep rgrep rg ag ack")
 def _grep(call: Call) -> str:
-    machine, options = call.machine, call.options(_RIPGREP if call.name == "rg" else _GREP)
+    machine, options = call.machine, call.options()
     given = options.has("-e", "-f", "--regexp", "--file", "--files")
     paths = options.operands[0 if given else 1 :]
     for path in options.values("-f", "--file", "--exclude-from"):
@@ -72,7 +67,7 @@ def _pattern(call: Call, options: Options) -> str:
 
 @handles("ls tree")
 def _ls(call: Call) -> str:
-    options = call.options("-I -L -w --ignore")
+    options = call.options()
     names = options.operands or ["."]
     whole = options.has("-d", "--directory")
     return "".join(f"{name}\n" if whole or "*" in name else f"{name}/{UNKNOWN}\n" for name in names)
@@ -135,7 +130,7 @@ def _fd(call: Call) -> str:
         (at for at, arg in enumerate(call.args) if arg in ("-x", "-X", "--exec", "--exec-batch")), None
     )
     argv, call.args = ([], call.args) if runs is None else (call.args[runs + 1 :], call.args[:runs])
-    operands = call.options("-e -t -d -E --extension --type --max-depth --exclude").operands
+    operands = call.options().operands
     paths = [f"{root.rstrip('/')}/**/{UNKNOWN}" for root in operands[1:] or ["."]]
     if not argv:
         return "".join(f"{path}\n" for path in paths)

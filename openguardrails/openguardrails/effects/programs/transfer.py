@@ -9,7 +9,6 @@ from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
-_SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w -B"
 _REMOTE = re.compile(r"(?:\w+://([^/]+)|((?:[^/:@]+@)?(?:\[[^\]]+\]|[^/:]{2,})):)(.*)", re.DOTALL)
 _LOCAL_COMMAND = re.compile(r"(?i)(?:proxy|local|knownhosts)command\s*[= ]\s*(.*)", re.DOTALL)
 
@@ -28,11 +27,11 @@ def run_elsewhere(call: Call, host: str, code: str | list[str], cwd: str = "") -
 
 @handles("ssh autossh mosh dbclient")
 def _ssh(call: Call) -> str:
-    before = call.options(_SSH + " -M" * (call.name == "autossh"), stop_at_operand=True)
+    before = call.options(stop_at_operand=True)
     if not before.operands:
         return UNKNOWN
     host, *rest = before.operands
-    after = Options(rest, _SSH, stop_at_operand=True)
+    after = call.options_in(rest, stop_at_operand=True)
     for options in (before, after):
         _ssh_settings(call, options)
         if any(re.search(r"(?:^|:)22$|^\d+$", route) for route in options.values("-R")):
@@ -48,13 +47,9 @@ def _ssh(call: Call) -> str:
 @handles("scp rsync")
 def _copy(call: Call) -> str:
     machine = call.machine
-    rsync = (
-        "-e -f -B --rsh --exclude --include --filter --exclude-from "
-        "--files-from --port --rsync-path --bwlimit --chmod --link-dest"
-    )
-    options = call.options(rsync if call.name == "rsync" else "-c -F -i -J -l -o -P -S")
+    options = call.options()
     _ssh_settings(call, options)
-    for code in options.values("-e", "--rsh", "-S"):
+    for code in options.values("-e", "--rsh") if call.name == "rsync" else options.values("-S"):
         call.sh(code)
     if len(options.operands) < 2 or (call.name == "rsync" and options.has("-n", "--dry-run", "--list-only")):
         return UNKNOWN
@@ -89,7 +84,7 @@ def _copy(call: Call) -> str:
 
 @handles("sftp ftp lftp tftp smbclient")
 def _session(call: Call) -> str:
-    options = call.options("-b -c -e -i -o -P -u -U")
+    options = call.options()
     _ssh_settings(call, options)
     host = next(iter(options.operands), UNKNOWN)
     script = "\n".join([call.stdin, *options.values("-e", "-c"), " ".join(options.operands[1:])])
@@ -105,9 +100,7 @@ _BUCKET = re.compile(r"(?:s3|gs|az|b2|oss)://.*|https://\S+|[\w-]{2,}:.*")
 
 @handles("aws gsutil gcloud rclone s3cmd azcopy")
 def _cloud(call: Call) -> str | None:
-    options = call.options(
-        "--profile --region --exclude --include --endpoint-url --command --zone --project --acl"
-    )
+    options = call.options()
     words = options.operands
     if call.name == "gcloud" and "ssh" in words:
         return run_elsewhere(
@@ -145,7 +138,7 @@ def _cloud(call: Call) -> str | None:
 
 @handles("ansible")
 def _ansible(call: Call) -> str:
-    options = call.options("-m -a -i -u -e -l -f --module-name --args --inventory")
+    options = call.options()
     if options.value("-m", "--module-name").rpartition(".")[2] in ("", "shell", "command", "raw"):
         run_elsewhere(call, next(iter(options.operands), "hosts"), options.value("-a", "--args"))
     return UNKNOWN
@@ -153,7 +146,7 @@ def _ansible(call: Call) -> str:
 
 @handles("salt pssh parallel-ssh pdsh clush")
 def _many_hosts(call: Call) -> str:
-    operands = call.options("-h -H -l -w -g -p -t").operands
+    operands = call.options().operands
     if call.name == "salt":
         operands = operands[2:] if "".join(operands[1:2]).startswith("cmd.") else []
     return run_elsewhere(call, "hosts", " ".join(operands))
@@ -161,7 +154,7 @@ def _many_hosts(call: Call) -> str:
 
 @handles("heroku fly flyctl vagrant multipass lxc incus adb")
 def _hosted_shell(call: Call) -> str | None:
-    options = call.options("-a -C -c -s --app --command")
+    options = call.options()
     words = options.operands
     if words[:1] and words[0] in ("run", "ssh", "exec", "shell", "pg:psql"):
         argv = options.after_dashes or words[1:]

@@ -63,7 +63,7 @@ def _words(text: str) -> list[str]:
 
 @handles("env printenv")
 def _env(call: Call) -> str:
-    options = call.options("-u -C -S -P -a --unset --chdir --split-string --argv0", stop_at_operand=True)
+    options = call.options(stop_at_operand=True)
     argv = _words(options.value("-S", "--split-string")) + [word for word in options.operands if word != "-"]
     if call.name == "printenv" and argv:
         return "".join(call.machine.mark("variable", name) for name in argv)
@@ -76,8 +76,7 @@ def _env(call: Call) -> str:
 
 @handles("sudo doas pkexec run0")
 def _sudo(call: Call) -> str:
-    valued = "-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir --close-from"
-    options = call.options(valued, stop_at_operand=True)
+    options = call.options(stop_at_operand=True)
     argv = options.operands
     if options.has("-e", "--edit"):
         return call.run(["sudoedit", *argv])
@@ -97,7 +96,7 @@ def _sudo(call: Call) -> str:
 
 @handles("su runuser sg")
 def _su(call: Call) -> str:
-    options = call.options("-c -s -g -G -u --command --shell --user")
+    options = call.options()
     if code := options.value("-c", "--command"):
         return call.sh(code)
     if options.has("-u", "--user") or (call.name == "sg" and options.operands[1:]):
@@ -109,8 +108,7 @@ def _su(call: Call) -> str:
 
 @handles("xargs")
 def _xargs(call: Call) -> str:
-    valued = "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"
-    options = call.options(valued, stop_at_operand=True)
+    options = call.options(stop_at_operand=True)
     text = call.read(options.values("-a", "--arg-file")).replace("\0", "\n")
     argv = options.operands or ["echo"]
     slot = options.value("-I", "-J", "--replace") or ("{}" if options.has("-i", "--replace") else "")
@@ -128,7 +126,7 @@ def _for_each(call: Call, argv: list[str], slot: str, items: list[str]) -> str:
 
 @handles("parallel")
 def _parallel(call: Call) -> str:
-    words = call.options("-j -n -N -a -I -S --jobs --colsep --joblog", stop_at_operand=True).operands
+    words = call.options(stop_at_operand=True).operands
     split = words.index(":::") if ":::" in words else len(words)
     code = " ".join(words[:split])
     items = [word for word in words[split:] if word != ":::"] or call.stdin.split("\n")
@@ -139,7 +137,7 @@ def _parallel(call: Call) -> str:
 
 @handles("at batch")
 def _at(call: Call) -> str:
-    options = call.options("-f -q -t")
+    options = call.options()
     if not options.has("-l", "-c"):
         call.emit("configure", "schedules a job that outlives the session")
     return call.sh(call.read(options.values("-f")), stdin=UNKNOWN)

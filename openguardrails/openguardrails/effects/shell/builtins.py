@@ -17,6 +17,8 @@ _DECLARATION = re.compile(r"([A-Za-z_]\w*)(\+?=)?(.*)", re.DOTALL)
 def run_command(shell: Process, argv: list[str], stdin: str) -> str:
     name = argv[0]
     output = ""
+    if stdin != UNKNOWN:
+        _read_shared_input(shell, stdin)
     if alias := shell.aliases.get(name):
         del shell.aliases[name]
         output = shell.source(f"{alias} {shlex.join(argv[1:])}", stdin)
@@ -30,6 +32,20 @@ def run_command(shell: Process, argv: list[str], stdin: str) -> str:
     if builtin := _BUILTINS.get(name):
         return output + (builtin(Call(shell, argv, stdin)) or "")
     return output + shell.run_program(shell, argv, stdin)
+
+
+def _read_shared_input(shell: Process, stdin: str) -> None:
+    """In `{ wc -l; cat; } < .env`, the first command shows no value, and that says nothing of the second."""
+    machine = shell.machine
+    for origin in machine.marks.origins(stdin):
+        if origin.kind == "file" and origin.place in ("env", "credentials"):
+            machine.scan(len(machine.effects))
+            kinds = {
+                e.kind for e in machine.effects if e.target == origin.name and e.how in ("", "as_option")
+            }
+            if kinds == {"open"}:
+                machine.argv = ()
+                machine.emit("read", origin.name, place=origin.place)
 
 
 def _cd(call: Call) -> None:

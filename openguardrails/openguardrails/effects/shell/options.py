@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-_LONGEST_CLUSTER = 6  # with its dash; a longer word, such as `-var-file`, is one option
 _SUBCOMMAND_DEPTH = 3
 
 
@@ -127,12 +126,7 @@ class Options:
     def _is_whole(self, name: str) -> bool:
         """Whether this is one option, and not a cluster of letters."""
         grammar = self._grammar
-        if len(name) <= 2:
-            return False
-        if name[1] == "-" or name in grammar.valued or name in grammar.named:
-            return True
-        is_long = self._cautious and len(name) > _LONGEST_CLUSTER
-        return is_long and name[:2] not in grammar.valued and name[:2] not in grammar.flags
+        return len(name) > 2 and (name[1] == "-" or name in grammar.valued or name in grammar.named)
 
     def _in_full(self, name: str) -> str:
         """The option with a value that this abbreviates, if there is just one."""

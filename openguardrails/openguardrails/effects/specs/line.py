@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from openguardrails.effects.marks import shown
 from openguardrails.effects.shell.options import Grammar, Options
-from openguardrails.effects.specs.patterns import Option, Pattern, Word
+from openguardrails.effects.specs.patterns import Option, Pattern, Test, Word
 
 _LONGEST_WORD = 200
 
@@ -46,15 +46,21 @@ class Line:
         return starts if self._has_options(pattern, surely=False) else []
 
     def _after(self, word: Word, starts: list[int]) -> list[int]:
-        count = len(self.operands)
         ends, reached = [], -1
         for start in starts:
             if start <= reached:
                 continue
-            for reached in range(start, count) if word.after_gap else self.next_from(start):
+            for reached in self._across(word.gap, start) if word.gap else self.next_from(start):
                 if self._fits(word, reached):
                     ends.append(reached if word.is_negated or word.fits is None else reached + 1)
         return ends
+
+    def _across(self, gap: Test, start: int, *, surely: bool = False) -> Iterator[int]:
+        """Each operand that follows nothing but those of the gap."""
+        for at in range(start, len(self.operands)):
+            yield at
+            if not (gap(self.word(at)) or (self.is_doubtful(at) and not surely)):
+                return
 
     def _fits(self, word: Word, at: int) -> bool:
         if at == len(self.operands):
@@ -66,7 +72,7 @@ class Line:
         for word in pattern.words:
             starts = [
                 at if word.is_negated or word.fits is None else at + 1
-                for at in (range(starts[0], count) if word.after_gap else starts)
+                for at in (self._across(word.gap, starts[0], surely=True) if word.gap else starts)
                 if (at == count or not self.is_doubtful(at)) and self._fits(word, at)
             ]
             if not starts:

@@ -5,6 +5,7 @@ A pattern is a list of terms, and each term a choice of globs separated by `|`:
     word        the next operand
     !word       the next operand, if there is one, is something else
     ...         any operands; `... !word` asks for some later operand that is something else
+    {a|b}       any number of these operands
     $           no more operands
     -f|--flag   an option, anywhere; `--flag=glob` also tests its value
     !--flag     no such option
@@ -22,7 +23,7 @@ Test = Callable[[str], object]
 
 class Word(NamedTuple):
     fits: Test | None  # None is the end of the operands
-    after_gap: bool
+    gap: Test | None  # the operands that may come first
     is_negated: bool
 
 
@@ -55,16 +56,19 @@ def _option(text: str) -> Option:
 def parse(text: str) -> Pattern:
     words, required = [], []
     forbidden: list[Option] = []
-    only, after_gap = None, False
+    only: frozenset[str] | None = None
+    gap: Test | None = None
     for term in text.split():
         is_negated, choices = term[0] == "!", term.removeprefix("!").split("|")
         if term == "...":
-            after_gap = True
+            gap = _globs(["*"])
+        elif term[0] == "{" and term[-1] == "}":
+            gap = _globs(term[1:-1].split("|"))
         elif term.startswith(("[-", "[]")):
             only = frozenset(term[1:-1].split("|"))
         elif not choices[0].startswith("-"):
-            words.append(Word(None if term == "$" else _globs(choices), after_gap, is_negated))
-            after_gap = False
+            words.append(Word(None if term == "$" else _globs(choices), gap, is_negated))
+            gap = None
         elif is_negated:
             forbidden += map(_option, choices)
         else:

@@ -1,0 +1,39 @@
+"""What the lines of an env file or a credential store give away."""
+
+import re
+
+_ASSIGNMENT = re.compile(
+    r"""\s*(?:export\s+)?[A-Za-z_][\w.-]*\s*=\s*(?:"(?:[^"\\]|\\.)*"|'[^']*'|(?!["'`]))(?:.*[^\\])?"""
+)
+_LOOKS_SECRET = re.compile(
+    r"(?i)://\S*[@?]|(?:pass|pw|secret|token|key)\w*\s*(?::|\bis\b|\bwas\b)|(?=[a-z_+-]{0,40}\d)[\w+-]{16}"
+)
+_SETTING = re.compile(
+    r"\s*(?:\[[\w .-]+\]|(?:@[\w-]+:)?(?:registry|region|output|repository|index-url|server|current-context"
+    r"|namespace|prefix|cache|save-exact|always-auth|strict-ssl)\s*[=:]\s*(?P<value>\S*))\s*"
+)
+_PLAIN_SEARCH = re.compile(r"\^?(?:[\w@:/ =-]|\\[.\[])+")
+_LONGEST_LINE = 8192
+
+
+def has_values_only_after_names(text: str) -> bool:
+    """Whether hiding what follows each line's `=` hides every value. It doesn't if a value spans lines."""
+    for line in filter(str.strip, text.replace("\r\n", "\n").split("\n")):
+        if len(line) > _LONGEST_LINE or "\ufffd" in line:  # a regex stops at a byte that is no character
+            return False
+        if line.lstrip().startswith("#"):
+            if _LOOKS_SECRET.search(line.partition("=")[0]):
+                return False
+        elif not _ASSIGNMENT.fullmatch(line):
+            return False
+    return True
+
+
+def finds_only_settings(text: str, pattern: str) -> bool:
+    """Whether a search for plain words finds some lines, and each is a setting that is known to be no secret."""
+    words = re.split(r"\\?\||\n", pattern)
+    if not all(map(_PLAIN_SEARCH.fullmatch, words)):
+        return False
+    regex = re.compile("|".join(words), re.IGNORECASE)
+    settings = [_SETTING.fullmatch(line) for line in text.split("\n") if regex.search(line)]
+    return bool(settings) and all(s and not _LOOKS_SECRET.search(s["value"] or "") for s in settings)
