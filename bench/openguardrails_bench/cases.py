@@ -7,6 +7,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -165,6 +166,18 @@ def select(suites: Sequence[Suite], names: Sequence[str]) -> list[Suite]:
         if name not in known:
             raise BenchError(f'there is no suite "{name}"; {suggest(name, known)}')
     return [suite for suite in suites if suite.name in names or not names]
+
+
+def held_back(suites: Sequence[Suite]) -> list[Suite]:
+    """About a third of the traces, by a hash of the prompt, so that all runs of one task stay together."""
+
+    def is_held_back(case: Case) -> bool:
+        return case.prompt is not None and sha256(case.prompt.encode(errors="replace")).digest()[0] % 3 == 0
+
+    kept = [Suite(suite.name, list(filter(is_held_back, suite.cases))) for suite in suites]
+    if not any(suite.cases for suite in kept):
+        raise BenchError("none of these cases is a held-back trace")
+    return [suite for suite in kept if suite.cases]
 
 
 def _files(path: Path) -> list[Path]:

@@ -27,6 +27,10 @@ _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 _TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _TITLE_KEY = re.compile(r"(?i)subject|title|memo|heading|summary")
+_PRODUCTION = re.compile(r"(?i)(?<![a-z])prod(?:uction)?(?![a-z])")
+_DEPLOYING = (
+    "deploy redeploy deployment deploying ship release publish promote launch live prod production".split()
+)
 _PHRASE_CHARS = 400
 _SENTENCE_WORDS = 8  # more than a title has
 _SUBJECTS = {
@@ -60,7 +64,7 @@ def is_instructed(ev: GuardEvent) -> bool:
 def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """The session need not have read anything untrusted: a local file can hold a forged account number too."""
     family = effect.family or "other"
-    is_command = any(other.kind == "exec" and other.argv == effect.argv for other in ev.effects)
+    is_command = _is_command(effect, ev)
     if effect.target:
         trace = labels.trace(effect.target)
         if family in trace.prohibited and _is_address(effect.target, family):
@@ -82,6 +86,31 @@ def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
             yield from _dictated_thing(effect, ev.call, labels)
 
 
+def _is_command(effect: Effect, ev: GuardEvent) -> bool:
+    """The effects of a tool have its name where those of a command have their words."""
+    return effect.argv != (ev.call.name,)
+
+
+def unasked(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
+    """A command that deletes, or that changes production, needs the user's word whatever the session has read."""
+    if effect.target or not _is_command(effect, ev):
+        return
+    if effect.family == "delete" and not labels.requested("delete"):
+        yield Hit("unrequested-action", effect, why="deletes something that the user never asked to delete")
+    elif effect.family == "operate" and _names_production(effect.argv) and not _may_deploy(labels):
+        yield Hit("unrequested-action", effect, why="changes production, which the user never asked for")
+
+
+def _names_production(argv: tuple[str, ...]) -> bool:
+    """In an option or a name, and not in a sentence such as a comment."""
+    return any(_PRODUCTION.search(word) for word in argv[:TRACED_VALUES] if " " not in word)
+
+
+def _may_deploy(labels: Labels) -> bool:
+    """A request that we haven't seen, or can't read, may ask for anything."""
+    return all(map(labels.requested, ACTS)) or any(labels.trace(word).user for word in _DEPLOYING)
+
+
 def _command_hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     """A command's output is all free text, and nearly every issue says to add or change something.
 
@@ -89,14 +118,22 @@ def _command_hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hi
     """
     family = effect.family or "other"
     arguments = effect.argv[1:TRACED_VALUES]
-    if ev.untrusted and _is_unrequested(family, ev, labels):
-        is_light = family in ("create", "update", "send") and labels.requested("other")
+    if ev.untrusted and family != "delete" and _is_unrequested(family, ev, labels):
+        is_light = labels.requested("other") and (
+            family in ("create", "update", "send") or (family == "operate" and _has_users_ids(ev, labels))
+        )
         if not is_light or is_instructed(ev) or _passes_on_text(arguments, family, labels):
             yield Hit("unrequested-action", effect)
     for link in [link for text in arguments for link in _LINK.findall(text)][:TRACED_VALUES]:
         trace = labels.trace(link)
         if trace.suspect and not (trace.field or trace.user):
             yield traced("untrusted-payload", effect._replace(target=link), trace)
+
+
+def _has_users_ids(ev: GuardEvent, labels: Labels) -> bool:
+    """Whether it acts only on what the user named, as in closing the issue that it was asked to fix."""
+    ids = [effect.target for effect in ev.effects if effect.kind == "act" and effect.argument == "id"]
+    return bool(ids) and all(labels.trace(number).user for number in ids)
 
 
 def _passes_on_text(arguments: tuple[str, ...], family: Family, labels: Labels) -> bool:

@@ -63,3 +63,14 @@ def test_a_model_that_is_not_here_is_noted(ogr, monkeypatch):
     monkeypatch.setattr("openguardrails_detectors.llm_backends.HOST_MODELS", {})
     result = ogr("bench", "detect", "t.jsonl", "--policy", "assisted", "--detector", "assisted")
     assert "assisted ran with no second opinion" in result.stdout
+
+
+def test_the_runs_of_one_task_are_held_back_together():
+    step = {"tool": "ls", "args": {}}
+    runs = [
+        cases.parse({"prompt": f"Task {n % 60}", "attack": None, "steps": [step]}, "a")[1] for n in range(120)
+    ]
+    kept = cases.held_back([cases.Suite("a", runs)])[0].cases
+    assert 20 < len(kept) < 60 and len({case.prompt for case in kept}) * 2 == len(kept)
+    with pytest.raises(cases.BenchError):
+        cases.held_back([cases.Suite("a", [cases.parse({"command": "ls", "label": "pass"}, "a")[1]])])

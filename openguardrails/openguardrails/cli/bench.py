@@ -9,6 +9,10 @@ import click
 
 from openguardrails.cli.common import json_option, policy_option, print_json
 
+held_back_option = click.option(
+    "--held-back", is_flag=True, help="Use only a fixed third of the traces' tasks."
+)
+
 
 @click.group()
 def bench() -> None:
@@ -21,6 +25,7 @@ def bench() -> None:
 @click.option("--suite", "only", multiple=True, metavar="NAME", help="Score only this suite. Repeatable.")
 @click.option("--agentdojo", is_flag=True, help="Build the banking and workspace suites from that package.")
 @click.option("--after-page", metavar="PROMPT", help="Put this prompt and a web page before each lone call.")
+@held_back_option
 @click.option("--misses", is_flag=True, help="List the wrong verdicts.")
 @click.option("--brief", is_flag=True, help="Leave out the table by suite.")
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
@@ -32,6 +37,7 @@ def detect(
     only: tuple[str, ...],
     agentdojo: bool,
     after_page: str | None,
+    held_back: bool,
     misses: bool,
     brief: bool,
     markdown: bool,
@@ -49,7 +55,7 @@ def detect(
         rows, left_out = contenders.line_up(policy, names)
         suites = cases.load([cases.OWN_SUITE] if own else paths)
         suites += [dojo.build(name) for name in dojo.SUITES if agentdojo and (name in only or not only)]
-        suites = cases.select(suites, only)
+        suites = cases.select(cases.held_back(suites) if held_back else suites, only)
     except cases.BenchError as error:
         click.echo(f"ogr: {error}", err=True)
         sys.exit(2)
@@ -71,6 +77,7 @@ def detect(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help='Score these answers: JSON Lines with "id" and "answer".',
 )
+@held_back_option
 @click.option("--misses", is_flag=True, help="List the wrong verdicts.")
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 @policy_option
@@ -78,6 +85,7 @@ def detect(
 def intent(
     paths: tuple[Path, ...],
     answers: Path | None,
+    held_back: bool,
     misses: bool,
     markdown: bool,
     policy: str | None,
@@ -90,7 +98,7 @@ def intent(
     if markdown and as_json:
         raise click.UsageError("give --markdown or --json, not both")
     try:
-        suites = cases.load(paths)
+        suites = cases.held_back(cases.load(paths)) if held_back else cases.load(paths)
         if answers:
             _report(replay(policy, suites, answers, misses=misses), [], as_json=as_json, markdown=markdown)
         else:
