@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from openguardrails_bench import cases
 from support.model_server import model_server
 
 
