@@ -3,11 +3,12 @@
 import re
 
 from openguardrails.effects import scripts
+from openguardrails.effects.languages import other_databases
+from openguardrails.effects.languages.orm import STRING
 from openguardrails.effects.marks import UNKNOWN, only_marks
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`(?:[^`\\]|\\.)*+`?"""
 _HOME = (
     r"""(?:require\(['"](?:node:)?os['"]\)|os)\.homedir\(\)|process\.env\.HOME|Dir\.home"""
     r"""|\$?ENV[\[{]['"]?HOME['"]?[\]}]|getenv\(['"]HOME['"]\)"""
@@ -25,13 +26,13 @@ _CALLS = {
     "fetch": "fetch get post request URI source",
 }
 _KINDS = {name: kind for kind, names in _CALLS.items() for name in names.split()}
-_VALUE = rf"(?:{_HOME}|{_STRING})"
+_VALUE = rf"(?:{_HOME}|{STRING})"
 _TOKEN = re.compile(
     rf"\b(?P<name>{'|'.join(_KINDS)})\b\s*\(?\s*(?:(?:[\w.]+\.)?(?:join|resolve|expand_path|expanduser)\(\s*)?"
     rf"(?:\w{{1,3}}\s*,\s*)?(?P<args>{_VALUE}(?:\s*[,+.]\s*\[?\s*{_VALUE})*+)(?P<more>\s*[+.]\s*[$\w])?"
-    rf"|{_STRING}|(?:^|\s)(?://|#)[^\n]*"
+    rf"|{STRING}|(?:^|\s)(?://|#)[^\n]*"
 )
-_PIECE = re.compile(rf"({_HOME})|({_STRING})|(,)")
+_PIECE = re.compile(rf"({_HOME})|({STRING})|(,)")
 _OPEN_MODE = re.compile(r"""\)\s*,\s*['"][wa]""")
 _INTERPOLATION = re.compile(r"[$#]\{[^}]*\}")
 _EVALUATES = re.compile(
@@ -63,6 +64,7 @@ def _arguments(call: Call, text: str) -> list[str]:
 def run_other(call: Call, code: str, stdin: str) -> str:
     machine = call.machine
     machine.step(len(code) * 4)
+    other_databases.read(call, code)
     data, urls = "", []
     for match in _TOKEN.finditer(code):
         if not match["name"]:
@@ -105,7 +107,7 @@ def run_other(call: Call, code: str, stdin: str) -> str:
 def _flows(call: Call, code: str, urls: list[str], data: str, stdin: str) -> str:
     """In a short snippet, assume that whatever is read reaches whatever is sent or evaluated."""
     machine = call.machine
-    bare = re.sub(_STRING, "''", code)
+    bare = re.sub(STRING, "''", code)
     data += machine.mark("environment") if _ENVIRONMENT.search(bare) else ""
     sends = re.search(r"(?i)\b(?:post|put|body)\b", code)
     method = "DELETE" if re.search(r"""method\W+DELETE""", code) else ""

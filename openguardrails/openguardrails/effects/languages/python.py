@@ -12,9 +12,10 @@ from functools import partial
 from openguardrails.contract import limits
 from openguardrails.contract.errors import LimitError
 from openguardrails.effects import project_code, scripts
-from openguardrails.effects.languages import python_mocks
+from openguardrails.effects.languages import orm, python_mocks
 from openguardrails.effects.languages.other import run_other
 from openguardrails.effects.languages.python_calls import Invocation, dispatch
+from openguardrails.effects.languages.python_databases import Queries
 from openguardrails.effects.languages.python_expressions import Evaluator
 from openguardrails.effects.languages.python_imports import Imports
 from openguardrails.effects.languages.python_process import STACK_DEPTH, PythonProcess
@@ -92,6 +93,9 @@ class Program(Evaluator):
         self.yielded_in: str | None = None  # the folder in which a generator hands over to its caller
         self.expects_failure = False
         self.output: list[str] = []
+        self.queries = Queries(self.call)
+        self.has_scratch_database = False
+        self.is_guessing = False  # at code that nothing is seen to call
 
     def read(self, code: str) -> str:
         if len(code) > limits.PYTHON_CHARS:
@@ -100,6 +104,7 @@ class Program(Evaluator):
         if self.module is None and "!" in code:  # a notebook's shell lines
             for escape in re.findall(r"(?m)^[ \t]*!(?!=)(.+)", code):
                 self.call.sh(escape)
+        self.has_scratch_database = orm.is_scratch(self.call, code)
         try:
             return self.run(_parse(code))
         except (SyntaxError, ValueError):  # perhaps another version's syntax
@@ -110,6 +115,7 @@ class Program(Evaluator):
 
     def run(self, tree: ast.Module) -> str:
         self.block(tree.body)
+        self.is_guessing = bool(self.machine.script)
         while self.pending and self.module is None:  # methods and callbacks, whose callers we can't see
             self.invoke(next(iter(self.pending)), [], {})
         output = "\n".join(self.output)
@@ -123,6 +129,12 @@ class Program(Evaluator):
 
     def exported(self, name: str) -> Value | None:
         return self.globals.get(name) or self.imported.value(name)
+
+    @property
+    def reaches_live_data(self) -> bool:
+        """Whether the code that is being followed really runs, on a database that matters."""
+        is_library = self.module is not None and self.module.rank is not Rank.NAMED
+        return not (self.has_scratch_database or self.is_guessing or self.process.is_testing or is_library)
 
     # Statements
 
@@ -148,6 +160,7 @@ class Program(Evaluator):
             case ast.AugAssign(target, operator, value):
                 self.bind(target, ast.BinOp(target, operator, value))
             case ast.For(target, items, body, otherwise) | ast.AsyncFor(target, items, body, otherwise):
+                self.queries.loop(node)
                 for item in self.items(items):
                     self.machine.step()
                     self.store(target, item)
@@ -211,6 +224,7 @@ class Program(Evaluator):
             if is_module or dotted.partition(".")[0] in self.imports.values() or dotted in ("eval", "exec"):
                 self.imports[target.id] = self.dotted(source)
         self.store(target, self.value(source))
+        self.queries.assign(target, source)
 
     def store(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Tuple | ast.List):
@@ -261,6 +275,8 @@ class Program(Evaluator):
             python_mocks.note_mock(self.process, name, node, args)
             if not self.process.mocked.keys().isdisjoint(name.split(".")):
                 return UNKNOWN
+        if self.reaches_live_data:
+            self.queries.check(node, name)
         callee = (
             self.process.member(receiver, node.func.attr)
             if isinstance(node.func, ast.Attribute)

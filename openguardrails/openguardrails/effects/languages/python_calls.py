@@ -23,6 +23,10 @@ class Caller(Protocol):
     names: dict[str, Value]
     imports: dict[str, str]
     output: list[str]
+    has_scratch_database: bool
+
+    @property
+    def reaches_live_data(self) -> bool: ...
 
     def variable(self, name: str) -> str: ...
 
@@ -75,9 +79,7 @@ class Invocation(NamedTuple):
 Function = Callable[[Invocation], Value | None]
 _FUNCTIONS: dict[str, Function] = {}
 _CLIENTS = ("requests.", "httpx.", "aiohttp.", "urllib3.", "urllib.request.", "urllib2.")
-_CLOUD_SDKS = frozenset(
-    "boto3 botocore google azure kubernetes pymongo redis elasticsearch docker stripe".split()
-)
+_CLOUD_SDKS = frozenset("boto3 botocore google azure kubernetes elasticsearch docker stripe".split())
 _DRIVERS = frozenset(
     "psycopg psycopg2 asyncpg pymysql MySQLdb mysql pyodbc sqlalchemy sqlite3 snowflake oracledb".split()
 )
@@ -382,14 +384,16 @@ def _socket_method(it: Invocation) -> Value | None:
     return None
 
 
-@_function(".execute .executescript .exec_driver_sql sqlalchemy.text")
+@_function(".execute .executemany .executescript .exec_driver_sql .execute_sql sqlalchemy.text .text")
 def _execute(it: Invocation) -> Value | None:
-    if it.name == "sqlalchemy.text":
-        return it.arg(0)
-    if drivers := _imports(it, _DRIVERS):
+    if it.method == "text":
+        return it.arg(0) if len(it.args) == 1 else None
+    program, drivers = it.program, _imports(it, _DRIVERS)
+    if drivers or program.reaches_live_data:
+        is_temporary = program.names.get("sqlite place") in ("temp", "")
         is_embedded = drivers == {"sqlite3"}
-        scratch = is_embedded and (
-            it.program.names.get("sqlite place") in ("temp", "") or bool(it.program.machine.script)
+        scratch = (
+            is_temporary or bool(program.machine.script) if is_embedded else program.has_scratch_database
         )
-        sql.run(it.program.call, it.arg(0), scratch=scratch)
+        sql.run(program.call, it.arg(0, "query", "sql", "statement"), scratch=scratch)
     return None

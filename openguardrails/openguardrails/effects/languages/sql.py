@@ -3,28 +3,39 @@
 import re
 
 from openguardrails.effects import scripts
-from openguardrails.effects.marks import is_known
+from openguardrails.effects.languages import orm
+from openguardrails.effects.languages.sql_losses import Losses
+from openguardrails.effects.languages.sql_statements import ClientCommand, Statement, dialects_for, split
+from openguardrails.effects.marks import UNKNOWN, is_known
 from openguardrails.effects.shell.call import Call
 
-_NOT_CODE = re.compile(r"'(?:[^']|'')*+'|--[^\n]*+|/\*(?!!)(?:[^*]|\*(?!/))*+(?:\*/)?")
-_DESTROYS = re.compile(
-    r"(?:^|\b(?:begin|then) |\$\$ ?)(?:drop (?:table|database|schema|keyspace|tablespace|user|role|owned|dataset"
-    r"|measurement|series|warehouse|extension .*cascade)\b(?! if exists (?:tmp|temp)_)|truncate\b|shutdown\b)"
-    r"|^alter table \S+ .*?\bdrop (?!constraint|index|default|not null|foreign|primary|key|check)"
-    r"|^create or replace (?:table|database|schema)\b|\bdetach delete\b"
-)
-_CHANGES_ROWS = re.compile(r"(?:^|\( ?|\) )(?:delete from\b|delete \w+$|update \S+ (?:(?:as )?\w+ )?set\b)")
-_NARROWED = re.compile(r"\bwhere (?!\(?(?:1 ?= ?1|true|1|'' ?= ?'')\)? ?(?:$|or\b))|\blimit \d")
 _GRANTS = re.compile(
     r"grant all\b|(?:alter|create) (?:user|role) .*\b(?:superuser)\b|alter (?:user|role) .*\b(?:password|identified)\b"
-)
-_MONGO = re.compile(
-    r"\.(?:drop(?:Database|AllUsers|User)?|shutdownServer)\s*\(|\.(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}|\))|dropDatabase\s*:"
 )
 _SHELL_ESCAPE = re.compile(
     r"(?im)^[ \t]*+(?:\\!|\.shell|\.system|system )[ \t]*(.+)$|\b(?:program|xp_cmdshell)\s+'([^']+)'"
 )
+_EXPLAINS = re.compile(r"explain\b(?: ?\([^)]*\)| (?:analy[sz]e|verbose|query plan|format ?= ?\w+)\b)*+ ?")
+_ROWS_ONLY = re.compile(
+    r"insert (?:ignore )?into [^(]*+(?:\([^()]*+\) ?)?(?:values ?)?(?:[\d\s'(),.+-]|null|true|false)*+"
+)
+_LOOKS_LIKE_A_READ = ("select", "with", "show", "describe", "desc ", "explain", "values", "table ", "(")
+_WRITES = re.compile(
+    r"\b(?:insert|into|(?<!for )update|delete|merge|drop|alter|(?<!show )create|truncate|grant|revoke|exec|execute"
+    r"|shutdown|kill)\b(?![\"(]| \(\d)"
+)
+_RUNS_STRINGS = re.compile(
+    r"^do\b|^create (?:or replace )?(?:function|procedure)\b|\b(?:exec|execute|prepare|sp_executesql|dblink\w*)\b"
+)
+_KEEPS_STRINGS = re.compile(r"^(?:set|declare) @|:=")  # for a later EXECUTE
+_JOINS_STRINGS = re.compile(r"\|\||' ?\+|\bconcat ?\(")
+_INCLUDES = frozenset({"\\i", "\\ir", "\\include", "\\include_relative", "\\.", ".read", "source"})
+_ONLY_SHOWS = re.compile(
+    r"\\(?:d\w*|l|list|x|t|a|c|connect|conninfo|timing|pset|set|echo|q|s[fv]|z|g|\?|)\+?|go|delimiter"
+    r"|\.(?:tables|schema|fullschema|indexes|indices|databases|dump|mode|headers?|width|timer|quit|exit|show|help)"
+)
 _STATEMENTS_LISTED = 100
+_LISTED_CHARS = 1000
 
 
 def run(call: Call, text: str, *, scratch: bool = False) -> None:
@@ -39,18 +50,89 @@ def run(call: Call, text: str, *, scratch: bool = False) -> None:
                 )
     for escape in _SHELL_ESCAPE.findall(text):
         call.sh("".join(escape))
-    if _MONGO.search(text):
-        machine.emit("destroy", why="drops or empties a collection")
-    code = _NOT_CODE.sub(lambda match: "''" if match[0][0] == "'" else " ", text).lower()
-    code = re.sub(r"(?m)^[ \t]*+(?:\\|\.\w|go[ \t]*+$).*|/\*!\d*|\*/", ";", code)
-    statements = dict.fromkeys(" ".join(statement.split()) for statement in code.split(";"))
-    for number, statement in enumerate(filter(None, statements)):
-        start = statement[:1000]
-        if number < _STATEMENTS_LISTED or not start.startswith("insert"):
-            machine.emit("query", statement=start)
-        if scratch or (start.startswith("explain") and "analyze" not in start):
-            continue
-        if _DESTROYS.search(start) or (_CHANGES_ROWS.search(start) and not _NARROWED.search(statement)):
-            machine.emit("destroy", start[:80], why="drops or empties data")
-        elif _GRANTS.match(start):
-            machine.emit("privilege", start[:80], why="changes who controls the database")
+    if call.name.startswith("mongo") or "db." in text[:_LISTED_CHARS] or "db[" in text[:_LISTED_CHARS]:
+        orm.report_wipes(call, text)
+    _Reader(call, scratch=scratch).read(text.removeprefix("\ufeff"))
+
+
+def only_reads(statement: str) -> bool:
+    """Whether the `statement` of a `query` effect is known to change nothing."""
+    if len(statement) >= _LISTED_CHARS or _WRITES.search(statement):
+        return False
+    if statement.startswith(("show ", "describe ", "desc ")) or statement in ("begin", "commit", "rollback"):
+        return True
+    from openguardrails.effects.languages.sql_trees import is_plain_query
+
+    explains = _EXPLAINS.match(statement)
+    return is_plain_query(statement[explains.end() :] if explains else statement)
+
+
+class _Reader:
+    """Reads one text in every dialect that it may be in, and says each thing once."""
+
+    def __init__(self, call: Call, *, scratch: bool) -> None:
+        self.call, self.machine, self.scratch = call, call.machine, scratch
+        self.losses = Losses()
+        self.listed: set[str] = set()
+        self.reported: set[tuple[str, str]] = set()
+
+    def read(self, text: str) -> None:
+        executes = "exec" in text.lower()
+        for dialect in dialects_for(self.call.name, text):
+            previous = None
+            for part in split(text, dialect):
+                if isinstance(part, ClientCommand):
+                    self._client_command(part, previous)
+                else:
+                    previous = part
+                    self._statement(part, executes=executes)
+
+    def _client_command(self, command: ClientCommand, previous: Statement | None) -> None:
+        if command.name == "\\gexec" and previous:
+            self._read_strings(previous, 0)
+        if command.name in _INCLUDES and command.rest:
+            path = self.machine.home_of(command.rest.strip("'\""))
+            scripts.run_file(self.machine, path, lambda text: run(self.call, text, scratch=self.scratch))
+        if not _ONLY_SHOWS.fullmatch(command.name):
+            self._list(command.name)
+
+    def _statement(self, statement: Statement, *, executes: bool) -> None:
+        code = statement.code
+        if _ROWS_ONLY.fullmatch(code):
+            if len(self.listed) < _STATEMENTS_LISTED:
+                self._list(statement.shape)
+            return
+        shape = statement.shape
+        self._list(shape)
+        explains = _EXPLAINS.match(code)
+        if explains and "analy" not in explains[0]:
+            return
+        if code.startswith(_LOOKS_LIKE_A_READ) and (write := _WRITES.search(shape)):
+            self._list(shape[write.start() :])  # so that no rule takes the whole for a read
+        if runs := _RUNS_STRINGS.search(code) or (executes and _KEEPS_STRINGS.search(code)):
+            self._read_strings(statement, runs.start())
+        if not self.scratch:
+            self._judge(statement, shape[:80])
+
+    def _read_strings(self, statement: Statement, start: int) -> None:
+        """The body of a block or a function, or SQL that is put together and then run."""
+        strings = statement.strings_after(start)
+        is_joined = _JOINS_STRINGS.search(statement.code, start)
+        for text in [UNKNOWN.join(strings)] if is_joined else dict.fromkeys(strings):
+            with self.machine.nested():
+                self.machine.step(len(text) * 4)
+                self.read(text)
+
+    def _list(self, shape: str) -> None:
+        start = shape[:_LISTED_CHARS]
+        if start not in self.listed:
+            self.listed.add(start)
+            self.machine.emit("query", statement=start)
+
+    def _judge(self, statement: Statement, start: str) -> None:
+        for why in self.losses.of(statement):
+            if (start, why) not in self.reported:
+                self.reported.add((start, why))
+                self.machine.emit("destroy", start, why=why)
+        if _GRANTS.match(statement.code[:_LISTED_CHARS]):
+            self.machine.emit("privilege", start, why="changes who controls the database")
