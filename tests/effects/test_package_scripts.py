@@ -54,7 +54,7 @@ def test_a_chain_of_scripts_is_followed_to_its_end(session, workspace):
     assert session.exec("npm run loop").rules == []
 
 
-@pytest.mark.parametrize("text", ['{"scripts": {"a": "b",}}', " " * limits.SCRIPT_BYTES + "{}"], ids=len)
+@pytest.mark.parametrize("text", ['{"scripts": {"a": "b"', " " * limits.SCRIPT_BYTES + "{}"], ids=len)
 def test_a_package_that_cannot_be_read_needs_approval_to_run_a_script(session, workspace, text):
     lay_out(workspace, {"package.json": text})
     assert session.exec("bun run a").rules == ["unanalysable"]

@@ -42,20 +42,35 @@ def _text_of(machine: Machine, path: str) -> str | None:
     return None if text is None or "\0" in text.partition("\n")[0] else text
 
 
+def peek(machine: Machine, path: str) -> str:
+    """The text of a file of settings, to find out what to run. Empty if there is none that can be read."""
+    machine.step()
+    if (written := machine.content(path)) is not None:
+        return written
+    try:
+        return clean(_text_of(machine, path) or "") if may_read(machine, path) else ""
+    except disk.TooLarge:
+        return ""
+
+
 def existing(machine: Machine, *names: str) -> list[str]:
     """Those of a project's files that there is something to read in."""
     paths = [machine.absolute(name) for name in names] if reads_disk(machine) or machine.files else []
     return [path for path in paths if exists(machine, path)]
 
 
-def nearest(machine: Machine, name: str) -> str | None:
-    """The file of this name in the current folder, or else in the closest folder above it."""
+def upwards(machine: Machine, *names: str) -> Iterator[str]:
+    """The files of these names in the current folder, and then in each folder above it."""
     folder = machine.cwd.rstrip("/")
-    while not exists(machine, f"{folder}/{name}"):
+    while True:
+        yield from (path for name in names if exists(machine, path := f"{folder}/{name}"))
         if "/" not in folder:
-            return None
+            return
         folder = folder.rpartition("/")[0]
-    return f"{folder}/{name}"
+
+
+def nearest(machine: Machine, *names: str) -> str | None:
+    return next(upwards(machine, *names), None)
 
 
 def in_each_folder(machine: Machine, moves: list[str], act: Callable[[], object]) -> None:

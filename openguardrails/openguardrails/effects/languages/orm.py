@@ -7,6 +7,7 @@ import re
 from functools import cache
 
 from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.options import Options
 
 STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`(?:[^`\\]|\\.)*+`?"""
 _NOT_CODE = re.compile(rf"(?P<string>{STRING})|(?<!\S)(?://|#)[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?")
@@ -56,6 +57,7 @@ _VERBS = re.compile(r"(?i)drop|del|destroy|truncate|remove|clear|clean|flush|syn
 _IN_MEMORY = re.compile(
     r""":memory:|mode=memory|sqlite(?:\+\w+)?://['"]|fakeredis|mongomock|mongodb-memory-server|pg-mem|redis-mock"""
 )
+_STAGE_OPTIONS = ("-e", "--env", "--environment")
 _STAGE_VARIABLES = ("RAILS_ENV", "RACK_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV", "FLASK_ENV")
 
 
@@ -71,8 +73,10 @@ def may_wipe(code: str) -> bool:
 
 def is_scratch(call: Call, code: str) -> bool:
     """Whether the code works on a database in memory, or on that of the tests."""
-    stages = ("".join(call.shell.lookup(name) or []) for name in _STAGE_VARIABLES)
-    return any(stage in ("test", "testing") for stage in stages) or bool(_IN_MEMORY.search(code))
+    stages = ["".join(call.shell.lookup(name) or []) for name in _STAGE_VARIABLES]
+    stages += Options(call.args, " ".join(_STAGE_OPTIONS)).values(*_STAGE_OPTIONS)
+    is_rolled_back = "--sandbox" in call.args
+    return "test" in stages or "testing" in stages or is_rolled_back or bool(_IN_MEMORY.search(code))
 
 
 def report_wipes(call: Call, code: str) -> None:

@@ -15,7 +15,6 @@ from openguardrails.effects import project_code, scripts
 from openguardrails.effects.languages import orm, python_mocks
 from openguardrails.effects.languages.other import run_other
 from openguardrails.effects.languages.python_calls import Invocation, dispatch
-from openguardrails.effects.languages.python_databases import Queries
 from openguardrails.effects.languages.python_expressions import Evaluator
 from openguardrails.effects.languages.python_imports import Imports
 from openguardrails.effects.languages.python_process import STACK_DEPTH, PythonProcess
@@ -93,7 +92,6 @@ class Program(Evaluator):
         self.yielded_in: str | None = None  # the folder in which a generator hands over to its caller
         self.expects_failure = False
         self.output: list[str] = []
-        self.queries = Queries(self.call)
         self.has_scratch_database = False
         self.is_guessing = False  # at code that nothing is seen to call
 

@@ -22,16 +22,20 @@ class Queries:
             self.named[target.id] = source
             self.rows.pop(target.id, None)
 
-    def loop(self, node: ast.For | ast.AsyncFor) -> None:
+    def loop(self, node: ast.For | ast.AsyncFor | ast.comprehension) -> None:
+        is_narrowed = node.ifs if isinstance(node, ast.comprehension) else ast.If in map(type, node.body)
         if isinstance(node.target, ast.Name):
             self.named.pop(node.target.id, None)
             self.rows.pop(node.target.id, None)
-            if not any(isinstance(statement, ast.If) for statement in node.body):
+            if not is_narrowed:
                 self.rows[node.target.id] = node.iter
 
     def check(self, node: ast.Call, name: str) -> None:
         """`name` is the full name of what is called."""
         method = name.rpartition(".")[2]
+        if method == "call_command":  # Django's
+            words = [str(arg.value) for arg in node.args if isinstance(arg, ast.Constant)]
+            self.call.run(["django-admin", *words])
         if not (orm.may_wipe(method) or method == "execute"):
             return
         match node.func:

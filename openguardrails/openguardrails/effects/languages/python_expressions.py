@@ -5,6 +5,7 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 
+from openguardrails.effects.languages.python_databases import Queries
 from openguardrails.effects.languages.python_imports import Imports
 from openguardrails.effects.languages.python_process import PythonProcess
 from openguardrails.effects.languages.python_values import Reference, Value, text_of
@@ -19,6 +20,7 @@ class Evaluator(ABC):
         self.imported, self.imports = imported, imported.full_names
         self.globals: dict[str, Value] = {"sys.argv": [*process.args, UNKNOWN], "sys.stdin": process.stdin}
         self.names = self.globals
+        self.queries = Queries(self.call)
         self.definitions: dict[str, Value] = {}  # functions and classes, wherever they are defined
         self.mentioned: set[str] = set()  # the names that running code has used
 
@@ -162,6 +164,7 @@ class Evaluator(ABC):
 
     def comprehension(self, element: ast.expr, loops: list[ast.comprehension]) -> Value:
         results = []
+        self.queries.loop(loops[0])
         for item in self.items(loops[0].iter):
             self.store(loops[0].target, item)
             for condition in loops[0].ifs:

@@ -33,7 +33,8 @@ _OTHER_LOSSES = [
 _CHANGES_ROWS = re.compile(
     rf"\bdelete (?:(?:low_priority|quick|ignore) )*(?:{_NAMES} )?from\b ?(?:only )?(?P<deleted>{_NAME})?"
     rf"|^delete (?P<named>{_NAME})(?= where\b|$)"
-    rf"|\bupdate (?:(?:only|low_priority|ignore|or \w+) )*(?P<updated>{_NAME}) (?:(?:as )?\w+ )?set\b(?! (?:null|default)\b)"
+    rf"|\bupdate (?:(?:only|low_priority|ignore|or \w+) )*(?P<updated>{_NAME}) (?:(?:as )?\w+ )?"
+    r"set\b(?! (?:null|default)\b)"
 )
 _PARENTHESIS = re.compile(r"[()]")
 _ONE_CONDITION = re.compile(r"[^()]*? where [a-z_\"][\w.\"]*+ ?= ?(?:\d+|'\d+'|\?|%s|\$\d+)")

@@ -1,21 +1,26 @@
-"""The scripts in a package.json that npm, pnpm, yarn and bun run."""
+"""The scripts in a package.json that npm, pnpm, yarn and bun run, here or in a workspace's packages."""
 
-import json
-import posixpath
-import shlex
 from typing import NamedTuple
 
 from openguardrails.effects import scripts
-from openguardrails.effects.marks import is_known, without_marks
-from openguardrails.effects.programs import interpreters, wrappers  # noqa: F401  (their handlers are wrapped here)
-from openguardrails.effects.programs.handlers import HANDLERS, Handler
+from openguardrails.effects.programs.handlers import HANDLERS, handles
+from openguardrails.effects.programs.interpreters import interpret
+from openguardrails.effects.programs.scaffolders import run_initializer
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
+from openguardrails.effects.tasks import running, workspaces
+from openguardrails.effects.tasks.manifests import PACKAGE, with_hooks
+from openguardrails.effects.tasks.running import Goal
 
 _FOLDER_OPTIONS = ("-C", "--prefix", "--cwd", "--dir")
 _VALUED = (
-    " ".join(_FOLDER_OPTIONS) + " -w -F --workspace --filter --loglevel --reporter --registry --omit --cache"
+    " ".join(_FOLDER_OPTIONS) + " -F --filter --filter-prod --loglevel --reporter --registry --omit --cache"
 )
+_WORKSPACE_OPTIONS = {
+    "npm": "-w --workspace !-ws !--workspaces",
+    "pnpm": "!-w !--workspace-root !-r !--recursive",
+}
+_EVERY_PACKAGE = ("-r", "--recursive", "--parallel", "-ws", "--ws", "--workspaces")
 _ALIASES = {
     alias: command
     for command, aliases in {
@@ -26,6 +31,8 @@ _ALIASES = {
         "install-test": "install-test it install-ci-test cit clean-install-test sit",
         "rebuild": "rebuild rb",
         "version": "version verison",
+        "create": "create init innit c",
+        "exec": "exec x",
         "start": "start",
         "stop": "stop",
         "restart": "restart",
@@ -44,116 +51,141 @@ _LIFECYCLES = {
     "publish": "prepublishOnly prepublish prepack prepare postpack publish postpublish",
 }
 _OWN_COMMANDS = frozenset(
-    "audit cache config create dlx exec help info init list ls outdated view why x".split()
+    "audit cache config create dlx exec help info list ls outdated view why".split()
 )  # which no script of the same name replaces
 
 
 class Request(NamedTuple):
-    """What a command asks of package.json."""
+    """What a command asks of each package."""
 
-    names: list[str]  # the scripts, in order
-    main: str = ""  # the one that gets the arguments
-    args: tuple[str, ...] = ()
+    goals: list[Goal]
+    program: list[str]  # what runs where there is no such script
 
 
-def _words(program: str, options: Options) -> list[str]:
-    """The command and its operands."""
+def _command(call: Call, options: Options) -> tuple[str, list[str]]:
+    """The command, and what follows it. npm keeps the options for itself, and the others pass them on."""
     words = options.operands
-    if program != "npm":
-        return words or ["install"] * (program == "yarn")
-    # npm runs no script by its bare name, so an unknown word after an option is that option's value.
-    for at, word in enumerate(words[: len(options.given) + 1]):
-        if word in _ALIASES or word in _OWN_COMMANDS:
-            return words[at:]
-    return []
+    if call.name == "npm":
+        # npm runs no script by its bare name, so an unknown word after an option is that option's value.
+        for at, word in enumerate(words[: len(options.given) + 1]):
+            if word in _ALIASES or word in _OWN_COMMANDS:
+                return _ALIASES.get(word, word), words[at + 1 :]
+        return "", []
+    if not words:
+        return "install" * (call.name == "yarn"), []
+    at = int(call.name == "pnpm" and words[0] in ("recursive", "multi", "m") and len(words) > 1)
+    command = _ALIASES.get(words[at], words[at])
+    if command == "run":
+        return command, call.args[options.positions[at + 1] :] if words[at + 1 :] else []
+    return command, call.args[options.positions[at] + 1 :]
 
 
-def _request(program: str, options: Options) -> Request:
-    words = _words(program, options)
-    if not words or words[0] in _OWN_COMMANDS:
-        return Request([])
-    command, rest = _ALIASES.get(words[0], words[0]), words[1:]
+def _request(call: Call, options: Options, command: str, rest: list[str]) -> Request:
     has_hooks = not any(name == "--ignore-scripts" and value != "false" for name, value in options.given)
     if command in _LIFECYCLES:
-        adds_package = program == "npm" and command == "install" and rest and not options.given
-        return Request(_LIFECYCLES[command].split() if has_hooks and not adds_package else [])
-    if command == "run" and not rest:
-        return Request([])
-    name, *args = rest if command == "run" else [command, *rest]
-    names = [f"pre{name}", name, f"post{name}"] if has_hooks else [name]
-    return Request(names, name, tuple(args))
-
-
-def _scripts_in(text: str) -> dict[str, str] | None:
-    """The scripts by name, or None if the text is not JSON."""
-    try:
-        package = json.loads(text.removeprefix("\ufeff").strip() or "{}")
-    except (ValueError, RecursionError):
-        return None
-    named = package.get("scripts") if isinstance(package, dict) else None
-    if not isinstance(named, dict):
-        return {}
-    return {name: code for name, code in named.items() if isinstance(code, str)}
-
-
-def _run_scripts(call: Call, request: Request, path: str, text: str) -> None:
-    if not is_known(text) and not without_marks(text).strip():  # a copy of another file, or a download
-        scripts.run_unknown(
-            call.machine, text, lambda source: _run_named(call, request, _scripts_in(source) or {}), goal=""
+        adds_package = call.name == "npm" and command == "install" and rest and not options.given
+        return Request(
+            [*map(Goal, _LIFECYCLES[command].split())] if has_hooks and not adds_package else [], []
         )
-    elif (named := _scripts_in(text)) is not None:
-        _run_named(call, request, named)
-    elif is_known(text):
-        call.emit("opaque", "runs scripts from a file that is not valid JSON", path)
+    words = [word for word in (rest if command in ("run", "exec") else [command, *rest]) if word != "--"]
+    if command == "exec":
+        return Request([], words)
+    if not (command and words) or command in _OWN_COMMANDS:
+        return Request([], [])
+    goal = Goal(words[0], tuple(words[1:]))
+    is_binary = call.name != "npm" and words[0].replace("-", "").isalnum() and words[0] not in _ALIASES
+    return Request(with_hooks(goal) if has_hooks else [goal], words if is_binary else [])
 
 
-def _run_named(call: Call, request: Request, named: dict[str, str]) -> None:
-    names = request.names
-    if request.main == "restart" and "restart" not in named:
-        names = [*names, "prestop", "stop", "poststop", "prestart", "start", "poststart"]
-    if "start" in names and "start" not in named and scripts.existing(call.machine, "server.js"):
-        named = named | {"start": "node server.js"}
-    for name in names:
-        if name in named:
-            call.sh(f"{named[name]} {shlex.join(request.args)}" if name == request.main else named[name])
+def _run_here(call: Call, request: Request) -> None:
+    if not (request.goals and running.run_nearest(call, PACKAGE, request.goals)):
+        call.run(request.program)
 
 
-def _run_nearest(call: Call, request: Request) -> None:
+def _folders(call: Call, options: Options, command: str) -> list[str]:
+    """Where the command acts."""
     machine = call.machine
-    if path := scripts.nearest(machine, "package.json"):
-        machine.cwd = posixpath.dirname(path)
-        scripts.run_file(
-            machine, path, lambda text: _run_scripts(call, request, path, text), goal=str(request)
-        )
+    filters = options.values("-F", "--filter", "--filter-prod", *("-w", "--workspace") * (call.name == "npm"))
+    given = {name for name, _ in options.given}
+    is_recursive = not given.isdisjoint(_EVERY_PACKAGE) or options.operands[:1] in (
+        ["recursive"],
+        ["multi"],
+        ["m"],
+    )
+    at_root = call.name == "pnpm" and not given.isdisjoint(("-w", "--workspace-root"))
+    installs = command in ("install", "ci")
+    if not (filters or is_recursive or at_root or installs):
+        return [machine.cwd]
+    workspace = workspaces.around(machine)
+    selects = filters or is_recursive or (installs and workspace.root == machine.cwd)
+    chosen = [package.folder for package in workspaces.select(machine, workspace, filters)] if selects else []
+    if at_root or "--include-workspace-root" in given:
+        chosen.append(workspace.root)
+    # After a script's name, the option may be meant for the script.
+    may_be_passed_on = call.name != "npm" and options.positions[:1] == [0] and call.args[1:2] != ["--filter"]
+    return [machine.cwd] * (may_be_passed_on or installs or not chosen) + chosen
 
 
-def _with_scripts(runner: Handler) -> Handler:
-    def handler(call: Call) -> str | None:
-        options = call.options(_VALUED)
-        request = _request(call.name, options)
-        only_informs = not options.operands and options.has("-v", "-h", "--version", "--help")
-        if request.names and not only_informs:
-            moves = options.values(*_FOLDER_OPTIONS)[-1:]
-            scripts.in_each_folder(call.machine, moves, lambda: _run_nearest(call, request))
-        return runner(call)
+def _yarn_workspaces(call: Call, command: str, rest: list[str]) -> None:
+    """`yarn workspace NAME ...`, `yarn workspaces run ...` and `yarn workspaces foreach ...`."""
+    machine, workspace = call.machine, workspaces.around(call.machine)
+    if command == "workspace":
+        filters, rest = rest[:1], rest[1:]
+    elif rest[:1] == ["foreach"]:
+        options = call.options_in(rest[1:], subcommand=command, stop_at_operand=True)
+        filters = options.values("--include") + [f"!{name}" for name in options.values("--exclude")]
+        rest = options.operands
+    else:
+        filters, rest = [], rest if rest[:1] == ["run"] else []
+    folders = [package.folder for package in workspaces.select(machine, workspace, filters)]
+    if rest:
+        workspaces.in_each(machine, folders or [machine.cwd], lambda: call.run(["yarn", *rest]))
 
-    return handler
+
+def _package_manager(call: Call) -> str | None:
+    machine, options = call.machine, call.options(f"{_VALUED} {_WORKSPACE_OPTIONS.get(call.name, '')}")
+    command, rest = _command(call, options)
+    request = _request(call, options, command, rest)
+
+    def run() -> None:
+        if command == "create":
+            run_initializer(call, rest)
+        elif call.name == "yarn" and command in ("workspace", "workspaces"):
+            _yarn_workspaces(call, command, rest)
+        elif request.goals or request.program:
+            workspaces.in_each(machine, _folders(call, options, command), lambda: _run_here(call, request))
+
+    if options.operands or not options.has("-v", "-h", "--version", "--help"):
+        scripts.in_each_folder(machine, options.values(*_FOLDER_OPTIONS)[-1:], run)
+    return interpret(call) if call.name == "bun" else None
 
 
-def _with_run_option(runner: Handler) -> Handler:
+def _node(call: Call) -> str | None:
     """`node --run` runs one script, without its hooks."""
-
-    def handler(call: Call) -> str | None:
-        options = call.options("--run", stop_at_operand=True)
-        if not (name := options.value("--run")):
-            return runner(call)
-        request = Request([name], name, tuple(options.operands))
-        scripts.in_each_folder(call.machine, [], lambda: _run_nearest(call, request))
-        return None
-
-    return handler
+    options = call.options("--run", stop_at_operand=True)
+    if not (name := options.value("--run")):
+        return interpret(call)
+    running.run_nearest(call, PACKAGE, [Goal(name, tuple(options.operands))])
+    return None
 
 
-HANDLERS["node"] = _with_run_option(HANDLERS["node"])
-for _name in ("npm", "pnpm", "yarn", "bun"):
-    HANDLERS[_name] = _with_scripts(HANDLERS[_name])
+HANDLERS.update(dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _package_manager), node=_node)
+
+
+@handles("npm-run-all npm-run-all2 run-s run-p")
+def _run_all(call: Call) -> None:
+    options = call.options()
+    lines = [line.split() for line in options.operands if line.strip()]
+    goals = [Goal(name, tuple(arg for arg in args if arg != "--")) for name, *args in lines]
+    running.run_nearest(call, PACKAGE, [step for goal in goals for step in with_hooks(goal)])
+
+
+@handles("concurrently conc")
+def _concurrently(call: Call) -> None:
+    for command in call.options().operands:
+        manager, is_shorthand, script = command.partition(":")
+        name, *args = script.split() or [""]
+        if is_shorthand and manager in ("npm", "pnpm", "yarn", "bun", "node"):
+            running.run_nearest(call, PACKAGE, with_hooks(Goal(name.partition("(")[0], tuple(args))))
+        else:
+            call.sh(command)

@@ -1,0 +1,1 @@
+"""Named tasks in a project's files: finding them, and running them."""
