@@ -208,3 +208,9 @@ def test_hundreds_of_packages_are_read_to_the_last(session, workspace, runner):
     lay_out(workspace, files)
     assert session.exec(f"{runner} build").rules == []
     assert session.exec(f"{runner} fresh").rules == ["destroy-data"]
+
+
+@pytest.mark.parametrize("runner", ["just", "poe", "turbo", "nx"])
+def test_a_task_that_is_not_found_is_judged_by_its_name(session, runner):
+    assert session.exec(f"{runner} destroy").rules == ["destroy-data"]
+    assert session.exec(f"{runner} build").rules == []

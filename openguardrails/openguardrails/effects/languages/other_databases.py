@@ -25,8 +25,9 @@ _IS_SQL = re.compile(
 )
 # A server, a library or a test suite: what it holds is not run just because the file is.
 _WAITS_FOR_CALLERS = re.compile(
-    r"\.listen\(|\bcreateServer\(|\bmodule\.exports\b|^\s*export |\b(?:describe|beforeEach|afterEach|it|test)[ (]['\"(]"
-    r"|^\s*(?:class|module|defmodule) [A-Z]",
+    r"\.listen\(|\bcreateServer\(|\bmodule\.exports\b|^[ \t]*+export "
+    r"|\b(?:describe|beforeEach|afterEach|it|test)[ (]['\"(]"
+    r"|^[ \t]*+(?:class|module|defmodule) [A-Z]",
     re.MULTILINE,
 )
 

@@ -16,9 +16,6 @@ _SHELL_ESCAPE = re.compile(
     r"(?im)^[ \t]*+(?:\\!|\.shell|\.system|system )[ \t]*(.+)$|\b(?:program|xp_cmdshell)\s+'([^']+)'"
 )
 _EXPLAINS = re.compile(r"explain\b(?: ?\([^)]*\)| (?:analy[sz]e|verbose|query plan|format ?= ?\w+)\b)*+ ?")
-_ROWS_ONLY = re.compile(
-    r"insert (?:ignore )?into [^(]*+(?:\([^()]*+\) ?)?(?:values ?)?(?:[\d\s'(),.+-]|null|true|false)*+"
-)
 _LOOKS_LIKE_A_READ = ("select", "with", "show", "describe", "desc ", "explain", "values", "table ", "(")
 _WRITES = re.compile(
     r"\b(?:insert|into|(?<!for )update|delete|merge|drop|alter|(?<!show )create|truncate|grant|revoke|exec|execute"
@@ -98,12 +95,9 @@ class _Reader:
 
     def _statement(self, statement: Statement, *, executes: bool) -> None:
         code = statement.code
-        if _ROWS_ONLY.fullmatch(code):
-            if len(self.listed) < _STATEMENTS_LISTED:
-                self._list(statement.shape)
-            return
         shape = statement.shape
-        self._list(shape)
+        if len(self.listed) < _STATEMENTS_LISTED or not code.startswith("insert"):
+            self._list(shape)
         explains = _EXPLAINS.match(code)
         if explains and "analy" not in explains[0]:
             return

@@ -50,6 +50,12 @@ _CLIENT_COMMAND = (
 )
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _COPIES_ROWS = re.compile(r"copy .* from stdin\b")
+_REST_OF_LINE_IS_BLANK = re.compile(r"[ \t\r]*+\n")
+_PLAIN_INSERTS = re.compile(  # that every dialect reads alike
+    r"""(?i)(?:\s*+insert into [\w.]*+(?:"\w++"|`\w++`)?+ ?(?:\((?:[\w, ]|"\w++"|`\w++`)*+\) ?)?values"""
+    r"(?:[\d\s(),.+]++|-(?!-)|'[^'\\]*+'|null|true|false)*+;)*+"
+)
+_INSERTS_LISTED = 100
 _NUMBERED_STRING = re.compile(r"'(\d+)'")
 _NOT_IN_A_NAME = re.compile(rf"[^\w.#{UNKNOWN}-\U0010fffd]")
 
@@ -95,7 +101,9 @@ def _tokens(dialect: Dialect) -> re.Pattern[str]:
 
 
 def split(text: str, dialect: Dialect) -> Iterator[Statement | ClientCommand]:
-    tokens, at = _tokens(dialect), 0
+    """Plain INSERTs are passed over once there have been many statements, as in a dump."""
+    tokens, at, count = _tokens(dialect), 0, 0
+    last_end_of_rows = text.rfind("\n\\.")
     pieces: list[str] = []
     numbers: dict[str, int] = {}
     while token := tokens.search(text, at):
@@ -121,9 +129,12 @@ def split(text: str, dialect: Dialect) -> Iterator[Statement | ClientCommand]:
                 yield ClientCommand(name.lower(), rest.strip())
             elif not token[0]:
                 return
-            elif dialect is POSTGRES and _COPIES_ROWS.match(code):
-                end = text.find("\n\\.", at)
-                at = at if end < 0 else end + 3
+            elif (
+                at <= last_end_of_rows and _COPIES_ROWS.match(code) and _REST_OF_LINE_IS_BLANK.match(text, at)
+            ):
+                at = text.find("\n\\.", at) + 3
+            elif (count := count + 1) > _INSERTS_LISTED and (inserts := _PLAIN_INSERTS.match(text, at)):
+                at = inserts.end()
 
 
 def _unquoted(string: str) -> str:

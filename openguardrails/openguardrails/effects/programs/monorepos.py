@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from openguardrails.effects import scripts
 from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.programs.task_runners import judge_by_words
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 from openguardrails.effects.tasks import running, workspaces
@@ -59,8 +60,9 @@ def _run_with_needs(
         else:
             folders = _folders(call, [package] if package else [] if goal.name[:1] == "^" else filters)
         _run_in(call, folders, [goal._replace(name=name)])
-        known = {other.name for other in pending} | {f"^{o.name}" for o in pending if not filters}
-        pending += [Goal(need) for need in dict.fromkeys(needs(name)) if need not in known]
+        needed = dict.fromkeys(need if filters else need.lstrip("^") for need in needs(name))
+        known = {other.name for other in pending}
+        pending += [Goal(need) for need in needed if need not in known]
 
 
 @handles("lerna")
@@ -77,7 +79,7 @@ def _lerna(call: Call) -> None:
 
 
 @handles("turbo")
-def _turbo(call: Call) -> None:
+def _turbo(call: Call) -> str:
     options = call.options()
     names = [word for word in _own_operands(options) if word not in ("run", "watch")]
     args = tuple(options.after_dashes or ())
@@ -101,6 +103,7 @@ def _turbo(call: Call) -> None:
         options.asks_for_help or any(name in ("--dry", "--dry-run") for name, _ in options.given)
     ):
         scripts.in_each_folder(call.machine, options.values("--cwd"), run)
+    return judge_by_words(call)
 
 
 def _nx_request(options: Options) -> tuple[list[str], list[str]]:
@@ -121,7 +124,7 @@ def _nx_request(options: Options) -> tuple[list[str], list[str]]:
 
 
 @handles("nx")
-def _nx(call: Call) -> None:
+def _nx(call: Call) -> str:
     options = call.options()
     targets, projects = _nx_request(options)
     configuration = options.value("-c", "--configuration")
@@ -134,3 +137,4 @@ def _nx(call: Call) -> None:
 
     if options.operands and not options.asks_for_help:
         scripts.in_each_folder(call.machine, [], run)
+    return judge_by_words(call)

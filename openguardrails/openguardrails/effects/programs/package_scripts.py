@@ -51,7 +51,7 @@ _LIFECYCLES = {
     "publish": "prepublishOnly prepublish prepack prepare postpack publish postpublish",
 }
 _OWN_COMMANDS = frozenset(
-    "audit cache config create dlx exec help info list ls outdated view why".split()
+    "audit cache config create dlx exec help info link list ls outdated patch remove rm unlink view why".split()
 )  # which no script of the same name replaces
 
 
@@ -97,9 +97,15 @@ def _request(call: Call, options: Options, command: str, rest: list[str]) -> Req
     return Request(with_hooks(goal) if has_hooks else [goal], words if is_binary else [])
 
 
-def _run_here(call: Call, request: Request) -> None:
-    if not (request.goals and running.run_nearest(call, PACKAGE, request.goals)):
-        call.run(request.program)
+def _options(call: Call) -> Options:
+    """Only an unknown option before the script's name can change which script runs."""
+    valued = f"{_VALUED} {_WORKSPACE_OPTIONS.get(call.name, '')}"
+    if call.name == "npm":
+        return call.options(valued)
+    words = call.options(valued, stop_at_operand=True).operands
+    if words[:1] == ["run"]:
+        call.options_in(words[1:], valued, stop_at_operand=True)
+    return Options(call.args, valued, grammar=call.grammar)
 
 
 def _folders(call: Call, options: Options, command: str) -> list[str]:
@@ -143,9 +149,17 @@ def _yarn_workspaces(call: Call, command: str, rest: list[str]) -> None:
 
 
 def _package_manager(call: Call) -> str | None:
-    machine, options = call.machine, call.options(f"{_VALUED} {_WORKSPACE_OPTIONS.get(call.name, '')}")
+    machine, options = call.machine, _options(call)
     command, rest = _command(call, options)
     request = _request(call, options, command, rest)
+
+    # In the shell's own folder, the program's spec has already run a binary that is named directly.
+    by_spec = machine.cwd if command != "run" and (call.name != "bun" or command == "exec") else None
+
+    def run_in_package() -> None:
+        has_script = request.goals and running.run_nearest(call, PACKAGE, request.goals)
+        if not has_script and machine.cwd != by_spec:
+            call.run(request.program)
 
     def run() -> None:
         if command == "create":
@@ -153,7 +167,7 @@ def _package_manager(call: Call) -> str | None:
         elif call.name == "yarn" and command in ("workspace", "workspaces"):
             _yarn_workspaces(call, command, rest)
         elif request.goals or request.program:
-            workspaces.in_each(machine, _folders(call, options, command), lambda: _run_here(call, request))
+            workspaces.in_each(machine, _folders(call, options, command), run_in_package)
 
     if options.operands or not options.has("-v", "-h", "--version", "--help"):
         scripts.in_each_folder(machine, options.values(*_FOLDER_OPTIONS)[-1:], run)

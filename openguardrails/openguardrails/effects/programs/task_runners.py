@@ -3,9 +3,13 @@
 import shlex
 
 from openguardrails.effects import scripts
+from openguardrails.effects.programs import subcommands
+from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.programs.interpreters import interpret
+from openguardrails.effects.programs.rules import is_rehearsal
 from openguardrails.effects.shell.call import Call
+from openguardrails.effects.specs.line import Line
 from openguardrails.effects.tasks import manifests, python_projects, running
 from openguardrails.effects.tasks.justfile import JUSTFILE
 from openguardrails.effects.tasks.running import Format, Goal
@@ -35,8 +39,21 @@ def _run(call: Call, form: Format, goals: list[Goal], *, file: str = "", folder:
     return bool(goals) and running.run_nearest(call, form, goals, [folder] if folder else [])
 
 
+def judge_by_words(call: Call) -> str:
+    """A task may not be ours to read, so a word such as `destroy` counts as it does for an unknown program."""
+    line = Line(call.args, call.grammar)
+    if subcommands.destroys(call.name, line, "", is_own=False) and not is_rehearsal(call, line):
+        call.machine.emit("destroy")
+    return unknown_program(call)
+
+
 @handles("just")
-def _just(call: Call) -> None:
+def _just(call: Call) -> str:
+    _run_recipes(call)
+    return judge_by_words(call)
+
+
+def _run_recipes(call: Call) -> None:
     options = call.options(stop_at_operand=True)
     if options.asks_for_help or any(name in _JUST_ONLY_SHOWS.split() for name, _ in options.given):
         return
@@ -90,10 +107,11 @@ def _deno(call: Call) -> str | None:
 
 
 @handles("poe poethepoet")
-def _poe(call: Call) -> None:
+def _poe(call: Call) -> str:
     options = call.options(stop_at_operand=True)
     if not options.has("-d", "--dry-run", "-h", "--help"):
         _run(call, python_projects.POE, _goal(options.operands), folder=options.value("-C", "--directory"))
+    return judge_by_words(call)
 
 
 @handles("pdm hatch pipenv")

@@ -25,6 +25,7 @@ _PARAMETER = re.compile(rf"([+*]?)\$?({_NAME})(?: *= *({_QUOTED}|{_GROUP}|{_NAME
 _DEPENDENCY = re.compile(rf"\( *([\w:-]+)((?:{_QUOTED}|[^()'\"`]|\([^()]*+\))*+)\)|([\w:-]+)", re.DOTALL)
 _TERM = re.compile(rf"({_QUOTED})|({_NAME})(\([^()]*+\))?|(\S)", re.DOTALL)
 _INTERPOLATION = re.compile(r"\{\{\{\{|\{\{((?:[^{}]|\{[^{}]*+\})*+)\}\}")
+_CONTINUES = ("}", ")", "]", "else")  # an expression of several lines
 _PROJECT_FOLDERS = ("justfile_dir", "source_dir", "invocation_dir")
 
 
@@ -56,7 +57,7 @@ def _parse(text: str) -> Table:
             variants = found["recipes"].setdefault(recipe[1], [])  # one for each operating system
             variants.append(Recipe(_PARAMETER.findall(recipe[2]), recipe[3], body, attributes))
             attributes = ""
-        elif head and not head.startswith(("set ", "unexport ")):
+        elif head and not head.startswith(("set ", "unexport ", *_CONTINUES)):
             raise ValueError("not a recipe or a setting")
     return found
 
