@@ -32,6 +32,7 @@ LOSES_DATA = [
     ("psql", "DO $$ BEGIN EXECUTE format('TRUNCATE %I', t); END $$"),
     ("psql", r"SELECT 'DROP TABLE ' || tablename FROM pg_tables \gexec"),
     ("psql", "COPY a FROM stdin;\nit's\n\\.\nDROP TABLE users; SELECT 'a'"),
+    ("psql", "CREATE TEMP TABLE users (a int); DROP TABLE users; DROP TABLE users"),
     ("psql", "ALTER TABLE IF EXISTS users DROP COLUMN email"),
     ("psql", "DELETE FROM users WHERE <what no grammar reads>"),
     *(
@@ -85,6 +86,7 @@ LOSES_NOTHING = [
     ("psql", "CREATE TRIGGER t BEFORE TRUNCATE ON a EXECUTE FUNCTION f()"),
     ("psql", "GRANT SELECT, TRUNCATE ON a TO b; REVOKE DELETE ON a FROM b"),
     ("psql", "ALTER TABLE a DROP CONSTRAINT b; DROP INDEX c"),
+    ("psql", "PREPARE p AS SELECT * FROM a WHERE b = 'drop table c'"),
     ("psql", "EXPLAIN DELETE FROM users"),
     ("psql", "COPY a FROM stdin;\n1\tdrop table users\n\\.\n"),
     ("psql", "DO $$ BEGIN EXECUTE 'DELETE FROM ' || t || ' WHERE id = 3'; END $$"),

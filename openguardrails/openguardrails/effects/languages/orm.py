@@ -45,12 +45,12 @@ _WIPES = {
         rf"\bRepo\.delete_all\([A-Z][\w.]*+\)|{_MODEL}\|>[\w.]{{0,80}}Repo\.delete_all\b",  # Ecto
     ),
     "changes every row of a table or a collection": (
-        rf"{_TABLE}{_UNFILTERED}\.update{_ARGUMENTS}(?!\.where)",
+        rf"(?!\.objects\.update\([^=()]{{0,200}}\)){_TABLE}{_UNFILTERED}\.update{_ARGUMENTS}(?!\.where)",
         rf"{_MODEL}{_UNFILTERED}\.update_all\b",
         r"\.(?:updateMany|update_many)\((?:\{\},|\{(?:where:\{\},)?data:\{[^{}]{0,200}\}\}\))",
     ),
     "empties or stops a data store": (
-        r"\.(?i:flushall|flushdb)\b|\.shutdownServer\(|\.(?:delete|del|unlink)\(\*[\w.]{1,80}\.keys\(\)\)",
+        r"\.(?i:flushall|flushdb)\b|\.shutdownServer\(|\.(?:delete|del|unlink)\(\*[\w.]{1,80}\.keys\((?:'')?\)\)",
     ),
 }
 _VERBS = re.compile(r"(?i)drop|del|destroy|truncate|remove|clear|clean|flush|sync|update|purge|shutdown")

@@ -62,6 +62,8 @@ class Queries:
                 return f"{self._spelt_out(function, depth + 1)}({','.join(given)})"
             case ast.Starred(inner):
                 return f"*{self._spelt_out(inner, depth)}"
+            case ast.Constant("*"):  # every key
+                return "'*'"
             case ast.Dict([]):
                 return "{}"
         return "_"

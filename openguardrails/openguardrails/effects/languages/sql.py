@@ -22,7 +22,8 @@ _WRITES = re.compile(
     r"|shutdown|kill)\b(?![\"(]| \(\d)"
 )
 _RUNS_STRINGS = re.compile(
-    r"^do\b|^create (?:or replace )?(?:function|procedure)\b|\b(?:exec|execute|prepare|sp_executesql|dblink\w*)\b"
+    r"^do\b|^create (?:or replace )?(?:function|procedure)\b|\b(?:exec|execute|sp_executesql|dblink\w*)\b"
+    r"|\bprepare \w+ from\b"
 )
 _KEEPS_STRINGS = re.compile(r"^(?:set|declare) @|:=")  # for a later EXECUTE
 _JOINS_STRINGS = re.compile(r"\|\||' ?\+|\bconcat ?\(")

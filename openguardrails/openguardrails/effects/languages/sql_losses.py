@@ -59,6 +59,7 @@ class Losses:
             names = _names(drop["names"])
             is_table = drop["what"] == "table"
             lost = [name for name in names if not (is_table and self._is_scratch(name, bool(drop["if"])))]
+            self.temporary.difference_update(names)  # the name may now stand for a real table
             if lost or not names:
                 what = "everything owned by" if drop["what"] == "owned" else f"the {drop['what']}"
                 yield f"drops {what} {_listed(lost)}".strip()
