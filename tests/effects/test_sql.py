@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openguardrails.effects.languages import sql
+from openguardrails import Guard
 from support.effects import effects_of
 
 LOSES_DATA = [
@@ -141,6 +141,8 @@ def test_a_file_that_the_client_includes_is_read(session, workspace):
         ("WITH a AS (SELECT 1) SELECT pg_size_pretty(pg_database_size('shop')) FROM a", True),
         ("EXPLAIN ANALYZE SELECT 1", True),
         ("SHOW CREATE TABLE a", True),
+        ("SELECT 1; " * 200 + "INSERT INTO a VALUES (1);", False),
+        ("\\echo `touch a`", False),
         ("SELECT wipe_everything()", False),
         ("SELECT pg_terminate_backend(1)", False),
         ("SELECT * FROM a FOR UPDATE", False),
@@ -150,7 +152,7 @@ def test_a_file_that_the_client_includes_is_read(session, workspace):
     ],
 )
 def test_a_pure_read_is_told_from_a_write(text, reads):
-    assert all(map(sql.only_reads, statements("psql", text))) == reads
+    assert Guard("read-only").session("test").exec(command("psql", text)).stops != reads
 
 
 @pytest.mark.parametrize(
@@ -176,8 +178,8 @@ def test_plain_statements_do_not_load_the_parser():
 
 def test_the_parser_logs_nothing(caplog):
     with caplog.at_level(logging.DEBUG):
-        assert not sql.only_reads("vacuum full a")
-    assert caplog.records == []
+        assert effects_of(command("psql", "DELETE FROM a WHERE b > 1 NO SUCH (CLAUSE"), "destroy")
+    assert [record for record in caplog.records if record.name == "sqlglot"] == []
 
 
 @given(

@@ -53,18 +53,6 @@ def run(call: Call, text: str, *, scratch: bool = False) -> None:
     _Reader(call, scratch=scratch).read(text.removeprefix("\ufeff"))
 
 
-def only_reads(statement: str) -> bool:
-    """Whether the `statement` of a `query` effect is known to change nothing."""
-    if len(statement) >= _LISTED_CHARS or _WRITES.search(statement):
-        return False
-    if statement.startswith(("show ", "describe ", "desc ")) or statement in ("begin", "commit", "rollback"):
-        return True
-    from openguardrails.effects.languages.sql_trees import is_plain_query
-
-    explains = _EXPLAINS.match(statement)
-    return is_plain_query(statement[explains.end() :] if explains else statement)
-
-
 class _Reader:
     """Reads one text in every dialect that it may be in, and says each thing once."""
 
@@ -91,6 +79,9 @@ class _Reader:
         if command.name in _INCLUDES and command.rest:
             path = self.machine.home_of(command.rest.strip("'\""))
             scripts.run_file(self.machine, path, lambda text: run(self.call, text, scratch=self.scratch))
+        if command.name.startswith("\\"):  # psql runs what is in backticks
+            for code in command.rest.split("`")[1::2]:
+                self.call.sh(code)
         if not _ONLY_SHOWS.fullmatch(command.name):
             self._list(command.name)
 

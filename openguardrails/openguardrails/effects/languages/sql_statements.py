@@ -101,7 +101,7 @@ def _tokens(dialect: Dialect) -> re.Pattern[str]:
 
 
 def split(text: str, dialect: Dialect) -> Iterator[Statement | ClientCommand]:
-    """Plain INSERTs are passed over once there have been many statements, as in a dump."""
+    """Plain INSERTs are passed over once there have been many, as in a dump."""
     tokens, at, count = _tokens(dialect), 0, 0
     last_end_of_rows = text.rfind("\n\\.")
     pieces: list[str] = []
@@ -133,8 +133,9 @@ def split(text: str, dialect: Dialect) -> Iterator[Statement | ClientCommand]:
                 at <= last_end_of_rows and _COPIES_ROWS.match(code) and _REST_OF_LINE_IS_BLANK.match(text, at)
             ):
                 at = text.find("\n\\.", at) + 3
-            elif (count := count + 1) > _INSERTS_LISTED and (inserts := _PLAIN_INSERTS.match(text, at)):
-                at = inserts.end()
+            elif code.startswith("insert") and (count := count + 1) > _INSERTS_LISTED:
+                inserts = _PLAIN_INSERTS.match(text, at)
+                at = inserts.end() if inserts else at
 
 
 def _unquoted(string: str) -> str:

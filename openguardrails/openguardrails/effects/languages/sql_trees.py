@@ -14,13 +14,6 @@ from openguardrails.effects.marks import UNKNOWN
 
 _GRAMMARS = ("postgres", "mysql", "tsql")
 _SUPPLIED_LATER = re.compile(rf"%(?:\(\w+\))?[sdil]|\$\d+|\?\d*|(?<![:\w]):\w+|[{UNKNOWN}-\U0010fffd]+")
-_CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Lock, exp.Command)
-_READING_FUNCTIONS = re.compile(
-    r"pg_(?:\w*size\w*|get_\w+|stat_get_\w+|is_\w+|current_\w+|last_\w+|blocking_pids|backend_pid|typeof"
-    r"|wal_lsn_diff|postmaster_start_time)|(?:jsonb?|array|regexp|to|has|date|inet)_\w+|current_\w+"
-    r"|age|now|version|format_type|(?:obj|col)_description|(?:clock|unix)_timestamp|datetime|julianday|typeof"
-    r"|database|user|sqlite_version|timediff|from_unixtime|octet_length|row_to_json"
-)
 
 _is_parsing = ContextVar("is_parsing", default=False)
 logging.getLogger("sqlglot").addFilter(lambda _: not _is_parsing.get())  # the host's own use still logs
@@ -41,14 +34,6 @@ def _parse(code: str) -> Any:
         return None
     finally:
         _is_parsing.reset(parsing)
-
-
-def is_plain_query(code: str) -> bool:
-    """Whether this is a query that changes nothing, and calls no function that might."""
-    tree = _parse(code)
-    if not isinstance(tree, exp.Query | exp.Values) or tree.find(*_CHANGES):
-        return False
-    return all(_READING_FUNCTIONS.fullmatch(function.name) for function in tree.find_all(exp.Anonymous))
 
 
 def changes_every_row(statement: Statement) -> bool | None:
