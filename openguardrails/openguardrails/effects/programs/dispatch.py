@@ -73,8 +73,9 @@ def _run_as_shipped(call: Call, added: specs.Spec | None, *, is_own: bool) -> st
     call.grammar = spec.grammar
     handler = HANDLERS.get(call.name) or (interpreters.interpret if spec.inline_code else None)
     is_described = bool(handler or spec.rules or spec.is_silent)
-    verbs = spec.verbs or (added.verbs if added and not is_described else "")
-    output, is_followed = "", spec.is_silent
+    best = added if added and not (is_described or spec.verbs) else spec  # it may only replace our guesses
+    verbs = best.verbs
+    output, is_followed = "", best.is_silent
     if spec.rules or verbs or not is_described:
         line = Line(call.args, spec.grammar)
         start = len(call.machine.effects)
@@ -84,7 +85,7 @@ def _run_as_shipped(call: Call, added: specs.Spec | None, *, is_own: bool) -> st
     if handler:
         printed = run_handler(handler, call)
         return output + (printed if printed is not None else "" if is_followed else call.inputs())
-    if spec.is_silent:
+    if best.is_silent:
         return output + UNKNOWN
     return output if is_followed else output + files.unknown_program(call)
 

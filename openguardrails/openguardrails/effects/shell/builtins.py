@@ -182,9 +182,11 @@ def _unalias(call: Call) -> None:
 
 
 def _command(call: Call) -> str:
-    options = call.options("-a", stop_at_operand=True)
+    options = call.options("-a !-c !-l !-p", stop_at_operand=True)
     if options.has("-v", "-V") or not options.operands:
         return (options.operands or [""])[0]
+    if options.doubts:  # its spec reads an unknown option both ways
+        return call.run([call.name, *call.args])
     with call.machine.nested():
         builtin = _BUILTINS.get(options.operands[0])
         output = (
