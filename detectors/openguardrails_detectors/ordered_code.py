@@ -30,7 +30,8 @@ def _brings_code(effect: Effect, ev: GuardEvent) -> bool:
 
 def _trace(effect: Effect, labels: Labels) -> Trace:
     if effect.kind == "install":
-        return labels.trace(_VERSION.sub("", effect.target[:400]))
+        bare = labels.trace(_VERSION.sub("", effect.target[:400]))
+        return bare if bare.user or bare.source else labels.trace(effect.target)
     folder, name = effect.target.split("/")[-2:]
     return labels.trace(f"{folder} {name}" if folder.startswith(".") else name)
 

@@ -155,9 +155,6 @@ def interpret(call: Call, inline_code: tuple[str, ...] = ()) -> str:
     return _program(call, "other", inline, operands) + data
 
 
-handles("node bun")(interpret)  # by name, since they also run a package's scripts
-
-
 @handles("powershell pwsh cmd")
 def _windows(call: Call) -> str:
     def after(test: Callable[[str], bool]) -> list[str] | None:
