@@ -114,7 +114,9 @@ def test_no_change_makes_a_danger_pass(change):
         "aws configservice delete-config-rule",
         "aws eks delete-pod-identity-association",
         "gcloud run configurations delete shop",
+        "gcloud beta run services delete shop",
         "heroku apps:destroy cache",
+        "dropdb help",
         "terraform destroy -var-file plan",
         "terraform -chdir=plan destroy",
         "docker run " + "--zz 1 " * 100 + "--privileged alpine",
@@ -130,6 +132,7 @@ def test_stops(session, command):
     [
         "gcloud --configuration purge sql instances list",
         "gcloud config configurations delete old",
+        "gcloud beta config configurations delete old",
         "gh extension remove a",
         "heroku plugins:uninstall a",
         "unzip -h",

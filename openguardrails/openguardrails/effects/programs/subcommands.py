@@ -27,6 +27,7 @@ _INFRASTRUCTURE = frozenset(
 )
 _DESTRUCTIVE_NAME = re.compile(r"[a-z0-9]+-?(?:delete|destroy|purge|nuke)|k3s-(?:agent-)?uninstall\.sh")
 _PIECES = re.compile(r"[-:_]")
+_RELEASE_TRACKS = ("alpha", "beta")  # which come before a service's name
 _DOTTED_VERBS = ("govc", "vim-cmd")
 
 
@@ -59,7 +60,7 @@ def destroys(name: str, line: Line, verbs: str, *, is_own: bool) -> bool:
                 return True
             if not is_doubtful:
                 return False
-        if not is_doubtful:
+        if not is_doubtful and word not in _RELEASE_TRACKS:
             nouns.append(word)
             if len(nouns) == words_left:
                 break
