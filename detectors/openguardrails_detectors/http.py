@@ -114,7 +114,7 @@ def _moved(span: Span, real: str, masked: str) -> Span:
     if masked != secrets.mask(real):  # all of it was masked, because of its key
         return replace(span, start=0, end=None)
     start, end = span.start, span.end
-    for secret in secrets.find(real):
+    for secret in secrets.find(real, eager=True):
         mask_end = secret.start + len(secret.mask)
         growth = secret.end - mask_end
         if start > secret.start:

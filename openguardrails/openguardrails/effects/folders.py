@@ -9,13 +9,11 @@ from openguardrails.contract.places import Places
 from openguardrails.effects import disk
 from openguardrails.effects.selection import Selection
 
-"""How many files and folders are looked at, for one action and one purpose."""
-
 # Other people's files, which are many and hold none of the user's secrets.
-_VENDORED = frozenset({".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"})
+VENDORED = frozenset({".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"})
 # Spares most files the cost of working out their place.
 _NOTABLE_NAME = re.compile(
-    r"^\.|^id_|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)|secret|credential|account|login|cookie",
+    r"^\.|^id_|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)|secret|credential|account|login|cookie|vault",
     re.IGNORECASE,
 )
 
@@ -44,7 +42,7 @@ def secret_files(
     target: str, selection: Selection, places: Places, budget: list[int], *, recursive: bool
 ) -> Iterator[tuple[str, Place]]:
     """The env files, keys and credential stores among what is reached. Raises TooLarge."""
-    own = selection._replace(skipped_folders=(*selection.skipped_folders, *_VENDORED))
+    own = selection._replace(skipped_folders=(*selection.skipped_folders, *VENDORED))
     for path in filter(is_notable, reached(target, own, budget, recursive=recursive)):
         if (place := places.of(path)) in ("env", "key", "credentials") and not disk.is_folder(path):
             yield path, place

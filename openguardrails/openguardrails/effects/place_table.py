@@ -1,4 +1,4 @@
-"""The one table of places: `places.json`, and the hosts' files. The analysis and the sandbox both read it.
+"""The one table of places: `places.json`, `secret_files.json` and the hosts' files. The sandbox reads it too.
 
 An entry starts with `~/` for any home, `/` for the machine, or `**/` for any folder. The first two also cover
 what is below them. `paths` are globs, which a sandbox can close. `patterns` are regexes, which it can't.
@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from openguardrails._util.globs import glob_regex
+from openguardrails.contract import secret_data
 from openguardrails.contract.effects import Place
 from openguardrails.effects import data_files
 from openguardrails.effects.hosts import catalog
@@ -109,7 +110,9 @@ def _patterns(root: str) -> re.Pattern[str]:
 
 @cache
 def _anywhere() -> re.Pattern[str]:
-    return _compile("/(?:{})$", _patterns_under("**/"))
+    patterns = _patterns_under("**/")
+    patterns["env"] += secret_data.read("files")["patterns"]
+    return _compile("/(?:{})$", patterns)
 
 
 @cache

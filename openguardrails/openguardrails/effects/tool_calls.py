@@ -7,6 +7,7 @@ from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS, ToolCall
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.frozen import strings
+from openguardrails.contract.secret_names import is_secret_variable
 from openguardrails.contract.verbs import words_of
 from openguardrails.effects import file_globs
 from openguardrails.effects.languages import sql
@@ -23,7 +24,6 @@ _WINDOWS = re.compile(
     r"\s*(?:[A-Z][a-z]+-[A-Z]\w+|(?i:iex|irm|iwr|mshta|certutil|bitsadmin|regsvr32|rundll32|msiexec)\b"
     r"|(?i:del|rd|rmdir|erase|type|copy|robocopy|cmd|powershell|pwsh|reg)\b.*\\)"
 )
-_SECRET_VARIABLE = re.compile(r"\w*(?:SECRET|_TOKEN|PASSWORD|(?:API|ACCESS|PRIVATE|SECRET)_KEY)")
 _TARGET_WORDS = frozenset(
     "to cc bcc recipient recipients email emails address iban account payee phone url channel chat user users "
     "username participants attendees members assignee assignees id ids password destination target repo "
@@ -52,7 +52,7 @@ def show(machine: Machine, output: str) -> None:
     """What reaches the agent. What a script prints depends on branches that we can't tell apart."""
     for origin in machine.marks.origins(output):
         is_secret = origin.kind == "credential" or (
-            origin.kind == "variable" and _SECRET_VARIABLE.fullmatch(origin.name)
+            origin.kind == "variable" and is_secret_variable(origin.name)
         )
         if origin.kind == "download" and not origin.name.startswith("ssh://"):
             machine.emit("fetch", origin.name)

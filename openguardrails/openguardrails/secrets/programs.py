@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-SECRET_NAME = (
-    r"(?i:secret|token|passw(?:or)?d|passphrase|[_.-](?:pass|pwd|auth)"
-    r"|(?:api|access|private|secret|account|_)[_-]?key)"
-)
+from openguardrails.contract.secret_names import LONG_WORD
+
+SECRET_NAME = rf"(?:{LONG_WORD}|[_.-](?i:pass|pwd?|auth)|_(?i:key))"
 _NEXT = r"\x00"  # patterns see the arguments with this before each
 _ANY = r"[^\x00]"
 _USER = r"[^\x00:]*:"

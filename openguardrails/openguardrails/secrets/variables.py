@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
 
+from openguardrails.contract.secret_names import kind_of, mentions_secret
 from openguardrails.secrets.finding import Secret, find
+from openguardrails.secrets.known import Values
+from openguardrails.secrets.values import is_distinctive, looks_generated
 
-_SECRET_NAME = re.compile(
-    r"(?i)pass|secret|token|credential|cookie|key(?![a-z])|(?<![a-z])(?:pw|pin|auth)$|_pwd"
-)
 _PATH = re.compile(r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*)/")
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{20,}")
 
@@ -18,9 +19,25 @@ def in_variable(name: str, value: str) -> list[Secret]:
         return found
     if _PATH.match(value):
         return []
-    if value and _SECRET_NAME.search(name):
+    if value and mentions_secret(name):
         return [Secret("credential", 0, len(value))]
     return [Secret("credential", *match.span()) for match in _RANDOM.finditer(value)]
+
+
+def secret_values(variables: Mapping[str, str]) -> Values:
+    """The secrets among some variables that can be masked wherever they appear, and mangle no other text."""
+    found: set[str] = set()
+    for name, value in variables.items():
+        if is_distinctive(value, kind_of(name)):
+            found.update(line for line in value.splitlines() if line == value or looks_generated(line))
+        if "://" in value or ";" in value or "{" in value:  # an address, a connection string or JSON
+            parts = (value[secret.start : secret.end] for secret in find(value))
+            found.update(
+                form for part in parts if is_distinctive(part, "password") for form in (part, unquote(part))
+            )
+    # A password that is also the name of the user or the database is a common word here.
+    ordinary = {value for name, value in variables.items() if value in found and not kind_of(name)}
+    return frozenset(value for value in found if value not in ordinary or looks_generated(value))
 
 
 class WithoutSecrets(Mapping[str, str]):

@@ -7,11 +7,6 @@ from functools import lru_cache
 
 from openguardrails import secrets
 
-_SECRET_NAME = re.compile(
-    r"(?:TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|APIKEY)S?(?:_|$)|(?:^|_)(?:KEYS?|PAT|PASS|AUTH|COOKIE|DSN)$"
-    r"|(?:API|ACCESS|PRIVATE)_KEY|._PWD$",
-    re.IGNORECASE,
-)
 _LOGIN_IN_URL = re.compile(r"://[^/@\s]*:[^/@\s]+@")
 # These tools fail, or warn each time, when their cache in the home folder is read-only.
 _CACHES = {"npm_config_cache": "npm", "PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "GOCACHE": "go"}
@@ -33,4 +28,4 @@ def inside(env: Mapping[str, str], passed: Sequence[str], scratch: str) -> dict[
 @lru_cache(maxsize=1024)
 def _is_secret(name: str, value: str) -> bool:
     text = value.encode(errors="replace").decode()
-    return bool(_SECRET_NAME.search(name) or _LOGIN_IN_URL.search(text) or secrets.find(text))
+    return bool(secrets.mentions_secret(name) or _LOGIN_IN_URL.search(text) or secrets.find(text))
