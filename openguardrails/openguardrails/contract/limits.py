@@ -18,6 +18,7 @@ SCRIPT_BYTES = 2 * MB
 SCRIPT_FILES = 200
 GLOB_ENTRIES = 50_000
 SEARCHED_FILES = 200
+GIT_SECONDS = 5.0  # for all the questions to one repository
 
 # How much of a project's own code is read, and of its folders looked through
 # One share of the allowance, for a whole action.

@@ -1,0 +1,126 @@
+"""Ask git a question, without running anything that a repository or the environment configures.
+
+A repository may come from a stranger, and even `git status` starts the monitor and the filters that its
+configuration names. Here those are switched off, nothing is fetched, and no lock is taken.
+"""
+
+import os
+import shutil
+import time
+
+from openguardrails._util.globs import within
+from openguardrails.contract import limits
+from openguardrails.contract.errors import OGRError
+
+_SETTINGS = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    "core.alternateRefsCommand=true",
+    "diff.autoRefreshIndex=false",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+    "status.submoduleSummary=false",
+    "color.ui=never",
+)
+_INHERITED = ("HOME", "XDG_CONFIG_HOME", "SYSTEMROOT")  # the user's own settings say what is ignored
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "",  # for a git that is too old to know the previous one
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_TRACE2": "0",
+    "GIT_TRACE2_EVENT": "0",
+    "GIT_TRACE2_PERF": "0",
+    "LC_ALL": "C",
+}
+# A submodule has a configuration of its own, so git must not look inside one.
+_PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
+_QUESTIONS = {
+    "status": ("--ignore-submodules=dirty",),
+    **dict.fromkeys(("diff", "diff-files", "diff-index", "diff-tree", "log"), _PLAIN_DIFF),
+    **dict.fromkeys(("cat-file", "check-ignore", "cherry", "for-each-ref", "ls-files", "ls-tree"), ()),
+    **dict.fromkeys(("merge-base", "patch-id", "rev-list", "rev-parse"), ()),
+}
+_READ_WORKING_FILES = ("status", "diff", "diff-files", "diff-index", "ls-files")
+
+
+class GitCannotAnswer(OGRError):
+    """There is no git or no repository, or git failed or took too long. Assume the worst."""
+
+
+def repository_of(path: str) -> str | None:
+    """The top folder of the working tree that holds an absolute path."""
+    while path:
+        if os.path.lexists(f"{path}/.git"):
+            return path
+        path = path.rpartition("/")[0]
+    return None
+
+
+class GitReader:
+    """The repository that holds a folder. All the questions to one reader share a deadline."""
+
+    def __init__(self, folder: str, seconds: float = limits.GIT_SECONDS) -> None:
+        root = repository_of(os.path.realpath(folder))
+        if root is None:
+            raise GitCannotAnswer(f"{folder} is not in a git repository")
+        self.root = root
+        self._deadline = time.monotonic() + seconds
+        self._filters_off: list[str] | None = None
+
+    def ask(self, verb: str, *args: str, stdin: str = "", also_ok: int = 0) -> str:
+        """What `git VERB ARGS` prints in the top folder. Raises GitCannotAnswer.
+
+        `also_ok` is an exit status that is an answer too, such as the 1 of `check-ignore`.
+        """
+        if verb not in _QUESTIONS:
+            raise ValueError(f"`git {verb}` is not known to only read")
+        settings = self._without_filters() if verb in _READ_WORKING_FILES else []
+        return self._run(settings, [verb, *_QUESTIONS[verb], *args], stdin, also_ok)
+
+    def settings(self, pattern: str) -> list[tuple[str, str]]:
+        """The configuration's keys that match a regex, each with its value."""
+        found = self._run([], ["config", "-z", "--get-regexp", pattern], "", also_ok=1)
+        return [entry.partition("\n")[::2] for entry in found.split("\0") if entry]
+
+    def _without_filters(self) -> list[str]:
+        if self._filters_off is None:
+            drivers = {key.rpartition(".")[0] for key, _ in self.settings(r"^filter\.")}
+            if any("=" in driver for driver in drivers):
+                raise GitCannotAnswer(f"a filter in {self.root} can't be switched off")
+            keys = "clean=", "smudge=", "process=", "required=false"
+            self._filters_off = [f"{driver}.{key}" for driver in drivers for key in keys]
+        return self._filters_off
+
+    def _run(self, settings: list[str], words: list[str], stdin: str, also_ok: int) -> str:
+        import subprocess  # most actions never need it
+
+        options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
+        where = f"--git-dir={self.root}/.git", f"--work-tree={self.root}"
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        try:
+            done = subprocess.run(
+                [self._program(), "--no-pager", *where, *options, *words],
+                input=os.fsencode(stdin),
+                capture_output=True,
+                cwd=self.root,
+                env=inherited | _VARIABLES | {"PATH": os.defpath},
+                timeout=max(self._deadline - time.monotonic(), 0),
+            )
+        except subprocess.TimeoutExpired:
+            raise GitCannotAnswer(f"git took too long in {self.root}") from None
+        except (OSError, ValueError) as error:
+            raise GitCannotAnswer(f"git can't be started: {error}") from None
+        if done.returncode not in (0, also_ok):
+            complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise GitCannotAnswer(f"`git {words[0]}` failed in {self.root}: {complaint}")
+        return os.fsdecode(done.stdout)
+
+    def _program(self) -> str:
+        """The installed git, and never one that the repository brings along."""
+        folders = [path for path in os.get_exec_path() if os.path.isabs(path) and not within(path, self.root)]
+        program = shutil.which("git", path=os.pathsep.join([*folders, os.defpath]))
+        if program is None:
+            raise GitCannotAnswer("git is not installed")
+        return program
