@@ -34,7 +34,9 @@ from openguardrails.contract.verdicts import (
     strictest,
 )
 from openguardrails.effects import disk, folders
+from openguardrails.effects.git_reader import GitCannotAnswer, GitReader
 from openguardrails.effects.hosts.catalog import host_masks, hosts_with_a_model
+from openguardrails.effects.losses import losses_of
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
@@ -59,6 +61,8 @@ __all__ = [
     "Effect",
     "Family",
     "Finding",
+    "GitCannotAnswer",
+    "GitReader",
     "Labels",
     "Origin",
     "Places",
@@ -78,6 +82,7 @@ __all__ = [
     "is_glob",
     "limits",
     "literal_start",
+    "losses_of",
     "matches",
     "names_an_act",
     "printable",
