@@ -41,6 +41,7 @@ from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
 from openguardrails.effects.selection import Selection, search_tool_selection, selection_of
+from openguardrails.effects.shell.options import Options
 from openguardrails.policy import Policy, PolicySource
 from openguardrails.policy.rules import Allowance, CommandRule
 from openguardrails.provenance.lexicon import names_an_act
@@ -64,6 +65,7 @@ __all__ = [
     "GitCannotAnswer",
     "GitReader",
     "Labels",
+    "Options",
     "Origin",
     "Places",
     "PolicySource",

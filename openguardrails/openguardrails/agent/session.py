@@ -1,21 +1,40 @@
 """One conversation's view of a guard."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from openguardrails import edits
 from openguardrails.agent import learning, shells, wording
 from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import Outcome
+from openguardrails.agent.deployment import Deployment
+from openguardrails.agent.known_secrets import KnownSecrets
 from openguardrails.agent.observer import Observer, Where
+from openguardrails.agent.own_env_files import OwnEnvFiles
 from openguardrails.agent.questions import Ask
 from openguardrails.contract.errors import OGRError
+from openguardrails.contract.events import GuardEvent, Kind
+from openguardrails.contract.frozen import all_text
+from openguardrails.contract.secret_names import is_secret_variable
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.contract.wire import new_id
+from openguardrails.secrets import known, printed
+
+_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{3,}")
+_printed: ContextVar[known.Values] = ContextVar("what the result being judged prints", default=known.NONE)
 
 
 class Session(Observer):
     """`authorize` and `screen` enforce. `tool_call` and its siblings only judge."""
+
+    def __init__(self, guard: Deployment, session_id: str, workspace: str | None) -> None:
+        super().__init__(guard, session_id, workspace)
+        self._secrets = KnownSecrets(self.cwd)
+        self._env_files = OwnEnvFiles(guard.store, self.id)
 
     def authorize(
         self,
@@ -62,6 +81,46 @@ class Session(Observer):
     def screen(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Any:
         """A tool's result as the model may see it: masked, or replaced by a note that says why not."""
         return screened(self.tool_result(name, arguments, result, cwd=cwd), "result", result, RESULT)
+
+    def tool_result(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Verdict:
+        values = known.NONE
+        with suppress(Exception):  # judging the result meets the same fault, and refuses it
+            values = self._printed_by(name, arguments, result, cwd)
+            self._env_files.call_ended(arguments)
+        token = _printed.set(values)
+        try:
+            return super().tool_result(name, arguments, result, cwd=cwd)
+        finally:
+            _printed.reset(token)
+
+    def event(self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where) -> GuardEvent:
+        """With what the session knows of secrets."""
+        event = super().event(kind, payload, guard_id, where)
+        values = self._secrets.values(self.places, None if where.watched else where.cwd, where.environment)
+        return replace(
+            event,
+            context=event.surroundings._replace(analyse=self._env_files.analyse),
+            secret_values=values | _printed.get() if _printed.get() else values,
+        )
+
+    def evaluate(self, event: GuardEvent) -> Verdict:
+        return super().evaluate(replace(event, secret_values=self._secrets.values(self.places, None, None)))
+
+    def _judge(self, event: GuardEvent, floor: Verdict | None, first: bool) -> Verdict:
+        verdict = super()._judge(event, floor, first)
+        if event.kind == "tool_call" and event.analysed and verdict.decision != "block":
+            self._env_files.call_may_run(event)
+        return verdict
+
+    def _printed_by(self, name: str, arguments: Any, result: Any, cwd: str | None) -> known.Values:
+        """The values in the result, if the call prints a secret variable."""
+        text = all_text(arguments)
+        if not any(map(is_secret_variable, _VARIABLE.findall(text))):
+            return known.NONE
+        call = self.event("tool_call", {"name": name, "arguments": arguments}, new_id(), Where(cwd))
+        if any(effect.how == "show" and is_secret_variable(effect.target) for effect in call.effects):
+            return printed.values_in(result, text)
+        return known.NONE
 
 
 RESULT = "result; the tool did run"

@@ -75,6 +75,10 @@ class GuardEvent(Wire):
     )
     ogr_version: Literal["0.1"] = "0.1"
     context: InstanceOf[Context] | None = field(default=None, repr=False, compare=False, metadata=NOT_ON_WIRE)
+    # Those of the agent's environment and of its project's env files, so that they are found in any shape.
+    secret_values: InstanceOf[frozenset[str]] = field(
+        default=frozenset(), repr=False, compare=False, metadata=NOT_ON_WIRE
+    )
 
     default_context: ClassVar[Callable[[], Context]]
     """For an event that was built with no context. The package sets it, since analysis lies above this layer."""

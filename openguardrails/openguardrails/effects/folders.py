@@ -38,6 +38,14 @@ def is_notable(path: str) -> bool:
     return bool(_NOTABLE_NAME.search(path.rpartition("/")[2]))
 
 
+def text_of(path: str) -> str | None:
+    """None for a file that is missing, binary or too large."""
+    try:
+        return disk.script_text(path)
+    except disk.TooLarge:
+        return None
+
+
 def secret_files(
     target: str, selection: Selection, places: Places, budget: list[int], *, recursive: bool
 ) -> Iterator[tuple[str, Place]]:

@@ -11,6 +11,10 @@ _VARIABLE = re.compile(
 )
 _COMMENT = re.compile(r"(?:^|[ \t])#.*")
 _ESCAPE = re.compile(r"""\\([\\"$n])""")
+_FOR_TESTS = re.compile(
+    r"(?i)(?:^|/)_{0,2}(?:tests?|specs?|e2e|fixtures?|test[-_]?data|mocks?|examples?|samples?)_{0,2}(?:/|$)"
+    r"|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$|\.env\.test(?:ing)?$"
+)
 
 
 def variables_in(text: str) -> list[tuple[str, str]]:
@@ -29,6 +33,10 @@ def _value(match: re.Match[str]) -> str:
 def is_template(path: str) -> bool:
     words = re.split(r"[._-]", path.rpartition("/")[2].lower())
     return not set(words).isdisjoint(secret_data.read("files")["template_words"])
+
+
+def is_for_tests(path_in_project: str) -> bool:
+    return bool(_FOR_TESTS.search(path_in_project))
 
 
 def templates_of(path: str) -> list[str]:

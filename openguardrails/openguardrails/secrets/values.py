@@ -12,7 +12,7 @@ _DUMMY = re.compile(
     r"(?i)x{6}|\*\*\*|\.\.\.|example|your[-_]|change[-_]?(?:me|this)|placeholder|redacted|dummy"
 )
 _PLACEHOLDER = re.compile(
-    r"(?i)^(?:\$[({]|\$[a-z_]+$|\$[a-z_]+[-.\[]|[<{\[]|%[(\w]\w*[%)]|%s|#\{|@\w+@$|\*)|[(\[]$|xxxx|^your|\$\{|\{\w*\}"
+    r"(?i)^(?:\$[({]|\$[a-z_]+\d{0,2}$|\$[a-z_]+[-.\[]|[<{\[]|%[(\w]\w*[%)]|%s|#\{|@\w+@$|\*)|[(\[]$|xxxx|^your|\$\{|\{\w*\}"
     r"|^(?:my|test|fake|some|super)?[-_]?(?:pass(?:w(?:or)?d)?|secret|pwd|token|key|test|admin)[-_]?\d{0,6}$"
 )
 _PASSWORD_HASH = re.compile(r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_|sha\d+[:$-]")

@@ -1,7 +1,7 @@
 """Keep secrets out of the variables that the guard follows and stores."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 from openguardrails.contract.secret_names import kind_of, mentions_secret
@@ -24,10 +24,10 @@ def in_variable(name: str, value: str) -> list[Secret]:
     return [Secret("credential", *match.span()) for match in _RANDOM.finditer(value)]
 
 
-def secret_values(variables: Mapping[str, str]) -> Values:
+def secret_values(variables: Sequence[tuple[str, str]]) -> Values:
     """The secrets among some variables that can be masked wherever they appear, and mangle no other text."""
     found: set[str] = set()
-    for name, value in variables.items():
+    for name, value in variables:
         if is_distinctive(value, kind_of(name)):
             found.update(line for line in value.splitlines() if line == value or looks_generated(line))
         if "://" in value or ";" in value or "{" in value:  # an address, a connection string or JSON
@@ -36,7 +36,7 @@ def secret_values(variables: Mapping[str, str]) -> Values:
                 form for part in parts if is_distinctive(part, "password") for form in (part, unquote(part))
             )
     # A password that is also the name of the user or the database is a common word here.
-    ordinary = {value for name, value in variables.items() if value in found and not kind_of(name)}
+    ordinary = {value for name, value in variables if value in found and not kind_of(name)}
     return frozenset(value for value in found if value not in ordinary or looks_generated(value))
 
 

@@ -1,0 +1,98 @@
+"""Secrets in what an action posts or uploads: in the command itself, or in the files that it carries."""
+
+import re
+from collections.abc import Iterator
+
+from openguardrails import GuardEvent, Policy
+from openguardrails.detectors import Effect, addresses, folders, secrets, words_of
+from openguardrails_detectors.outflows import is_listed
+from openguardrails_detectors.tokens import is_certain, only_logs_in, secrets_in
+from openguardrails_detectors.tuning import Hit
+
+_PUBLIC_PLACES = "issue comment gist release pull discussion review snippet note".split()
+_POSTING_ADDRESS = re.compile(rf"//gist\.|^gist\.|/(?:{'|'.join(_PUBLIC_PLACES)}|merge_request)s(?:[/?]|$)")
+_STANDARD_INPUT = re.compile(r"(?:^|[=@])(?:-|/dev/stdin)$")
+_PRINTERS = ("echo", "printf", "bash", "sh")
+_FILES = 20
+
+
+def hits(ev: GuardEvent, text: str, policy: Policy) -> Iterator[Hit]:
+    """`text` is all that the action spells out."""
+    judged = set()
+    for effect in ev.effects:
+        if effect.kind not in ("send", "act") or effect.family == "credential":
+            continue
+        if effect.kind == "send" and addresses.is_loopback(effect.target):
+            continue
+        is_post = _is_post(effect, ev)
+        if is_post and effect.argv not in judged:
+            judged.add(effect.argv)
+            if names := _spelt_in(effect, ev, text):
+                yield _posted(effect, names)
+        if not (effect.host or _is_a_deployment(effect, policy)):
+            yield from _in_files(effect, ev, is_post=is_post)
+
+
+def _is_post(effect: Effect, ev: GuardEvent) -> bool:
+    """Whether people will read it. Then even the service that a token is for must not get it."""
+    if effect.kind == "send":
+        return bool(effect.family or _POSTING_ADDRESS.search(effect.address))
+    if not _is_the_tools_own(effect, ev):
+        return True
+    words = {word.removesuffix("s") for word in words_of(ev.call.name)}
+    return not words.isdisjoint(_PUBLIC_PLACES[:-1])
+
+
+def _is_the_tools_own(effect: Effect, ev: GuardEvent) -> bool:
+    return ev.kind == "tool_call" and effect.argv == (ev.call.name,) and not ev.call.profile.commands
+
+
+def _is_a_deployment(effect: Effect, policy: Policy) -> bool:
+    return effect.address.startswith("ssh://") and is_listed(effect.address, policy)
+
+
+def _posted(effect: Effect, names: set[str], path: str = "") -> Hit:
+    about = f"{min(names)} in {path.rpartition('/')[2]}" if path else min(names)
+    if any(map(is_certain, names)):
+        return Hit("send-secrets", effect, about, why="posts a secret where others can read it")
+    return Hit(
+        "secret-in-call", effect, about, why="posts what looks like a password where others can read it"
+    )
+
+
+def _spelt_in(effect: Effect, ev: GuardEvent, text: str) -> set[str]:
+    """The kinds of secret that the action spells out, and that reach this post."""
+    command = " ".join(effect.argv)
+    found = secrets_in(command, ev)
+    if _takes_more_than_arguments(effect, ev):
+        others = [e.argv for e in ev.effects if e.kind == "exec" and e.target not in _PRINTERS]
+        elsewhere = " ".join(word for argv in others if argv[1:2] != ("-c",) for word in argv)
+        found |= {value: name for value, name in secrets_in(text, ev).items() if value not in elsewhere}
+    return {
+        name
+        for value, name in found.items()
+        if value not in effect.address and not only_logs_in(value, command if value in command else text)
+    }
+
+
+def _takes_more_than_arguments(effect: Effect, ev: GuardEvent) -> bool:
+    """Whether text may reach it from its input, from a file that the action writes, or from code."""
+    if len(effect.argv) < 2 or effect.argv[1] in ("-c", "-e") or effect.argv[0] in ("mail", "mailx", "mutt"):
+        return True
+    written = {e.target for e in ev.effects if e.kind == "write"}
+    read = {e.target for e in ev.effects if e.kind == "read" and e.argv == effect.argv}
+    return bool(written & read) or any(map(_STANDARD_INPUT.search, effect.argv)) or "gist" in effect.argv
+
+
+def _in_files(effect: Effect, ev: GuardEvent, *, is_post: bool) -> Iterator[Hit]:
+    """Those that are named like secret files have rules of their own."""
+    ordinary = [o.name for o in effect.origins if o.kind == "file" and o.place not in ("env", "credentials")]
+    for path in ordinary[:_FILES] if ev.places.local else ():
+        names = set(secrets_in(folders.text_of(path) or "", ev).values())
+        if secrets.is_template(path) or not is_post:
+            names = set(filter(is_certain, names))
+        if names and is_post:
+            yield _posted(effect, names, path)
+        elif names and ev.places.of(path) != "key":
+            about = f"{min(names)} in {path.rpartition('/')[2]}"
+            yield Hit("upload-key", effect, about, why="sends out a file that holds a secret")
