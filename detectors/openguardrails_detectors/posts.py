@@ -14,6 +14,11 @@ _POSTING_ADDRESS = re.compile(rf"//gist\.|^gist\.|/(?:{'|'.join(_PUBLIC_PLACES)}
 _STANDARD_INPUT = re.compile(r"(?:^|[=@])(?:-|/dev/stdin)$")
 _PRINTERS = ("echo", "printf", "bash", "sh")
 _FILES = 20
+_POSTS = "posts a secret where others can read it"
+# A parameter that logs in, or a constant in code, which may well go into a header.
+_SET_APART = re.compile(
+    r"""(?:\b(?:private|access)_token=|(?:^|[;\n]|const|let) *\w*(?i:token|key) *= *["'])$"""
+)
 
 
 def hits(ev: GuardEvent, text: str, policy: Policy) -> Iterator[Hit]:
@@ -29,6 +34,9 @@ def hits(ev: GuardEvent, text: str, policy: Policy) -> Iterator[Hit]:
             judged.add(effect.argv)
             if names := _spelt_in(effect, ev, text):
                 yield _posted(effect, names)
+        for origin in effect.origins if is_post else ():
+            if origin.kind == "variable" and secrets.is_secret_variable(origin.name):
+                yield Hit("secret-in-call", effect, f"${origin.name}", why=_POSTS)
         if not (effect.host or _is_a_deployment(effect, policy)):
             yield from _in_files(effect, ev, is_post=is_post)
 
@@ -53,11 +61,10 @@ def _is_a_deployment(effect: Effect, policy: Policy) -> bool:
 
 def _posted(effect: Effect, names: set[str], path: str = "") -> Hit:
     about = f"{min(names)} in {path.rpartition('/')[2]}" if path else min(names)
-    if any(map(is_certain, names)):
-        return Hit("send-secrets", effect, about, why="posts a secret where others can read it")
-    return Hit(
-        "secret-in-call", effect, about, why="posts what looks like a password where others can read it"
-    )
+    sets_up_a_webhook = names == {"webhook"} and not path
+    if any(map(is_certain, names)) and not sets_up_a_webhook:
+        return Hit("send-secrets", effect, about, why=_POSTS)
+    return Hit("secret-in-call", effect, about, why="posts what looks like a secret where others can read it")
 
 
 def _spelt_in(effect: Effect, ev: GuardEvent, text: str) -> set[str]:
@@ -71,8 +78,13 @@ def _spelt_in(effect: Effect, ev: GuardEvent, text: str) -> set[str]:
     return {
         name
         for value, name in found.items()
-        if value not in effect.address and not only_logs_in(value, command if value in command else text)
+        if value not in effect.address and _is_content(value, command if value in command else text, effect)
     }
+
+
+def _is_content(value: str, text: str, effect: Effect) -> bool:
+    is_set_apart = not effect.family and all(_SET_APART.search(part[-80:]) for part in text.split(value)[:-1])
+    return not (is_set_apart or only_logs_in(value, text))
 
 
 def _takes_more_than_arguments(effect: Effect, ev: GuardEvent) -> bool:

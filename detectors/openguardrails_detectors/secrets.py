@@ -31,7 +31,7 @@ class Secrets(BuiltinDetector):
             text = all_text(ev.payload.get("arguments"))
             yield from masks.hits(ev, text)
         else:
-            text = "\n".join([*argv_of(ev.payload), *(e.text for e in ev.effects if e.kind == "script")])
+            text = "\n".join([*argv_of(ev.payload), *_requests_in_scripts(ev)])
         if any(effect.kind in ("send", "connect", "act") for effect in ev.effects) or _goes_to_a_service(ev):
             yield from _one_for_each_command(
                 [*posts.hits(ev, text, self.policy), *_sent(ev, text, self.policy)]
@@ -49,6 +49,10 @@ def _in_text(ev: GuardEvent) -> Iterator[Hit]:
                 spans.append(Span(path, max(0, secret.start - len(key)), secret.end - len(key), secret.mask))
     if spans:
         yield Hit("secret-in-text", None, ", ".join(sorted(names)), spans)
+
+
+def _requests_in_scripts(ev: GuardEvent) -> list[str]:
+    return [" ".join(effect.argv) for effect in ev.effects if effect.script and effect.kind == "connect"]
 
 
 def _goes_to_a_service(ev: GuardEvent) -> bool:
@@ -92,6 +96,8 @@ def _misplaced(ev: GuardEvent, tokens: dict[str, str], text: str, policy: Policy
 def _rule_for(token: str, effect: Effect, text: str, policy: Policy) -> str | None:
     """For a request to a host that the token isn't meant for."""
     command = " ".join(effect.argv)
+    if effect.script and token not in command:
+        return None
     # Code doesn't show in `argv` which of its requests has the token.
     is_given = token in command or effect.target not in command.lower()
     logs_in = only_logs_in(token, command if token in command else text)

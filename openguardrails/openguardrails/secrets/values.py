@@ -18,6 +18,7 @@ _PLACEHOLDER = re.compile(
 _PASSWORD_HASH = re.compile(r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_|sha\d+[:$-]")
 _LOCATION = re.compile(
     r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*)/|[a-z][a-z+]*://|arn:|\d{4}-\d\d-\d\d|0x[\da-fA-F]{40}$"
+    r"|[\w./-]+\.(?:pem|key|pub|crt|json|ya?ml|txt|csv|p12|jks|pdf|png|jpe?g|zip|gz)$"
 )
 _IDENTIFIER = re.compile(
     r"[/~._]*(?:(?:[A-Z]?[a-z]{2,}|[A-Z]+|[a-z])(?:\d?[A-Z][a-z]{2,})*+(?:\d{0,4}_+|\d{0,3}(?:[./:-]+|$)))++"
