@@ -101,3 +101,10 @@ def test_the_output_of_a_command_that_prints_a_secret_variable(session, command,
     expected = expected or output.replace("sunflower", "█")
     masked = shown(session, output.replace("{}", VALUE), command)
     assert secrets.MASK.sub("█", masked) == expected.replace("{}", VALUE)
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[2] / "docs/secrets.md").read_text("utf-8")
+    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    assert "assert " in example
+    exec(example, {})

@@ -9,7 +9,7 @@ _VARIABLE = re.compile(
     r"""(?:"((?:[^"\\]|\\.){0,8192}+)"|'([^']{0,8192}+)'|(.*))""",
     re.MULTILINE,
 )
-_COMMENT = re.compile(r"(?:^|[ \t])#.*")
+_COMMENT = re.compile(r"(?:^|\s)#.*")
 _ESCAPE = re.compile(r"""\\([\\"$n])""")
 _FOR_TESTS = re.compile(
     r"(?i)(?:^|/)_{0,2}(?:tests?|specs?|e2e|fixtures?|test[-_]?data|mocks?|examples?|samples?)_{0,2}(?:/|$)"

@@ -80,5 +80,5 @@ def _is_code(value: str) -> bool:
     """Such as `self.sha256_key`. Some tokens have dots too, between parts that look generated."""
     parts = value.split(".")
     return bool(_CODE.fullmatch(value[:_RESCANNED_CHARS])) and not any(
-        len(part) >= 16 and looks_generated(part) for part in parts
+        len(part) >= 20 and looks_generated(part) for part in parts
     )

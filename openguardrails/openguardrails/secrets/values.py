@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(
 )
 _PASSWORD_HASH = re.compile(r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_|sha\d+[:$-]")
 _LOCATION = re.compile(
-    r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*)/|[a-z][a-z+]*://|arn:|\d{4}-\d\d-\d\d|0x[\da-fA-F]{40}$"
+    r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*)/|[a-z][a-z+]*://|www\.|arn:|\d{4}-\d\d-\d\d|0x[\da-fA-F]{40}$"
     r"|[\w./-]+\.(?:pem|key|pub|crt|json|ya?ml|txt|csv|p12|jks|pdf|png|jpe?g|zip|gz)$"
 )
 _IDENTIFIER = re.compile(
@@ -27,7 +27,7 @@ _PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _UNSPEAKABLE = re.compile(
     r"^[^aeiouy]+$|[^aeiouy]{5}|q[^ul]|j[^aeious]|[^aeiouybdn]j|[^aeiouyn][xz]|v[^aeiouys]|^[xz][^aeiouy]"
 )
-_SPEAKABLE_SHARE = 0.55
+_SPEAKABLE_SHARE = 0.68
 
 
 def is_dummy(token: str) -> bool:
