@@ -36,6 +36,7 @@ FORMATS = (
     ),
     *map(_listed, _DATA["formats"]),
     Format("url-password", r"://[^\s/:@]*:[^\s/]+@", r"""://[^\s/:@"']*:([^\s/"'\\]{3,})@[\w\[]"""),
+    Format("url-password", r"://\w{36,}@", r"://(\w{36,})@\w"),  # a token in place of the user
     Format("url-password", r"@tcp\(", r"""\w:([^\s/:"'\\]{3,})@tcp\("""),
     Format(
         "authorization",

@@ -32,6 +32,8 @@ _SETTING = re.compile(
 )
 _NEXT_PARAMETER = re.compile(r"&(?:amp;)?[\w.-]+=")
 _CODE = re.compile(r"[*&!@$]*[A-Za-z_]\w*(?:(?:\??\.|::|->|\|\|)[A-Za-z_]\w*)+[:.!]?|=.*")
+_WORD_BEFORE = re.compile(r"([A-Za-z]+) $")
+_REST_OF_LINE = re.compile(r"""[^\s"'`\\=]{2,64}(?=[\r\n]|\\[rn]|$)""")
 _RESCANNED_CHARS = 200
 
 
@@ -47,6 +49,7 @@ def in_text(text: str, data: bytes) -> Iterator[Span]:
         first, last = _value_of(setting)
         is_secret = _is_secret(_start_of_name(text, start) + setting[1], setting, text[first:last])
         if is_secret:
+            last = _end_of_variable(setting) or last
             yield first, last
         done = last if is_secret or last - first > _RESCANNED_CHARS else first  # it may hold the next name
 
@@ -64,11 +67,24 @@ def _value_of(setting: re.Match[str]) -> Span:
     return setting.start(4), setting.start(4) + len(value.rstrip(".:"))
 
 
+def _end_of_variable(setting: re.Match[str]) -> int | None:
+    """In a list of variables, a value with punctuation in it goes on to the end of the line."""
+    is_listed = setting[4] and setting[1].isupper() and setting[2] == "="
+    rest = _REST_OF_LINE.match(setting.string, setting.end()) if is_listed else None
+    return rest.end() if rest else None
+
+
+def _kind_of(name: str, setting: re.Match[str]) -> Kind:
+    kind, start = kind_of(name), setting.end(1) - len(name)
+    if kind == "unsure" and kind_of(f"db_{name}") == "password":  # Pwd=, but not a test's PASS: line
+        return "" if name == "PASS" and setting[2] != "=" else "password"
+    before = _WORD_BEFORE.search(setting.string, max(0, start - 16), start) if name.isalpha() else None
+    return kind if not before or kind_of(f"{before[1]}_{name}") else ""  # as in "next page token:"
+
+
 def _is_secret(name: str, setting: re.Match[str], value: str) -> bool:
     join, is_quoted = setting[2], bool(setting[3])
-    kind: Kind = kind_of(name)
-    if kind == "unsure" and kind_of(f"db_{name}") == "password" and not name.isupper():  # Pwd= and pass:
-        kind = "password"
+    kind = _kind_of(name, setting)
     if not is_quoted and ("," in join[-2:] or _is_code(value)):
         return False
     if join.isspace() or "," in join[-2:]:  # as often a sentence, or a list of names

@@ -8,12 +8,13 @@ _LONGEST = 200  # the start of a value says enough
 _SHORTEST_KEY = 16
 _SHORTEST_PASSWORD = 8
 _SHORTEST_PHRASE = 12
-_DUMMY = re.compile(
-    r"(?i)x{6}|\*\*\*|\.\.\.|example|your[-_]|change[-_]?(?:me|this)|placeholder|redacted|dummy"
-)
+_DUMMY = re.compile(r"(?i)x{6}|\*\*\*|\.\.\.|example|your[-_]|change[-_]?(?:me|this)|placeholder|redacted")
 _PLACEHOLDER = re.compile(
     r"(?i)^(?:\$[({]|\$[a-z_]+\d{0,2}$|\$[a-z_]+[-.\[]|[<{\[]|%[(\w]\w*[%)]|%s|#\{|@\w+@$|\*)|[(\[]$|xxxx|^your|\$\{|\{\w*\}"
-    r"|^(?:my|test|fake|some|super)?[-_]?(?:pass(?:w(?:or)?d)?|secret|pwd|token|key|test|admin)[-_]?\d{0,6}$"
+    r"|^(?:pass(?:w(?:or)?d)?|secret|pwd|token)$"
+)
+_COMMON = re.compile(
+    r"(?i)(?:my|test|fake|some|super)?[-_]?(?:pass(?:w(?:or)?d)?|secret|pwd|token|key|test|admin)[-_]?\d{0,6}$"
 )
 _PASSWORD_HASH = re.compile(r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_|sha\d+[:$-]")
 _LOCATION = re.compile(
@@ -57,7 +58,9 @@ def _is_speakable(piece: str) -> bool:
 
 
 def could_be_secret(value: str) -> bool:
-    return not (is_placeholder(value) or _LOCATION.match(value) or _PASSWORD_HASH.match(value))
+    return not (
+        is_placeholder(value) or any(other.match(value) for other in (_COMMON, _LOCATION, _PASSWORD_HASH))
+    )
 
 
 def looks_secret(value: str, kind: Kind, *, is_literal: bool = False) -> bool:
