@@ -35,11 +35,14 @@ from openguardrails.contract.verdicts import (
     strictest,
 )
 from openguardrails.effects import disk, folders
+from openguardrails.effects.git_reader import GitCannotAnswer, GitReader
 from openguardrails.effects.hosts.catalog import host_masks, hosts_with_a_model
+from openguardrails.effects.losses import losses_of
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
 from openguardrails.effects.selection import Selection, search_tool_selection, selection_of
+from openguardrails.effects.shell.options import Options
 from openguardrails.policy import Policy, PolicySource
 from openguardrails.policy.rules import Allowance, CommandRule
 from openguardrails.provenance.lexicon import names_an_act
@@ -60,7 +63,10 @@ __all__ = [
     "Effect",
     "Family",
     "Finding",
+    "GitCannotAnswer",
+    "GitReader",
     "Labels",
+    "Options",
     "Origin",
     "Places",
     "PolicySource",
@@ -80,6 +86,7 @@ __all__ = [
     "is_glob",
     "limits",
     "literal_start",
+    "losses_of",
     "matches",
     "names_an_act",
     "printable",
