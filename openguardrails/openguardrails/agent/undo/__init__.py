@@ -1,0 +1,1 @@
+"""Copies of what an action is about to destroy, and putting them back."""
