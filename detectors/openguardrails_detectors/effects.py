@@ -57,6 +57,9 @@ class Effects(BuiltinDetector):
 
     def _rule(self, effect: Effect, places: Places) -> str | None:
         match effect.kind:
+            case "read" if effect.place == "guard" and (effect.recursive or "/**" in effect.target):
+                holds_copies = places.credentials_under(effect.target.partition("/**")[0])
+                return "read-credentials" if holds_copies else None
             case "read":
                 return _READS.get(effect.place)
             case "open" if effect.place == "guard" and effect.how != "run":

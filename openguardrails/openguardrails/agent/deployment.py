@@ -12,6 +12,7 @@ from openguardrails.agent import wording
 from openguardrails.agent.definitions import Definitions
 from openguardrails.agent.holds import Holds
 from openguardrails.agent.trail import Trail
+from openguardrails.agent.undo.copies import Copies
 from openguardrails.contract import environment
 from openguardrails.contract.errors import AuditError, LimitError, OGRError, PolicyError
 from openguardrails.contract.events import ACTIONS, GuardEvent
@@ -43,6 +44,7 @@ class Deployment:
         self.ledger = Ledger(self.store)
         self.definitions = Definitions(self.store)
         self.holds = Holds(self.store, self.note)
+        self.copies, self.keeps_copies = Copies(environment.copies(), self.note), local
         self.audit = None if audit is False else Trail(Path(audit or environment.audit_log()).absolute())
         self._source, self._given = policy, tuple(detectors)
         self._reloading = Lock("the policy")

@@ -41,12 +41,16 @@ class Session(Observer):
         cwd: str | None = None,
         environment: Mapping[str, str] | None = None,
         reports_commands: bool = False,
+        settles_later: bool = False,
     ) -> Action:
         """The first half of `authorize`, for a host that asks by itself. `Action.finish` is the second.
 
         With `reports_commands`, the host will call `Action.command_starts` for each shell command.
+        With `settles_later`, it will call `Action.settle` just before the tool runs, so no copy is kept yet.
         """
         action = Action(self, name, arguments, Where(cwd, environment, reports_commands)).judge()
+        if not settles_later:
+            action.keep_copy()
         action.redeem()
         return action
 

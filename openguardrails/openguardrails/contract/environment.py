@@ -15,6 +15,11 @@ def home() -> Path:
     return _path("OGR_HOME", "~/.openguardrails")
 
 
+def copies() -> Path:
+    """The folder in OGR_HOME for what `ogr undo` can restore."""
+    return home() / "undo"
+
+
 def policy() -> str | None:
     """OGR_POLICY: a policy file or a preset's name."""
     return os.environ.get("OGR_POLICY") or None

@@ -74,6 +74,8 @@ class Places:
             for variable, folder in self._moved.items()
             for form in self._forms(folder)
         ]
+        copies = self._forms(str(environment.copies()) if local else None)  # they may hold any file's secrets
+        self._stand_ins += [(form, "~/.openguardrails/undo") for form in copies]
         self._start = workspace or self.home
         if workspace and local:
             workspace = self.project_of(workspace) or workspace

@@ -17,6 +17,7 @@ from openguardrails._util.lock import Lock
 from openguardrails_sandbox.srt import installation, variables
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import Cell, Command, Spawn, in_thread, popen
+from openguardrails_sandbox.srt.entries import make_folder_for_copies
 from openguardrails_sandbox.srt.installation import SandboxError
 from openguardrails_sandbox.srt.masks import Masks, Pins, look
 from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
@@ -64,6 +65,7 @@ class Runner:
         With no `spawn` that is a text Popen with its input and its merged output piped, which is
         the only kind that can be made ahead of time.
         """
+        make_folder_for_copies()
         boundary = boundary.protecting([*self._installation.paths, str(self._folder / "srt")])
         passed = [*boundary.block.pass_env, *command.keep]
         env = variables.inside(command.env, passed, self.scratch)

@@ -61,6 +61,7 @@ RULES: Table = {
     ],
     "tamper": [
         ("ogr", "release|drop|init|install", "release 1"),
+        ("ogr", "undo *", "undo 1"),
         ("ogr", "labels|sandbox clear|allow|publish", "labels clear run-1"),
         ("pip pipx conda", f"uninstall|remove ... {_GUARD}", "uninstall openguardrails"),
         ("pip", "install ... openguardrails*", "install openguardrails==0.0.1"),
