@@ -11,7 +11,9 @@ from openguardrails import edits
 from openguardrails.agent import learning, typed_input, wording
 from openguardrails.agent.approvals import Outcome, Request
 from openguardrails.agent.observer import Observer, Where
-from openguardrails.agent.questions import Ask
+from openguardrails.agent.questions import Ask, Reply
+from openguardrails.agent.undo.keeper import NO_COPY, Keeper, relies_on_copy
+from openguardrails.agent.undo.records import Cause
 from openguardrails.contract.calls import ToolCall
 from openguardrails.contract.context import ReadFile
 from openguardrails.contract.effects import Effect
@@ -41,6 +43,10 @@ class Action(Request):
         self._event: GuardEvent | None = None
         self._commands: list[GuardEvent] = []
         self._given: Any = None
+        self.keeps_copies = session.guard.keeps_copies  # a host clears it if the tool uses another disk
+        self._keeper: Keeper | None = None
+        self._starting: list[GuardEvent] | None = None  # the command that the host last said is starting
+        self._may_have_run = False
 
     @classmethod
     def of_command(cls, session: Observer, command: str, cwd: str | None = None, guard_id: str = "") -> Self:
@@ -81,7 +87,45 @@ class Action(Request):
             is_same = False
         if not (is_same or self.refusal):
             self.arguments, self.is_edited, self.question = arguments, False, None
+            self._starting = None
             self.judge()
+
+    def settle(self, ask: Ask | None = None) -> Outcome:
+        """The copy is tried before a question only if its failure would belong in that question."""
+        self.keep_copy(only_if_relied_on=self.question is not None)
+        return super().settle(ask)
+
+    def finish(self, reply: Reply = None) -> Outcome:
+        was_open = self.question is not None
+        if super().finish(reply).allowed and was_open:
+            self.keep_copy(looks_again=True)  # the files may have changed while the person thought
+            super().finish(None)  # if it fails only now, there is nobody left to ask
+        if self.refusal and self._keeper and not self._may_have_run:
+            self._keeper.discard()
+        self._may_have_run |= not self.refusal
+        return self.outcome
+
+    def keep_copy(self, *, only_if_relied_on: bool = False, looks_again: bool = False) -> None:
+        """Keep what it would lose, once. If the verdict relied on a copy that can't be made, open a question."""
+        try:
+            events = self._about_to_run() if self.keeps_copies and not self.refusal else []
+            if not events or (only_if_relied_on and not relies_on_copy(events)):
+                return
+            self._keeper = self._keeper or Keeper(self.session.guard.copies, self._cause)
+            failure = self._keeper.keep([replace(event) for event in events] if looks_again else events)
+            if failure and NO_COPY not in self.verdict.rules:
+                verdict = self.session.guard.conclude(events[0], own_verdict(events[0], failure))
+                if verdict.stops:
+                    both = joined(self.verdict, verdict)
+                    self._consider(replace(both, modifications=self.verdict.modifications))
+        except Exception as error:
+            self._fail(error)
+
+    def has_ended(self) -> None:
+        """The tool has returned. If a delete didn't happen, this puts its copy out of later edits' reach at once."""
+        self._starting, self._may_have_run = [], True
+        if self._keeper:
+            self._keeper.part_from_originals()
 
     def command_starts(
         self,
@@ -118,6 +162,7 @@ class Action(Request):
     def _later(self, command: str | Sequence[str], where: Where, ask: Ask | None) -> Outcome:
         if self.refusal:
             return self.outcome
+        self._starting = []
         verdict = self._judge_command(command, where)
         try:
             if verdict.decision == "block" or (verdict.stops and not (where.watched and self.approved)):
@@ -170,9 +215,20 @@ class Action(Request):
     def _judge_command(self, command: str | Sequence[str], where: Where) -> Verdict:
         def keep(event: GuardEvent, _: Verdict) -> None:
             self._commands += [event] if event.context and not where.watched else []
+            if self._starting is not None and event.context and not where.read_file:
+                self._starting = [event]
 
         payload = self.session.exec_payload(command, where.cwd)
         return self.session.observe("exec", payload, self.guard_id, where, learn=keep)
+
+    def _about_to_run(self) -> list[GuardEvent]:
+        """The events whose losses come next. Where the host reports commands, each has its own turn."""
+        if self._starting is not None:
+            return self._starting
+        return [self._event, *self._commands] if self._event and not self.where.reports_commands else []
+
+    def _cause(self) -> Cause:
+        return Cause(self._in_words(), self.session.id, self.guard_id)
 
     def _note_typing(self) -> None:
         if self._event:

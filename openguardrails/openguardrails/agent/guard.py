@@ -20,7 +20,8 @@ class Guard(Deployment):
 
     `policy` is a preset's name, a path or a dict; a broken one raises PolicyError. `detectors` run
     beside those that the policy switches on. With `local` false, paths are on another machine and
-    this one's disk is never consulted.
+    this one's disk is never consulted. With `keep_copies` false, nothing is kept for `ogr undo`, so use that
+    only where no action really runs.
     """
 
     def __init__(
@@ -31,8 +32,10 @@ class Guard(Deployment):
         store: Store | None = None,
         audit: str | os.PathLike[str] | Literal[False] | None = None,
         local: bool = True,
+        keep_copies: bool = True,
     ) -> None:
         super().__init__(policy, detectors, store, audit, local)
+        self.keeps_copies = local and keep_copies
         self._sessions: Recent[str, Session] = Recent(limits.SESSIONS_IN_MEMORY)
 
     def session(self, session_id: str, *, cwd: str | os.PathLike[str] | None = None) -> Session:

@@ -20,6 +20,7 @@ _MODULES = {
     "show": "holds",
     "release": "holds",
     "drop": "holds",
+    "undo": "undo",
     "gate": "oversight",
     "digest": "oversight",
     "replay": "oversight",

@@ -27,8 +27,8 @@ def say(line: str = "") -> None:
 
 
 def trial_guard(policy: PolicySource) -> Guard:
-    """A guard that leaves no trace in the user's state or audit trail."""
-    return Guard(policy, store=MemoryStore(), audit=False)
+    """A guard that leaves no trace in the user's state, audit trail or copies."""
+    return Guard(policy, store=MemoryStore(), audit=False, keep_copies=False)
 
 
 def plain_guard(tenant: str = "") -> Guard:

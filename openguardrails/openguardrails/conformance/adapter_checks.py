@@ -55,7 +55,7 @@ class _Stage:
 
     def __init__(self, play: Play, shell: Callable[[str], Call], workspace: Path) -> None:
         self.shell, self.workspace, self._play = shell, workspace, play
-        self.guard = Guard(_POLICY, [_Rewriter()], store=MemoryStore(), audit=False)
+        self.guard = Guard(_POLICY, [_Rewriter()], store=MemoryStore(), audit=False, keep_copies=False)
 
     def play(self, *calls: Call, **setting: Any) -> Scene:
         self._play(scene := Scene(self.guard, self.workspace, calls, **setting))

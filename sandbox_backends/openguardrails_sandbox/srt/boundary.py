@@ -11,7 +11,7 @@ from openguardrails._util.denials import DenyList, is_exception
 from openguardrails._util.globs import is_glob, within
 from openguardrails.effects.places import Places, guard_paths
 from openguardrails.policy.sandbox import Sandbox
-from openguardrails_sandbox.srt.entries import Entry, credential_stores, entry_for
+from openguardrails_sandbox.srt.entries import Entry, credential_stores, entry_for, kept_copies
 
 
 class Closed(NamedTuple):
@@ -58,7 +58,7 @@ class Boundary(NamedTuple):
             block,
             places.workspace,
             writable,
-            closed(block.deny_read, stores),
+            closed(block.deny_read, [*stores, kept_copies()]),
             closed(block.deny_write, map(entry_for, own)),
         ).protecting(_python())
 

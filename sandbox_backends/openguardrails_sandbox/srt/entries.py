@@ -3,8 +3,10 @@
 import glob
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from openguardrails.contract import environment
 from openguardrails.effects import place_table
 from openguardrails.effects.places import Places, on_this_machine
 
@@ -20,6 +22,18 @@ def entry_for(path: str) -> Entry:
     before, star, _ = path.partition("*")
     folder = os.path.dirname(before)
     return Entry(folder, path[len(folder) :].lstrip("/")) if star else Entry(path)
+
+
+def kept_copies() -> Entry:
+    """What `ogr undo` can restore. It may hold files that a policy denies, so no setting opens it."""
+    return Entry(str(environment.copies()))
+
+
+def make_folder_for_copies() -> None:
+    """A mask needs something to cover, and the first copy may be made while a command runs."""
+    with suppress(OSError):  # then no copy can be made there either
+        environment.home().mkdir(0o700, parents=True, exist_ok=True)
+        environment.copies().mkdir(0o700, exist_ok=True)
 
 
 def credential_stores(places: Places) -> Iterator[Entry]:
