@@ -34,6 +34,12 @@ def is_local(environment: Any) -> bool:
     return isinstance(environment, getattr(loaded("tools.environments.local"), "LocalEnvironment", ()))
 
 
+def uses_local_backend() -> bool:
+    """Whether the terminal and the file tools work on this machine's disk."""
+    backend = os.environ.get("TERMINAL_ENV") or (setting("terminal", "backend") if is_present() else "")
+    return backend.strip().lower() in ("", "local")
+
+
 def home() -> Path:
     return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser()
 

@@ -1,10 +1,13 @@
 """The `/ogr` command. Hermes hands it only what an authorised person typed, never the agent's text."""
 
 from openguardrails import OGRError
+from openguardrails.agent.undo.records import Copy
+from openguardrails.agent.undo.restoring import restore
 from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge
 
-DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, digest"
+DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, undo [ID], digest"
+_LISTED_COPIES = 20  # a chat message is short
 
 
 def run(bridge: Bridge, text: str) -> str:
@@ -18,7 +21,7 @@ def run(bridge: Bridge, text: str) -> str:
                 return f"OpenGuardrails is on, in {policy.mode} mode, under {policy.origin}. {waiting} held.{problem}"
             case "held", []:
                 return "\n".join(hold.line() for hold in guard.holds.waiting()) or "Nothing is held."
-            case "show" | "release" | "drop", _ if host.is_open_gateway():
+            case "show" | "release" | "drop" | "undo", _ if host.is_open_gateway():
                 return f"This gateway lets anyone in, so use `ogr {verb.lower()}` in a terminal."
             case "show", [name]:
                 return guard.holds.show(name).in_full()
@@ -26,10 +29,21 @@ def run(bridge: Bridge, text: str) -> str:
                 return "\n".join(guard.holds.release(name).released_line() for name in ids)
             case "drop", [_, *_]:
                 return "\n".join(f"Dropped {guard.holds.drop(name).line()}" for name in ids)
+            case "undo", []:
+                return _latest_copies(guard.copies.listed())
+            case "undo", [copy_id]:
+                return "\n".join(restore(guard.copies, copy_id).lines())
             case "digest", []:
                 from openguardrails_instrumentation_hermes.digest import daily_digest
 
                 return daily_digest(guard).text()
     except OGRError as error:
         return str(error)
-    return "Usage: /ogr [status | held | show ID | release ID | drop ID | digest]"
+    return "Usage: /ogr [status | held | show ID | release ID | drop ID | undo [ID] | digest]"
+
+
+def _latest_copies(copies: list[Copy]) -> str:
+    lines = [copy.line() for copy in copies[-_LISTED_COPIES:]] or ["No copies are kept."]
+    if earlier := len(copies[:-_LISTED_COPIES]):
+        lines.insert(0, f"`ogr undo` in a terminal lists {earlier:,} earlier ones too.")
+    return "\n".join(lines)

@@ -14,6 +14,7 @@ from openguardrails_instrumentation_hermes.bridge import Bridge, Call, current, 
 from openguardrails_instrumentation_hermes.gateway import Gateway
 
 _IN_FLIGHT = 1024
+_BACKEND_TOOLS = ("terminal", "process", "execute_code", "write_file", "patch")
 
 
 class ToolCalls:
@@ -54,12 +55,15 @@ class ToolCalls:
             result = next_call(deepcopy(action.arguments) if action.is_edited else args)
         finally:
             current.reset(token)
+        _note_end(call)
         return result if call.result_judged else _screened_result(call, result)
 
     def post_tool_call(self, tool_name: str = "", args: Any = None, result: Any = None, **ids: Any) -> None:
         """Labels a result that the middleware didn't see."""
         try:
             call = self._calls.pop(_key(tool_name, ids))
+            if call and ids.get("status") != "blocked":
+                _note_end(call)
             if call and call.is_with_hermes:
                 call.action.finish(ids.get("status") != "blocked")
             if ids.get("status") != "blocked" and not (call and (call.result_judged or call.action.refusal)):
@@ -77,13 +81,17 @@ class ToolCalls:
         task_id, is_terminal = ids.get("task_id") or "", tool == "terminal"
         session = self._bridge.session(ids.get("session_id"), task_id)
         self._gateway.before_call(session, tool)
+        is_remote = tool in _BACKEND_TOOLS and not host.uses_local_backend()
         action = session.prepare(
             tool,
             args,
             cwd=host.current_folder(task_id, shell=is_terminal),
             environment=shell_variables.for_task(task_id) if is_terminal else None,
             reports_commands=is_terminal and self._bridge.wraps_exec,
+            settles_later=self._has_middleware or is_remote,
         )
+        if is_remote and not action.where.reports_commands:  # else each command says where it runs
+            action.keeps_copies = False
         self._calls.put(_key(tool, ids), call := Call(session, action))
         return call
 
@@ -100,6 +108,13 @@ class ToolCalls:
         if call.action.settle(partial(approvals.ask, tool)).allowed:
             side_doors.note_job_scripts(call.action)
         return call
+
+
+def _note_end(call: Call) -> None:
+    """A command in the background may not have reached its delete yet."""
+    arguments = call.action.arguments
+    if not (isinstance(arguments, dict) and arguments.get("background")):
+        call.action.has_ended()
 
 
 def _key(tool: str, ids: dict[str, Any]) -> tuple[Any, ...]:
