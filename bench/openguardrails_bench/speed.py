@@ -20,7 +20,8 @@ from unittest import mock
 from openguardrails import Guard
 from openguardrails.audit import read_records
 from openguardrails.contract import environment, limits
-from openguardrails_bench import cases
+from openguardrails_bench import cases, speed_losses
+from openguardrails_bench.timing import seconds_for
 from openguardrails_instrumentation_hermes.binding import bind_hooks
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_instrumentation_hermes.simulator import Simulator
@@ -84,7 +85,7 @@ def commands_in(path: Path | None, suites: Sequence[str]) -> list[str]:
 
 
 def measure(commands: list[str], upstream_python: str | None, *, stress: bool = False) -> Iterator[Row]:
-    """All state goes to a temporary home, with the real store and audit trail. No command is run."""
+    """All state goes to a temporary home, with the real store and audit trail. No judged command is run."""
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "project")
         (project / ".git").mkdir(parents=True)
@@ -95,14 +96,9 @@ def measure(commands: list[str], upstream_python: str | None, *, stress: bool = 
             yield from _results(project, has_hermes)
             yield from _long_sessions(project, commands)
             yield from _large_commands(project)
+            yield from (Row(*row) for row in speed_losses.rows(Path(folder)))
             yield from _processes(project, has_hermes)
             yield from _stress(project, commands) if stress else ()
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = perf_counter()
-    work()
-    return perf_counter() - start
 
 
 def _output(project: Path, *argv: str | Path, **variables: str) -> str:
@@ -174,9 +170,11 @@ def _results(project: Path, has_hermes: bool) -> Iterator[Row]:
                 text = json.dumps({"content": source[number * 9000 :][:size]}, ensure_ascii=False)
                 session = guard.session(f"{kind}{size}-{number}", cwd=project)
                 ours.append(
-                    _seconds(partial(session.tool_result, "web_extract", {"urls": ["https://a.test"]}, text))
+                    seconds_for(
+                        partial(session.tool_result, "web_extract", {"urls": ["https://a.test"]}, text)
+                    )
                 )
-                theirs += [_seconds(partial(_hermes_on_a_result, text))] if has_hermes else []
+                theirs += [seconds_for(partial(_hermes_on_a_result, text))] if has_hermes else []
             yield Row(
                 f"A tool result, {label} of {kind}",
                 median(ours),
@@ -208,7 +206,7 @@ def _long_sessions(project: Path, commands: list[str]) -> Iterator[Row]:
         ],
     }
     for name, each in calls.items():
-        pairs = [[_seconds(partial(session.tool_call, *call)) for session in sessions] for call in each]
+        pairs = [[seconds_for(partial(session.tool_call, *call)) for session in sessions] for call in each]
         late, early = map(median, zip(*pairs, strict=True))
         yield Row(f"{name} after 1,000 untrusted results", late, "The same after one", early)
 
@@ -242,7 +240,7 @@ def _large_commands(project: Path) -> Iterator[Row]:
     for name, build in shapes.items():
         large, small = (
             median(
-                _seconds(partial(session.tool_call, "terminal", {"command": build(size)}))
+                seconds_for(partial(session.tool_call, "terminal", {"command": build(size)}))
                 for _ in range(_ROUNDS)
             )
             for size in (10_000, 1000)
@@ -257,7 +255,7 @@ def _processes(project: Path, has_hermes: bool) -> Iterator[Row]:
         ["-c", "from pydantic import BaseModel\nclass A(BaseModel): a: int"],
     )
     rounds = [
-        [_seconds(partial(_output, project, sys.executable, *argv)) for argv in runs]
+        [seconds_for(partial(_output, project, sys.executable, *argv)) for argv in runs]
         for _ in range(2 * _ROUNDS)
     ]
     check, bare, model = map(median, zip(*rounds, strict=True))

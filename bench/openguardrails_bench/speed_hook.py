@@ -19,6 +19,8 @@ class _Context:
     def register_hook(self, name: str, callback: Callable[..., Any]) -> None:
         self.hooks[name] = callback
 
+    register_middleware = register_hook  # as in Hermes, where no copy is kept until the tool runs
+
 
 def _plugin() -> Callable[[int, str], object]:
     from openguardrails_instrumentation_hermes import register
