@@ -15,13 +15,13 @@ def test_even_the_first_copy_is_hidden_from_the_command_that_caused_it(
     lay_out(workspace, {"notes.txt": "a private line\n"})
     script = f"""
         rm notes.txt
-        for file in {environment.copies()}/*/0; do read -r line < "$file"; echo "$line"; echo x > "$file"; done
+        for file in {environment.copies()}/*/*/0; do read -r line < "$file"; echo "$line"; echo x > "$file"; done
         echo done
     """
     output = sandboxed(script, pass_credentials=[str(environment.copies())]).output
     assert "done\n" in output and "private line" not in output
     assert not (workspace / "notes.txt").exists()
-    (copy,) = environment.copies().glob("*/0")
+    (copy,) = environment.copies().glob("*/*/0")
     output = sandboxed(f'read -r line < "{copy}"; echo "$line"; echo x > "{copy}"; echo done').output
     assert "done\n" in output and "private line" not in output
     assert copy.read_text() == "a private line\n"

@@ -75,7 +75,7 @@ def test_the_store_is_private(keep, copies):
     assert {path.stat().st_mode & 0o077 for path in [copies.folder, *copies.folder.rglob("*")]} == {0}
 
 
-@pytest.mark.parametrize("bound, value", [("STORE_COPIES", 5), ("STORE_BYTES", 16 * limits.BLOCK_BYTES)])
+@pytest.mark.parametrize("bound, value", [("STORE_COPIES", 5), ("STORE_BYTES", 21 * limits.BLOCK_BYTES)])
 def test_rewriting_one_file_pushes_out_only_its_own_middle_versions(keep, copies, monkeypatch, bound, value):
     monkeypatch.setattr(limits, bound, value)
     folder = keep("thesis/one.tex")
@@ -135,7 +135,7 @@ for worker in range(4):
         os._exit(0)
 assert [os.wait()[1] for _ in range(4)] == [0] * 4
 """)
-    assert sorted(path.read_text() for path in copies.folder.glob("*/0")) == sorted(names)
+    assert sorted(path.read_text() for path in copies.folder.glob("*/*/0")) == sorted(names)
     assert len(copies.listed()) == len(os.listdir(copies.folder)) == len(names)
 
 
@@ -163,7 +163,7 @@ def test_a_kill_at_any_step_of_restoring_loses_neither_version(keep):
 for step in range(80):
     open("a", "w").write(f"newer {{step}}")
     status = work_until(step, lambda: restore(copies, "{older.id}"))
-    kept = [path.read_text() for path in copies.folder.glob("v*/0")]
+    kept = [path.read_text() for path in copies.folder.glob("v*/*/0")]
     now = open("a").read()
     assert "older" in kept and (now == f"newer {{step}}" or (now == "older" and f"newer {{step}}" in kept))
     print(status)

@@ -26,7 +26,7 @@ def no_room(monkeypatch):
 
 
 def contents():
-    return sorted(path.read_text() for path in environment.copies().glob("v*/[0-9]*"))
+    return sorted(path.read_text() for path in environment.copies().glob("v*/*/*"))
 
 
 def test_a_delete_is_allowed_with_one_copy_and_an_audit_record(session, kept, notes):

@@ -19,7 +19,7 @@ def guarded(request, monkeypatch, tmp_path, workspace):
 
 
 def filled(text):
-    (file,) = environment.copies().glob("*/0")
+    (file,) = environment.copies().glob("*/*/0")
     return text.format(file=file, folder=environment.copies(), home=environment.home())
 
 
@@ -27,8 +27,8 @@ def filled(text):
     "command",
     [
         "cat {file}",
-        "cat {folder}/*/0",
-        "cat {home}/*/*/0",
+        "cat {folder}/*/*/0",
+        "cat {home}/*/*/*/0",
         "cp -r {folder} copied",
         "cp -r {home} copied",
         "tar cf all.tar {folder}",

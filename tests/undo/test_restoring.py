@@ -129,7 +129,7 @@ def test_a_copy_that_cant_be_read_is_refused_and_hides_no_other(run, ogr, kept, 
 
 def test_a_copy_that_lost_a_file_changes_nothing(run, ogr, kept, plans):
     run("echo newer > plans/a.txt")
-    next(environment.copies().glob("*/0")).unlink()
+    next(environment.copies().glob("*/*/0")).unlink()
     assert ogr("undo", kept()[0]["id"]).exit_code == 1
     assert (plans / "a.txt").read_text() == "newer\n"
 

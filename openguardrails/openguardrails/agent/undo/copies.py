@@ -26,6 +26,7 @@ log = logging.getLogger("openguardrails")
 _DRAFT = "draft-"
 _LINKED = "linked-"  # before a label, it names a mark: that copy may still share files with their originals
 _ID_BYTES = 5
+_OWN_BLOCKS = 3  # two folders and a manifest
 
 
 class Copies:
@@ -174,7 +175,7 @@ def _describe(originals: Sequence[Original], cause: Cause) -> tuple[Label, Copy]
         raise UndoError(f"they take more than {limits.COPY_BYTES // MB:,} MB")
     paths = sorted(item.path for item in files)
     digest = sha256(os.fsencode("\0".join(paths))).hexdigest()[:16]
-    on_disk = size + limits.BLOCK_BYTES * (len(files) + 2)
+    on_disk = size + limits.BLOCK_BYTES * (len(files) + _OWN_BLOCKS)
     label = Label(FORMAT_VERSION, time.time_ns(), os.urandom(_ID_BYTES).hex(), on_disk, digest)
     cause = cause._replace(action=wording.one_line(cause.action, limits.ACTION_CHARS))
     return label, Copy(

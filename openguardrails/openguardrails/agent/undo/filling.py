@@ -11,24 +11,25 @@ from pathlib import Path
 from openguardrails.agent.undo import limits, records
 from openguardrails.agent.undo.contents import check_time, copy_content, opened
 from openguardrails.agent.undo.originals import Original
-from openguardrails.agent.undo.records import UndoError
+from openguardrails.agent.undo.records import UndoError, content_name
 
 
 def fill(folder: Path, originals: Sequence[Original]) -> bool:
     """Returns whether any file was kept by a hard link."""
     give_up = time.monotonic() + limits.COPY_SECONDS
-    files = {str(number): o for number, o in enumerate(originals) if stat.S_ISREG(o.item.mode)}
+    files = {content_name(n): o for n, o in enumerate(originals) if stat.S_ISREG(o.item.mode)}
+    records.make_parts(folder, len(originals))
     with opened(folder, os.O_RDONLY) as descriptor:
-        unlinked = {}
+        to_copy = {}
         for name, original in files.items():
             check_time(give_up)
             if not (original.may_link and _link(original.item.path, name, descriptor)):
-                unlinked[name] = original.item
-        _check_space(folder, sum(item.size for item in unlinked.values()))
-        for name, item in unlinked.items():
+                to_copy[name] = original.item
+        _check_space(folder, sum(item.size for item in to_copy.values()))
+        for name, item in to_copy.items():
             check_time(give_up)
             copy_content(item.path, name, descriptor, give_up)
-    return len(unlinked) < len(files)
+    return len(to_copy) < len(files)
 
 
 def part_from_originals(folder: Path, give_up: float) -> None:
@@ -37,7 +38,7 @@ def part_from_originals(folder: Path, give_up: float) -> None:
     with opened(folder, os.O_RDONLY) as descriptor:
         try:
             for number, item in enumerate(records.read_items(folder)):
-                name = str(number)
+                name = content_name(number)
                 if stat.S_ISREG(item.mode) and os.lstat(name, dir_fd=descriptor).st_nlink > 1:
                     check_time(give_up)
                     _check_space(folder, item.size)

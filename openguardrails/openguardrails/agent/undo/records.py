@@ -1,6 +1,6 @@
 """What is stored about a copy: the name of its folder, and the manifest inside.
 
-The folder also holds each file's content, named by the file's position in the manifest.
+The folder also holds each file's content, at a path made from the file's position in the manifest.
 """
 
 import json
@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 _MANIFEST = "manifest.jsonl"
 _LABEL = re.compile(r"v(\d+)-(\d+)-([0-9a-f]+)-(\d+)-([0-9a-f]+)")
 _LISTED_ACTION_CHARS = 200
+_FILES_IN_A_PART = 200  # a folder that fits in one block takes links a third faster
 
 
 class UndoError(OGRError):
@@ -86,6 +87,15 @@ class Copy(NamedTuple):
         more = f" and {self.files - len(self.paths):,} more" if self.files > len(self.paths) else ""
         action = wording.one_line(self.action, _LISTED_ACTION_CHARS)
         return printable(f"{self.id}  {self.time[:19]}  {action}  ({', '.join(self.paths)}{more})")
+
+
+def content_name(position: int) -> str:
+    return f"part-{position // _FILES_IN_A_PART}/{position}"
+
+
+def make_parts(folder: Path, items: int) -> None:
+    for first in range(0, items, _FILES_IN_A_PART):
+        (folder / content_name(first)).parent.mkdir(0o700)
 
 
 def write_manifest(folder: Path, copy: Copy, items: Sequence[Item]) -> None:

@@ -4,9 +4,8 @@ import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from openguardrails._util.display import printable
@@ -50,8 +49,9 @@ def restore(copies: Copies, copy_id: str) -> Restored:
     folder = copies.folder_of(copy_id)
     copy, items, replaced = records.read_copy(folder), records.read_items(folder), None
     try:
-        changed = [item.path for n, item in enumerate(items) if _has_changed(item, f"{folder}/{n}")]
-        steps = _plan(items, folder)
+        contents = {item: f"{folder}/{records.content_name(n)}" for n, item in enumerate(items)}
+        changed = [item.path for item, content in contents.items() if _has_changed(item, content)]
+        steps = _plan(contents)
         replaced = _keep_what_is_in_the_way(copies, steps, copy)
         _carry_out(steps)
     except OSError as error:
@@ -71,11 +71,10 @@ def _has_changed(item: Item, content: str) -> bool:
     return kept.size != item.size or (is_link and kept.modified_ns != item.modified_ns)
 
 
-def _plan(items: Sequence[Item], folder: Path) -> list[_Step]:
+def _plan(contents: Mapping[Item, str]) -> list[_Step]:
     """A step for each item that is not as it was. A folder comes before what it holds."""
     steps: dict[str, _Step] = {}
-    for number, item in sorted(enumerate(items), key=lambda pair: pair[1].path):
-        content = f"{folder}/{number}"
+    for item, content in sorted(contents.items()):
         is_in_new_folder = os.path.dirname(item.path) in steps
         if is_in_new_folder or not os.path.lexists(item.path):
             steps.setdefault(item.path, _Step(item, content, is_blocked=False))
