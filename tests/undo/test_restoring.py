@@ -36,6 +36,7 @@ def test_contents_modes_times_links_and_folders_come_back(run, ogr, kept, plans,
     monkeypatch.setattr(limits, "SMALL_FILES", small_files)
     (plans / "deep/er/run.sh").chmod(0o751)
     (plans / "deep").chmod(0o710)
+    (plans / "empty/too").mkdir(parents=True)
     (plans / "dangling").symlink_to("../nowhere")
     os.link(plans / "a.txt", plans / "deep/same.txt")
     before = picture(plans)

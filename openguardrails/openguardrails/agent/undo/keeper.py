@@ -1,11 +1,12 @@
 """The copies of one action, from just before it runs until it has ended."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
 from openguardrails.agent.undo import limits
 from openguardrails.agent.undo.copies import Copies
-from openguardrails.agent.undo.originals import look_at
+from openguardrails.agent.undo.originals import folders_above, look_at
 from openguardrails.agent.undo.records import Cause, Copy, Item, UndoError
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.events import GuardEvent
@@ -29,7 +30,8 @@ class Keeper:
             return None
         try:
             if originals := [original for original in look_at(paths) if original.item not in self._kept]:
-                self._made.append(self._copies.keep(originals, self._cause()))
+                empty = look_at(dict.fromkeys(_empty_folders(events, paths), False))
+                self._made.append(self._copies.keep(originals + empty, self._cause()))
                 self._kept.update(original.item for original in originals)
         except (UndoError, OSError) as error:
             action, session_id, guard_id = self._cause()
@@ -71,6 +73,15 @@ def _used_otherwise(effects: Iterable[Effect]) -> tuple[str, ...]:
         if effect.kind in _OTHER_USES and effect.how != "make_folder" and effect.target.startswith("/")
     }
     return tuple(os.path.join(os.path.realpath(target), "") for target in targets)
+
+
+def _empty_folders(events: Sequence[GuardEvent], files: Iterable[str]) -> Iterator[str]:
+    """They hold no data, but a deleted folder should come back whole."""
+    deleted = {e.target for event in events for e in event.effects if e.kind == "delete" and e.recursive}
+    for root in deleted.intersection(folders_above(files)) if deleted else ():
+        for folder, folders, names in islice(os.walk(root), limits.SEARCHED_FOLDERS):
+            if not (folders or names):
+                yield folder
 
 
 def _no_copy(paths: Sequence[str], error: Exception) -> Finding:

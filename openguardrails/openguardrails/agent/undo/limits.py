@@ -6,6 +6,7 @@ from openguardrails.contract.limits import DAY, KB, MB
 COPY_BYTES = 1024 * MB
 COPY_FILES = 100_000
 COPY_SECONDS = 20.0  # to make it
+SEARCHED_FOLDERS = 2000  # in a deleted tree, for the empty ones
 FREE_SPACE_SHARE = 1 / 2  # the most that it takes of what is free on the disk
 # So little is always copied. That is about as quick as linking, and no later edit can reach it.
 SMALL_BYTES = 256 * KB

@@ -120,7 +120,7 @@ def _carry_out(steps: Sequence[_Step]) -> None:
             if stat.S_ISDIR(item.mode):
                 if step.is_blocked:
                     os.unlink(name, dir_fd=parent)
-                os.mkdir(name, 0o700, dir_fd=parent)
+                os.mkdir(name, stat.S_IMODE(item.mode) | 0o700, dir_fd=parent)
             else:
                 _put_file(step, parent, name, first_names.setdefault((item.device, item.inode), item.path))
     for step in reversed(steps):  # last, since filling a folder changes its time and needs leave to write
