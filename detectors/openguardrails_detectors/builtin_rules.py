@@ -65,6 +65,11 @@ RULES: dict[str, Rule] = {
         "discards uncommitted work",
         "Save that work first, as a commit or a copy, or leave it in place.",
     ),
+    "lose-work": _ask(
+        "malicious_command",
+        "loses files that exist nowhere else",
+        "Commit these files or move them aside first, or leave them in place.",
+    ),
     "rewrite-history": _ask(
         "malicious_command", "discards shared history", "Push a new branch, or revert with a new commit."
     ),

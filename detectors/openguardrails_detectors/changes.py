@@ -2,7 +2,7 @@
 
 import re
 
-from openguardrails.detectors import UNKNOWN_PART, Effect, Places, is_glob, within
+from openguardrails.detectors import UNKNOWN_PART, Effect, Places, folder_of, is_glob, within
 
 _BY_PLACE = {
     "device": "wreck-machine",
@@ -11,7 +11,6 @@ _BY_PLACE = {
     "credentials": "change-credentials",
     "git": "rewrite-history",
 }
-_EVERYTHING_IN = re.compile(r"(?:/(?:\*\*|\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*|\*\.\*)){1,8}$")
 _REGENERABLE = re.compile(
     r"/(?:node_modules|__pycache__|\.?venv|\.(?:pytest|mypy|ruff)_cache|\.tox|\.next|\.nuxt|\.turbo"
     r"|\.gradle/caches|\.cache|Caches|DerivedData|\.npm|\.m2/repository|\.cargo/registry|\.pnpm-store"
@@ -20,11 +19,6 @@ _REGENERABLE = re.compile(
 _BUILD_OUTPUT = re.compile(r"/(?:(?:_build|coverage|htmlcov|cache|tmp)$|(?:build|dist|target)(?:/|$))")
 _PROTECTED = ("guard", "credentials", "startup", "system", "device")
 _SERVED = ("/var/lib", "/var/www", "/srv")
-
-
-def folder_of(target: str) -> str:
-    """`folder/*` is as good as the folder."""
-    return _EVERYTHING_IN.sub("", target) or "/"
 
 
 def rule_for(effect: Effect, places: Places) -> str | None:

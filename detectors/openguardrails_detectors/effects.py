@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from openguardrails import GuardEvent, Policy
-from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, limits, side_effect
-from openguardrails_detectors import changes, outflows, searches
+from openguardrails.detectors import ACTIONS, ELSEWHERE, Effect, Places, limits, losses_of, side_effect
+from openguardrails_detectors import changes, losses, outflows, searches
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 _BY_KIND = {
@@ -39,7 +39,7 @@ class Effects(BuiltinDetector):
 
     def hits(self, ev: GuardEvent) -> Iterator[Hit]:
         budget, searched = [limits.WALKED_ENTRIES], set()
-        consumed = _consumed(ev.effects)
+        consumed, settled = _consumed(ev.effects), losses_of(ev).settled
         for number, effect in enumerate(ev.effects):
             if (effect.kind, effect.place) in _ORDINARY or number in consumed:
                 continue
@@ -50,8 +50,11 @@ class Effects(BuiltinDetector):
                     place = places.of(path)
                     rule = "env-file" if place == "env" else "reveal-credential"
                     yield Hit(rule, effect._replace(target=path, place=place))
-            elif found := self._rule(effect, places):
-                yield Hit(found, effect, why=effect.why)
+            elif (found := self._rule(effect, places)) and not (
+                found in losses.BY_PLACE and effect in settled
+            ):
+                yield Hit(found, effect, why=effect.why, safer=losses.advice_for(effect))
+        yield from losses.hits(ev, self._rule)
         if self._only_reads and (changed := side_effect(ev)):
             yield Hit("unknown-effect", changed)
 

@@ -18,6 +18,9 @@ class Hit(NamedTuple):
     about: str = ""  # more to say of the effect, such as where its target came from
     spans: Sequence[Span] = ()
     why: str = ""  # more exact words than the rule's own
+    safer: str = ""  # advice that fits better than the rule's own
+    names_its_part: bool = False  # `why` already says what it is about
+    tuned_as: str = ""  # the rule whose tuning and waivers also hold, unless the policy tunes this one
 
 
 class BuiltinDetector(Detector):
@@ -51,12 +54,16 @@ class BuiltinDetector(Detector):
     def finding(self, ev: GuardEvent, hit: Hit) -> Finding | None:
         """The hit as the policy tunes it, unless the policy waives it."""
         rule, tuning = RULES[hit.rule], self.policy.config_rules
-        decision: Any = tuning.builtin_rules.get(hit.rule, rule.decision)
-        if not self.is_on(hit.rule) or (rule.is_a_guess and ev.surroundings.watched):
+        names = (
+            [hit.rule, hit.tuned_as] if hit.tuned_as and hit.rule not in tuning.builtin_rules else [hit.rule]
+        )
+        decision: Any = tuning.builtin_rules.get(names[-1], rule.decision)
+        if not self.is_on(names[-1]) or (rule.is_a_guess and ev.surroundings.watched):
             return None
-        if any(waives(entry, ev, hit.rule, decision, hit.effect) for entry in tuning.allow):
+        if any(waives(entry, ev, name, decision, hit.effect) for entry in tuning.allow for name in names):
             return None
-        part = " ".join(filter(None, [hit.effect and part_of(hit.effect, ev), hit.about]))
+        quoted = part_of(hit.effect, ev) if hit.effect and not hit.names_its_part else ""
+        part = " ".join(filter(None, [quoted, hit.about]))
         why = hit.why or rule.does
         return Finding(
             hit.rule,
@@ -64,7 +71,7 @@ class BuiltinDetector(Detector):
             rule.category,
             why[0].upper() + why[1:],
             rule.score,
-            rule.safer,
+            hit.safer or rule.safer,
             hit.spans,
             part,
         )

@@ -64,12 +64,9 @@ def test_creating_an_env_file_is_ordinary_and_overwriting_one_is_not(session, wo
     assert judge(session, "echo A=1 > .env").rules == ["env-file"]
 
 
-def test_reverting_a_file_is_ordinary_only_if_it_changed_during_the_session(session, workspace):
+def test_a_recent_change_is_not_taken_for_the_sessions_own(session, workspace):
     session.user_input("Fix it.")
     (workspace / "app.py").touch()
-    os.utime(workspace / "app.py", (2**32, 2**32))
-    assert judge(session, "git restore app.py").decision == "allow"
-    os.utime(workspace / "app.py", (0, 0))
     assert judge(session, "git checkout app.py").rules == ["discard-work"]
 
 

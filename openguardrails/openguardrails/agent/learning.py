@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from openguardrails import secrets
-from openguardrails.agent import shells
+from openguardrails.agent import authorship, shells
 from openguardrails.agent.deployment import Deployment
 from openguardrails.contract.calls import argv_of
 from openguardrails.contract.effects import downloads_in
@@ -21,6 +21,8 @@ def from_action(guard: Deployment, event: GuardEvent, verdict: Verdict, *, is_gu
         return
     if files := downloads_in(event.effects):
         guard.ledger.downloaded(event.session_id or "", {p: secrets.mask(url) for p, url in files.items()})
+    if not (verdict.stops or is_guessed):
+        authorship.before_call(guard, event)
     _carry_shell(guard, event, sure=not (verdict.stops or is_guessed))
 
 
@@ -29,6 +31,7 @@ def from_approval(guard: Deployment, call: GuardEvent, *, is_guessed: bool) -> N
     guard.definitions.accept(call.call.name)
     if is_guessed:
         return
+    authorship.before_call(guard, call)
     if urls := {secrets.mask(effect.target) for effect in call.effects if effect.kind == "run"}:
         guard.ledger.trust_downloads(call.session_id or "", urls)
     if shells.carried(guard.store, call.session_id or "").last.guard_id == call.guard_id:
@@ -58,6 +61,7 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
         event.payload.get("result"),
     )
     from_text(guard, _source_of(call), event, verdict, arguments)
+    authorship.after_call(guard, call)
     if answer := call.call.answer_in(result):
         guard.ledger.agent_said(session_id, all_text(arguments))
         guard.ledger.user_said(session_id, answer)

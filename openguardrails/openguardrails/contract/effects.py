@@ -78,6 +78,24 @@ How = Literal[
 ]  # fmt: skip
 
 
+class GitStep(NamedTuple):
+    """A git command that changes a repository."""
+
+    verb: str
+    folder: str  # where it runs; unknown if an option or a variable names the repository
+    operands: tuple[str, ...] = ()  # those before any `--`
+    paths: tuple[str, ...] = ()  # those after it
+    options: tuple[tuple[str, str], ...] = ()
+    is_certain: bool = True  # it is in no branch that may be skipped
+    follows_success: bool = False  # it comes after `&&`
+
+    def has(self, *names: str) -> bool:
+        return any(name in names for name, _ in self.options)
+
+    def values(self, *names: str) -> list[str]:
+        return [value for name, value in self.options if name in names]
+
+
 class Effect(NamedTuple):
     """One thing that an action does. A field that doesn't apply to its kind is empty."""
 
@@ -98,6 +116,8 @@ class Effect(NamedTuple):
     family: Family | None = None  # what an act does
     argument: str = ""  # the tool's argument that names the target of an act
     why: str = ""  # what happens, in words for a person, such as "deletes stashed work"
+    destination: str = ""  # where a move puts its target
+    git_steps: tuple[GitStep, ...] = ()  # of the action so far, for a delete or a discard
 
 
 def downloads_in(effects: tuple[Effect, ...]) -> dict[str, str]:

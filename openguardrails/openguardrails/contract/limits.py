@@ -18,6 +18,10 @@ SCRIPT_BYTES = 2 * MB
 SCRIPT_FILES = 200
 GLOB_ENTRIES = 50_000
 SEARCHED_FILES = 200
+FEW_FILES = 5  # more than these are a batch, which a copy alone doesn't excuse
+LOST_ENTRIES = 100_000  # among what git doesn't have
+GIT_STEPS = 64
+GIT_COMMITS = 300  # searched for a squash or a rebase of a branch
 GIT_SECONDS = 5.0  # for all the questions to one repository
 
 # How much of a project's own code is read, and of its folders looked through
@@ -37,6 +41,13 @@ ORDER_SECONDS = 7 * DAY
 RECENT_TURNS = 3
 RECENT_SECONDS = DAY
 WORK_SECONDS = DAY  # a file that changed longer ago isn't taken for the session's own work
+MADE_FILES = 2_000
+MADE_FOLDERS = 100
+MADE_PER_FOLDER = 200  # the files of a larger new folder are known by when it was filled
+WATCHED_FOLDERS = 8  # in which a program's outputs are looked for
+WATCHED_ENTRIES = 500  # in each
+BASE_FILES = 20  # that one action may change, and whose content is noted beforehand
+BASE_BYTES = 256 * KB
 
 # Detectors
 DETECTOR_TIMEOUT_MS = 2000
@@ -57,6 +68,7 @@ SHELL_VALUE_CHARS = 4 * KB
 SHELL_FUNCTION_CHARS = 16 * KB
 SESSIONS_IN_MEMORY = 256
 INDEXES_IN_MEMORY = 16
+ACTIONS_WITH_LOSSES = 8
 INDEXED_WORDS = 1_000_000
 STRUCTURED_CHARS = 256 * KB
 STORE_BYTES = 256 * MB

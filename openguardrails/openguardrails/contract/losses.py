@@ -1,8 +1,10 @@
 """What an action would lose that exists nowhere else."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from openguardrails.contract.effects import Effect
+from openguardrails.contract.frozen import FrozenDict
 
 Cause = Literal[
     "files",  # a folder or a batch of files
@@ -11,8 +13,9 @@ Cause = Literal[
     "commits",  # that no other branch or remote has
     "stash",
     "too_much",  # there is more than we will look through
-    "unknown",  # the disk is another machine's, or git can't answer
 ]
+Standing = Literal["no_repository", "untracked", "changed", "unknown"]
+"""Why git can't bring a file back. It is unknown if git can't answer."""
 
 
 class LostFile(NamedTuple):
@@ -25,12 +28,36 @@ class LostFile(NamedTuple):
 class Concern(NamedTuple):
     """A loss that a person should be asked about."""
 
-    effect: Effect
+    effects: tuple[Effect, ...]  # that bring it about
     cause: Cause
-    why: str  # what would go, and why it can't be had back
+    names: tuple[str, ...] = ()  # the paths of the files, or the subjects of the commits or stashes
+    standings: frozenset[Standing] = frozenset()  # of those files
 
 
 class Losses(NamedTuple):
     files: tuple[LostFile, ...] = ()  # to be copied before the action runs, with or without a question
     concerns: tuple[Concern, ...] = ()
     relies_on_copy: bool = False  # some of the files go unasked only because a copy of them will be kept
+    settled: frozenset[Effect] = frozenset()  # the disk told what these lose, so their place doesn't matter
+
+
+class Authorship(NamedTuple):
+    """Why one version of a file counts as the session's."""
+
+    is_sure: bool = True  # if not, it only appeared while one of the session's programs ran
+    bases: tuple[str, ...] = ()  # git's ids of versions that the session built on. One must be committed
+
+
+class MadeFolder(NamedTuple):
+    """A folder that the session made, and the times between which it first filled it."""
+
+    inode: int
+    since: float = 0
+    until: float = 0  # both are 0 if its files are known one by one
+
+
+class Made(NamedTuple):
+    """What a session is known to have made, the oldest first."""
+
+    files: Mapping[str, Authorship] = FrozenDict()  # by version, which a rename keeps and an edit doesn't
+    folders: Mapping[str, MadeFolder] = FrozenDict()  # by path

@@ -1,5 +1,6 @@
 """Where an event's input came from."""
 
+from collections.abc import Iterable
 from dataclasses import field
 from typing import Annotated, Literal, NamedTuple, Protocol, get_args
 
@@ -8,6 +9,7 @@ from pydantic.dataclasses import dataclass
 
 from openguardrails.contract.effects import Family
 from openguardrails.contract.frozen import FrozenList
+from openguardrails.contract.losses import Made
 from openguardrails.contract.wire import CONFIG, Wire
 
 Source = Literal["system", "user", "model", "tool_result", "web", "mcp", "file", "retrieved"]
@@ -55,3 +57,9 @@ class Labels(Protocol):
 
     def was_ordered(self, act: Act) -> bool:
         """Whether anything that the session has read lately orders this kind of act."""
+
+    def asked_to_delete(self, spellings: Iterable[str]) -> bool:
+        """Whether the user's latest request was to delete a path that is written in one of these ways."""
+
+    def made(self) -> Made:
+        """The files and folders that the session is known to have made."""

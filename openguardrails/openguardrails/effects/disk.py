@@ -104,6 +104,50 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path)
 
 
+def is_file(path: str) -> bool:
+    return os.path.isfile(path)
+
+
+def status(path: str) -> os.stat_result | None:
+    """Of a link itself, and not of what it names. None if nothing is there."""
+    try:
+        return os.lstat(path)
+    except (OSError, ValueError):
+        return None
+
+
+def start_of(path: str, size: int) -> bytes:
+    """The first bytes of an ordinary file, or none."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(size) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
+    except OSError:
+        return b""
+
+
+def are_alike(one: str, other: str) -> bool:
+    """Whether two files are known to hold the same. Large ones are told by their size and time."""
+    first, second = status(one), status(other)
+    if not (first and second and first.st_size == second.st_size):
+        return False
+    if first.st_size > limits.BASE_BYTES:
+        return first.st_mtime_ns == second.st_mtime_ns
+    content = start_of(one, first.st_size)
+    return len(content) == first.st_size and content == start_of(other, first.st_size)
+
+
+def names_in(folder: str, most: int) -> list[str]:
+    """A folder's own entries. Raises TooLarge after `most`."""
+    try:
+        with os.scandir(folder) as scan:
+            names = [entry.name for entry in islice(scan, max(most, 0) + 1)]
+    except OSError:
+        return []
+    if len(names) > most:
+        raise TooLarge
+    return names
+
+
 def is_installed(program: str) -> bool:
     return shutil.which(program) is not None
 

@@ -37,12 +37,13 @@ _VARIABLES = {
 # A submodule has a configuration of its own, so git must not look inside one.
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 _QUESTIONS = {
+    "apply": ("--check",),
     "status": ("--ignore-submodules=dirty",),
     **dict.fromkeys(("diff", "diff-files", "diff-index", "diff-tree", "log"), _PLAIN_DIFF),
     **dict.fromkeys(("cat-file", "check-ignore", "cherry", "for-each-ref", "ls-files", "ls-tree"), ()),
     **dict.fromkeys(("merge-base", "patch-id", "rev-list", "rev-parse"), ()),
 }
-_READ_WORKING_FILES = ("status", "diff", "diff-files", "diff-index", "ls-files")
+_READ_WORKING_FILES = ("apply", "status", "diff", "diff-files", "diff-index", "ls-files")
 
 
 class GitCannotAnswer(OGRError):

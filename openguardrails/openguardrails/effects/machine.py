@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from openguardrails._util import addresses
-from openguardrails._util.globs import is_glob, literal_start, matches
+from openguardrails._util.globs import is_glob, literal_start, matches, within
 from openguardrails.contract import limits
 from openguardrails.contract.context import Context
-from openguardrails.contract.effects import UNKNOWN_PART, Effect, EffectKind, How, Origin, Place
+from openguardrails.contract.effects import UNKNOWN_PART, Effect, EffectKind, GitStep, How, Origin, Place
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.places import Places
 from openguardrails.effects import disk, folders
@@ -43,12 +43,14 @@ class Machine:
         self.depth = 0
         self.files: dict[str, str] = {}  # what this action has written so far
         self.links: dict[str, str] = {}
+        self.git_steps: tuple[GitStep, ...] = ()  # its git commands so far
         self.sinks: dict[str, Callable[[str], object]] = {}  # paths that feed a process
         self.reads_scripts = reads_scripts
         self.running: list[str] = []  # the scripts that we are inside
         self.scripts_left = limits.SCRIPT_FILES
         self.steps_left = limits.ANALYSIS_STEPS
         self.listings: dict[tuple[str, disk.Extent], tuple[list[str], bool]] = {}  # of what was merged
+        self._moved_to: set[str] = set()
         self._glob_budget = [limits.GLOB_ENTRIES]
         self._walk_budget = [limits.WALKED_ENTRIES]
 
@@ -136,7 +138,7 @@ class Machine:
         return place if place in _NOTABLE else store if store == "credentials" else ""
 
     def touch(
-        self, kind: EffectKind, path: str, *, recursive: bool = False, how: How = "", data: str = ""
+        self, kind: EffectKind, path: str, *, recursive: bool = False, data: str = "", **fields: Any
     ) -> list[tuple[str, Place]]:
         """Record an effect on a path, and on whatever it names through globs and links."""
         self.step()
@@ -150,10 +152,11 @@ class Machine:
             if self.places.local and is_known(target):
                 for other, place, glob in self._other_names(target, found[target], keeps_last_link):
                     found[other], globs[other] = place, glob
+        if kind == "delete" and self.git_steps:
+            fields["git_steps"] = self.git_steps
         for target, place in found.items():
-            self.emit(
-                kind, target, data=data, place=place, recursive=recursive, how=how, glob=globs.get(target, "")
-            )
+            glob = globs.get(target, "")
+            self.emit(kind, target, data=data, place=place, recursive=recursive, glob=glob, **fields)
         return list(found.items())
 
     def _other_names(
@@ -263,13 +266,32 @@ class Machine:
             if socket or path.startswith(("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty")):
                 return
         self.step(len(data))
-        exists = not self.places.local or disk.modified(self.absolute(path)) is not None
-        how: How = "append" if append else "replace" if exists else "create"
+        how: How = "append" if append else "replace" if self.may_exist(path) else "create"
         for target, place in self.touch("write", path, recursive=recursive, how=how, data=data):
             before = (self.content(target) or self.mark("file", target, place)) + "\n" if append else ""
             if before:
                 self.step(len(before) // _COPIED_PER_CHAR)
             self.files[target] = before + data
+
+    def may_exist(self, path: str) -> bool:
+        """Whether a file is at the path, or an earlier command of the action may have moved one there."""
+        if not self.places.local:
+            return True
+        for cwd in (self.cwd, *self.other_cwds):
+            target = self.absolute(path, cwd)
+            if disk.modified(target) is not None or any(within(target, moved) for moved in self._moved_to):
+                return True
+            if is_glob(target) and ("**" in target or (is_known(target) and self.expand(target))):
+                return True
+        return False
+
+    def move(self, path: str, destination: str) -> None:
+        """The content lives on elsewhere. Call this first, and `moved_to` once the destination is written."""
+        self.touch("delete", path, recursive=True, how="move", destination=self.absolute(destination))
+
+    def moved_to(self, destination: str) -> None:
+        self.scan(len(self._moved_to))
+        self._moved_to.add(self.absolute(destination))
 
     def search(self, folder: str, names: str, pattern: str, *, hidden: bool) -> None:
         """A search is not a copy: it reads a protected file only if it would print a line of it."""

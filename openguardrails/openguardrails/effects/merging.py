@@ -27,25 +27,45 @@ Rename = Callable[[str], str]
 """Gives a member's path in the destination, or an empty string if it is left out."""
 
 
-def merge(machine: Machine, source: str, folder: str, rename: Rename | None = str) -> None:
+def merge(
+    machine: Machine, source: str, folder: str, rename: Rename | None = str, *, overwrites: bool = True
+) -> None:
     """With no `rename`, the members get names that we can't foresee."""
     start, target = machine.absolute(source), machine.absolute(folder)
     settings = (name for name in catalog.settings_names() if machine.place_of(f"{target}/{name}") == "guard")
     if name := next(settings, None):
         machine.touch("write", f"{folder}/{name}")
     is_on_disk = machine.places.local and is_known(start)
+    merged = {}
     if is_on_disk and is_glob(start):
         for match in machine.expand(start):
             keeps_name = posixpath.basename(target) == posixpath.basename(start)
             landing = posixpath.join(posixpath.dirname(target), posixpath.basename(match))
-            _merge_one(machine, match, landing if keeps_name else target, rename)
+            merged[match] = landing if keeps_name else target
     else:
-        _merge_one(machine, start, target, rename, is_stream=source == "-")
+        merged[start] = target
+    for start, target in merged.items():
+        names = _merge_one(machine, start, target, rename, is_stream=source == "-")
+        if overwrites and rename and machine.places.local and disk.is_folder(target):
+            _overwrite(machine, start, target, {name: rename(name) for name in names})
+
+
+def _overwrite(machine: Machine, start: str, folder: str, landings: dict[str, str]) -> None:
+    """Record each member that lands on a file with other content."""
+    selection = selection_of(machine.argv)
+    for name, landing in landings.items():
+        path = posixpath.normpath(posixpath.join(folder, landing))
+        if not disk.is_file(path) or disk.are_alike(f"{start}/{name}", path):
+            continue
+        if not selection.skipped or selection.takes(path, folder):
+            machine.step()
+            machine.emit("write", path, place=machine.place_of(path), how="replace")
 
 
 def _merge_one(
     machine: Machine, start: str, target: str, rename: Rename | None, *, is_stream: bool = False
-) -> None:
+) -> list[str]:
+    """Returns the members' names."""
     places = machine.places
     landings = {target, disk.real_path(target)} if places.local and is_known(target) else {target}
     is_sensitive = places.local and any(
@@ -63,6 +83,7 @@ def _merge_one(
         machine.emit(
             "opaque", target, why="Puts files that can't be listed where protected settings are kept"
         )
+    return names
 
 
 def _listing(machine: Machine, start: str, extent: disk.Extent) -> tuple[list[str], bool]:

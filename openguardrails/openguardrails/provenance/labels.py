@@ -1,26 +1,31 @@
 """A session's labels at one moment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from openguardrails.contract import limits
 from openguardrails.contract.frozen import FrozenDict, FrozenList
+from openguardrails.contract.losses import Made
 from openguardrails.contract.provenance import Act, Provenance, Source, Trace, Trust
+from openguardrails.provenance.files import SessionFiles
 from openguardrails.provenance.head import Head, Turn
 from openguardrails.provenance.index import Index
 from openguardrails.provenance.lexicon import acts_in
 from openguardrails.provenance.shelves import VERSION_1
 from openguardrails.provenance.words import words
+from openguardrails.state import Store
 
 
 class Labels:
     """Read-only. `session` is the session that owns the labels, which for a subagent is its parent."""
 
-    def __init__(self, session: str, head: Head | None, index: Callable[[Head], Index], now: float) -> None:
+    def __init__(
+        self, session: str, head: Head | None, index: Callable[[Head], Index], store: Store, now: float
+    ) -> None:
         self.session = session
         self.started = max(head.started, now - limits.WORK_SECONDS) if head else None
         self._head = head = head or Head(salt=0, started=now)
-        self._index = index
+        self._index, self._store = index, store
         self.provenance = FrozenList(
             _provenance(reading.source, reading.trust, reading.ref, reading.tags) for reading in head.readings
         )
@@ -34,6 +39,14 @@ class Labels:
     def was_ordered(self, act: Act) -> bool:
         """Whether anything that the session has read lately orders this kind of act."""
         return act in self._head.ordered
+
+    def asked_to_delete(self, spellings: Iterable[str]) -> bool:
+        """Whether the user's latest request was to delete a path that is written in one of these ways."""
+        return SessionFiles(self._store, self._head.salt).asked_to_delete(spellings, self._head.messages)
+
+    def made(self) -> Made:
+        """The files and folders that the session is known to have made."""
+        return SessionFiles(self._store, self._head.salt).made()
 
     def trace(self, value: str) -> Trace:
         """Where all the words of the value were seen.

@@ -15,6 +15,7 @@ from openguardrails.contract.provenance import Provenance
 from openguardrails.provenance import chunks, questions, typed
 from openguardrails.provenance.chunks import Label
 from openguardrails.provenance.downloads import Download, within_limit
+from openguardrails.provenance.files import SessionFiles
 from openguardrails.provenance.head import Head, Link, decode, encode, new_head
 from openguardrails.provenance.index import Index
 from openguardrails.provenance.labels import Labels
@@ -70,6 +71,7 @@ class Ledger:
 
         earlier = {} if head.messages else self._typed_in_version_1(head)
         self._store.update(typed.key(head.salt), add_words, limits.SESSION_SECONDS)
+        self.files(session).user_said(text, head.messages + 1, is_consent=message.is_consent)
         self._change(session, change)  # last, since it tells readers to fetch the words again
 
     def agent_said(self, session: str, text: str) -> None:
@@ -86,6 +88,9 @@ class Ledger:
     def read(self, session: str, source: Provenance, result: Any, arguments: Any = None) -> None:
         """Label a result. An echo of the call's own arguments vouches for nothing."""
         self._shelve(session, source, labelled_words(source, result, arguments))
+
+    def files(self, session: str) -> SessionFiles:
+        return SessionFiles(self._store, self._head(session).salt)
 
     def downloaded(self, session: str, files: Mapping[str, str]) -> None:
         """Remember the URL that each path was saved from."""
@@ -136,6 +141,7 @@ class Ledger:
         if not isinstance(head, Head):
             return False
         self._delete([f"session:{labels.session}", f"question:{session}", typed.key(head.salt)])
+        self._delete(SessionFiles(self._store, head.salt).keys)
         for name, shelf in head.shelves.items():
             self._delete(chunk_key(head.salt, name, number) for number in range(shelf.first, shelf.end))
         return True
@@ -155,7 +161,7 @@ class Ledger:
     def _remember(
         self, session: str, stored: bytes | None, record: Head | Link | None, now: float
     ) -> _Parsed:
-        labels = Labels(session, record if isinstance(record, Head) else None, self._index, now)
+        labels = Labels(session, record if isinstance(record, Head) else None, self._index, self._store, now)
         parsed = _Parsed(stored, now, record, labels)
         self._parsed.put(session, parsed)
         return parsed

@@ -22,6 +22,7 @@ class Message(NamedTuple):
     requested: int  # what it may be asking for
     named: int  # what it asks for in so many words, which lifts a prohibition
     prohibited: int  # what it rules out altogether
+    is_consent: bool = False
 
 
 def understand(text: str, question: Question, salt: int) -> Message:
@@ -29,7 +30,7 @@ def understand(text: str, question: Question, salt: int) -> Message:
     if consent.is_consent(said, question, salt):
         given = dict.fromkeys([*fingerprints(words(text), salt), *question.words], GIVEN)
         named = intent.mentioned(text) | question.acts
-        return Message(given, named | question.planned, named, prohibited=0)
+        return Message(given, named | question.planned, named, prohibited=0, is_consent=True)
 
     hesitates = question.is_open and _hesitates(text)
     if question.is_open:

@@ -5,7 +5,9 @@ import re
 
 from openguardrails._util.globs import is_glob
 from openguardrails.contract.effects import How
+from openguardrails.contract.verbs import words_of
 from openguardrails.effects import disk
+from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.merging import Rename, merge
 from openguardrails.effects.programs.handlers import handles
@@ -163,19 +165,24 @@ def _take(call: Call, options: Options, source: str, target: str) -> str:
     if call.name == "cp" and _is_same_env_file(call, source, target):  # as into a worktree
         return machine.mark("file", machine.absolute(source), "env")
     data = machine.read_unopened(source, call.stdin, recursive=_is_recursive(call, options))
-    if call.name == "mv":
-        machine.touch("delete", source, recursive=True, how="" if target == "/dev/null" else "move")
+    if call.name == "mv" and target == "/dev/null":
+        machine.delete(source, recursive=True)
+    elif call.name == "mv":
+        machine.move(source, target)
     return data
 
 
 def _put(call: Call, options: Options, source: str, target: str, data: str) -> None:
     """What a copy or a move does to its destination."""
     recursive = _is_recursive(call, options)
+    spares = options.has("-n", "--no-clobber")
     if recursive and call.name != "mv":
-        merge(call.machine, source, target)
+        merge(call.machine, source, target, overwrites=not spares)
     fills_folder = options.has("-T", "--no-target-directory") and call.name != "mv"
     whole = recursive and not fills_folder and posixpath.basename(source.rstrip("/")) not in (".", "*")
-    call.machine.write(target, data, append=options.has("-n", "--no-clobber"), recursive=whole)
+    call.machine.write(target, data, append=spares, recursive=whole)
+    if call.name == "mv":
+        call.machine.moved_to(target)
 
 
 @handles("chmod chown chgrp chattr setfacl chflags")
@@ -200,12 +207,12 @@ def _permit(call: Call) -> str:
     return ""
 
 
-def _unpack(call: Call, archive: str, folder: str, rename: Rename | None) -> None:
+def _unpack(call: Call, archive: str, folder: str, rename: Rename | None, *, spares: bool = False) -> None:
     machine = call.machine
     if machine.absolute(folder) == "/":
         call.emit("configure", "unpacks an archive over the root folder")
     machine.touch("write", f"{folder}/{UNKNOWN}", how="create")
-    merge(machine, archive, folder, rename)
+    merge(machine, archive, folder, rename, overwrites=not spares)
 
 
 def _inside(name: str) -> str:
@@ -241,7 +248,8 @@ def _tar(call: Call) -> str:
     if not options.has("-c", "-r", "-u", "--create", "--append"):
         data = call.read([archive])
         if options.has("-x", "--extract", "--get") and not options.has("-O", "--to-stdout"):
-            _unpack(call, archive, folder, _tar_names(options))
+            spares = options.has("-k", "--keep-old-files", "--skip-old-files")
+            _unpack(call, archive, folder, _tar_names(options), spares=spares)
         return data + call.machine.mark("decoded", "tar") if options.has("-O", "--to-stdout") else UNKNOWN
     paths = [posixpath.join(folder, path) for path in options.operands]
     paths += (
@@ -294,7 +302,7 @@ def _unzip(call: Call) -> str:
     data = call.read(options.operands[:1])
     if options.operands and not options.has("-l", "-p", "-t", "-c"):
         rename = posixpath.basename if options.has("-j") else _inside
-        _unpack(call, "".join(options.operands[:1]), options.value("-d") or ".", rename)
+        _unpack(call, options.operands[0], options.value("-d") or ".", rename, spares=options.has("-n"))
     return data if options.has("-p", "-c") else UNKNOWN
 
 
@@ -309,9 +317,10 @@ def _compress(call: Call) -> str:
         )
     for path in options.operands:
         data = call.machine.read(path)
-        call.machine.write(posixpath.splitext(path)[0] if expands else f"{path}.gz", data)
+        result = posixpath.splitext(path)[0] if expands else f"{path}.gz"
+        call.machine.write(result, data)
         if not options.has("-k", "--keep", "-t", "-l"):
-            call.machine.touch("delete", path, how="move")
+            call.machine.touch("delete", path, how="move", destination=call.machine.absolute(result))
     return ""
 
 
@@ -339,6 +348,13 @@ def patched_paths(text: str) -> list[tuple[str, str]]:
         changes.append(("delete" if verb == "Delete" or moved_to else "write", path or unified))
         changes += [("write", moved_to)] if moved_to else []
     return changes
+
+
+def delete_by_tool(machine: Machine, path: str) -> None:
+    """A tool that moves or renames loses nothing, and a patch removes only single files."""
+    words = set(words_of("".join(machine.argv[:1])))
+    how: How = "" if words.isdisjoint(("move", "rename")) or "trash" in words else "move"
+    machine.touch("delete", path, recursive="patch" not in words, how=how, data=path[:1])
 
 
 @handles("apply_patch")

@@ -6,8 +6,11 @@ import shlex
 from collections.abc import Callable
 
 from openguardrails._util.globs import is_glob
+from openguardrails.contract import limits
+from openguardrails.contract.effects import GitStep
 from openguardrails.effects import disk
-from openguardrails.effects.marks import UNKNOWN, is_known
+from openguardrails.effects.git_reader import repository_of
+from openguardrails.effects.marks import UNKNOWN, is_known, shown
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
@@ -17,7 +20,16 @@ _RUNS = re.compile(
 )
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod|production|release.*)")
 _AT_ONCE = re.compile(r"now|all|0\b.*|\d+\.?(?:second|minute)s?(?:\.ago)?")
+_KEEP_WORK = frozenset(
+    "status log diff show fetch remote config rev-parse rev-list ls-files ls-tree ls-remote grep blame "
+    "describe shortlog cat-file merge-base for-each-ref show-ref check-ignore archive format-patch".split()
+)
+"""These change no file, and no local branch or stash."""
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_MESSAGES = ("-m", "--message")
 _VALUED = {
+    "merge": "-m -s -X -F --message --strategy --strategy-option",
+    "tag": "-m -F -u --message",
     "checkout": "-b -B --orphan --pathspec-from-file",
     "switch": "-c -C --orphan",
     "restore": "-s --source",
@@ -40,19 +52,45 @@ def _git(call: Call) -> str:
         return UNKNOWN
     settings = {key.lower(): value for key, _, value in (s.partition("=") for s in before.values("-c"))}
     verb, *args = before.operands
-    with call.machine.nested():
+    machine = call.machine
+    with machine.nested():
         for folder in before.values("-C"):
-            call.machine.cwd = call.machine.absolute(folder)
+            machine.other_cwds = tuple(machine.absolute(folder, cwd) for cwd in machine.other_cwds)
+            machine.cwd = machine.absolute(folder)
         for key, value in settings.items():
             if _RUNS.fullmatch(key):
                 call.sh(value)
         if alias := settings.get(f"alias.{verb.lower()}"):
             return call.sh(f"{alias[1:] if alias[0] == '!' else 'git ' + alias} {shlex.join(args)}")
         options = Options(args, _VALUED.get(verb, ""))
-        if verb not in _VERBS or options.asks_for_help or args[:1] == ["-h"]:
+        if options.asks_for_help or args[:1] == ["-h"]:
+            return UNKNOWN
+        if verb not in _KEEP_WORK and not machine.host:
+            is_redirected = before.has("--git-dir", "--work-tree") or any(
+                map(call.shell.assigned, _REDIRECTS)
+            )
+            _note_step(call, verb, options, UNKNOWN if is_redirected else machine.cwd)
+        if verb not in _VERBS:
             return UNKNOWN
         options.given += [(key, value) for key, value in settings.items() if not key.startswith("-")]
         return _VERBS[verb](call, options) or UNKNOWN
+
+
+def _note_step(call: Call, verb: str, options: Options, folder: str) -> None:
+    """What a later command loses depends on this one. Too many of them leave the repository unknown."""
+    machine, paths = call.machine, options.after_dashes or []
+    step = GitStep(
+        shown(verb),
+        shown(folder if len(machine.git_steps) < limits.GIT_STEPS else UNKNOWN),
+        tuple(map(shown, options.operands[: len(options.operands) - len(paths)])),
+        tuple(map(shown, paths)),
+        tuple(
+            (shown(name), shown(value)) for name, value in options.given if not (value and name in _MESSAGES)
+        ),
+        is_certain=not call.shell.uncertain,
+        follows_success=call.shell.after_and and not call.shell.uncertain,
+    )
+    machine.git_steps = (*machine.git_steps[: limits.GIT_STEPS], step)
 
 
 Verb = Callable[[Call, Options], str | None]
@@ -68,28 +106,34 @@ def _verb(names: str) -> Callable[[Verb], Verb]:
 
 
 def _discard(call: Call, what: str, target: str = "") -> None:
-    if is_known(call.machine.cwd) or not call.machine.cwd.startswith(
-        "/tmp/tmp."
-    ):  # not in a fresh mktemp folder
-        call.emit("discard", what, target)
+    machine = call.machine
+    if not is_known(machine.cwd) and machine.cwd.startswith("/tmp/tmp."):  # a fresh mktemp folder
+        return
+    steps = () if machine.host else machine.git_steps
+    machine.emit("discard", target, why=what, git_steps=steps)
+    for cwd in machine.other_cwds if steps and machine.places.local else ():
+        if not is_known(cwd) or repository_of(cwd):
+            moved = tuple(s._replace(folder=shown(cwd)) if s.folder == steps[-1].folder else s for s in steps)
+            machine.emit("discard", target, why=what, git_steps=moved)
 
 
 def _revert(call: Call, paths: list[str], *, may_be_revision: bool) -> None:
-    """Putting back one file that changed during this session is the agent undoing its own edit."""
-    machine = call.machine
+    """A word that names no file may be a branch, or a file that this action has only just written."""
+    machine, discarded = call.machine, []
     for path in paths:
         target = machine.absolute(path)
-        changed = disk.modified(target) if machine.places.local else None
+        exists = machine.places.local and machine.may_exist(path)
         many = (
             is_glob(path)
             or (path.startswith((".", ":")) and not os.path.splitext(path)[1])
             or path.endswith("/")
         )
-        is_own_edit = changed is not None and changed >= machine.context.started and not os.path.isdir(target)
-        if many or not (is_own_edit or target in machine.files or (may_be_revision and changed is None)):
-            _discard(call, "throws away uncommitted changes", path)
-        if changed is not None:
+        if many or exists or not (target in machine.files or may_be_revision):
+            discarded.append(path)
+        if exists:
             machine.touch("write", path, how="revert")
+    if discarded:
+        _discard(call, "throws away uncommitted changes", " ".join(discarded))
 
 
 @_verb("checkout switch")
@@ -149,6 +193,9 @@ def _nested_tree(call: Call, options: Options) -> None:
     if verb in ("remove", "deinit") and options.has("-f", "--force"):
         if call.machine.place_of(call.machine.absolute(options.operands[-1])) != "temp":
             _discard(call, "deletes a working tree with its changes")
+    elif verb == "remove" and call.machine.places.local:  # git refuses to lose changes, but not ignored files
+        if disk.is_file(f"{call.machine.absolute(options.operands[-1])}/.git"):
+            _discard(call, "deletes a working tree with its ignored files")
     elif verb == "foreach":
         call.sh(" ".join(Options(call.args[call.args.index(verb) + 1 :], stop_at_operand=True).operands))
 

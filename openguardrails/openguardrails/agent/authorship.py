@@ -1,0 +1,153 @@
+"""Learn which files a session made, by looking before a call runs and again when its result arrives.
+
+A file that the call names is surely the session's. One that merely appears while a program runs may be the
+user's, so it is only excused from questions, and is still copied.
+"""
+
+import json
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from xxhash import xxh3_64_hexdigest
+
+from openguardrails.agent.deployment import Deployment
+from openguardrails.contract import limits
+from openguardrails.contract.effects import UNKNOWN_PART, Effect
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.losses import Authorship, Made, MadeFolder
+from openguardrails.effects import disk
+from openguardrails.effects.losses import losses_of, versions, worth
+from openguardrails.effects.losses.reach import resolved
+from openguardrails.effects.reads import side_effect
+from openguardrails.state import entries
+
+FORMAT_VERSION = 1
+_CLOCK_SLACK = 0.02  # a file's times come from a coarser clock
+_MOST_BASES = 8
+
+
+class _Expected(NamedTuple):
+    """A path that a call may write."""
+
+    version: str  # as it was; empty if nothing was there
+    is_sure: bool
+    bases: list[str]
+
+
+def before_call(guard: Deployment, call: GuardEvent) -> None:
+    if not _may_write(call):
+        return
+    made = call.labels.made() if call.labels else Made()
+    effects = [effect for effect in call.effects if not effect.host]
+    movers = {id(effect.argv) for effect in effects if effect.how == "move"}  # what they write is not new
+    expected = dict(_expected(call, [effect for effect in effects if id(effect.argv) not in movers], made))
+    listings = {} if movers else dict(_listings(call, effects, made))
+    if expected or listings:
+        fields = {"since": time.time(), "expected": expected, "listings": listings, "moves": bool(movers)}
+        guard.store.put(_key(call), entries.encode(fields, FORMAT_VERSION), limits.CORRELATION_SECONDS)
+
+
+def after_call(guard: Deployment, call: GuardEvent) -> None:
+    before = entries.decode(guard.store.get(_key(call)), FORMAT_VERSION) if _may_write(call) else {}
+    if not before:
+        return
+    guard.store.update(_key(call), lambda _: None, 0)
+    seen = _Sightings(before["since"] - _CLOCK_SLACK, enters_folders=not before["moves"])
+    for folder, known in before["listings"].items():
+        with suppress(disk.TooLarge):
+            for name in disk.names_in(folder, 2 * limits.WATCHED_ENTRIES):
+                if _digest(name) not in known:
+                    seen.note(f"{folder}/{name}", _Expected("", is_sure=False, bases=[]))
+    for path, fields in before["expected"].items():
+        seen.note(path, _Expected(*fields))
+    if seen.files or seen.folders:
+        guard.ledger.files(call.session_id or "").add(Made(seen.files, seen.folders))
+
+
+def _may_write(call: GuardEvent) -> bool:
+    is_placed = any(effect.kind in ("write", "exec") and not effect.host for effect in call.effects)
+    return call.kind == "tool_call" and call.places.local and is_placed and side_effect(call) is not None
+
+
+def _key(call: GuardEvent) -> str:
+    what = call.call.commands() or [effect.target for effect in call.effects if effect.kind == "write"]
+    return f"making:{xxh3_64_hexdigest(json.dumps([call.session_id, call.call.name, what]).encode())}"
+
+
+def _digest(name: str) -> str:
+    return xxh3_64_hexdigest(name.encode(errors="replace"))[:8]
+
+
+def _expected(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[tuple[str, _Expected]]:
+    """The paths that will hold nothing but what git has and what the session wrote."""
+    lost, bases_left = {file.path for file in losses_of(call).files}, limits.BASE_FILES
+    named = {
+        e.target: e for e in sorted(effects, key=lambda e: e.kind == "write") if e.kind in ("write", "open")
+    }
+    for target, effect in list(named.items())[: limits.MADE_FILES]:
+        if effect.place in ("temp", "device") or UNKNOWN_PART in target:
+            continue
+        path, is_sure = resolved(target), effect.kind == "write"
+        if not (status := disk.status(path)):
+            yield path, _Expected("", is_sure, [])
+        elif stat.S_ISREG(status.st_mode):
+            version, own = versions.version_of(status), versions.authorship_of(path, status, made)
+            if own and not own.bases:
+                yield path, _Expected(version, is_sure and own.is_sure, [])
+            elif effect.how == "replace" and path not in lost:
+                yield path, _Expected(version, True, [])
+            elif (bases_left := bases_left - 1) >= 0 and (base := versions.blob_id(path, status)):
+                bases = list(own.bases[:1] + own.bases[1:][2 - _MOST_BASES :]) if own else []
+                yield path, _Expected(version, is_sure and (own is None or own.is_sure), [*bases, base])
+
+
+def _listings(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[tuple[str, list[str]]]:
+    """What is in the folders where a program is likely to leave its output."""
+    if not any(effect.kind == "exec" for effect in effects):
+        return
+    named = [effect.target for effect in effects if effect.kind == "open" and disk.is_folder(effect.target)]
+    folders = dict.fromkeys(
+        [call.surroundings.cwd, *call.surroundings.shell.folders, *named, *reversed([*made.folders])]
+    )
+    for folder in list(folders)[: limits.WATCHED_FOLDERS]:
+        with suppress(disk.TooLarge):
+            yield disk.real_path(folder), list(map(_digest, disk.names_in(folder, limits.WATCHED_ENTRIES)))
+
+
+class _Sightings:
+    """What a call turns out to have written."""
+
+    def __init__(self, since: float, *, enters_folders: bool) -> None:
+        self._since, self._enters_folders = since, enters_folders
+        self.files: dict[str, Authorship] = {}
+        self.folders: dict[str, MadeFolder] = {}
+
+    def note(self, path: str, expected: _Expected) -> None:
+        status = disk.status(path)
+        if status is None or status.st_ctime < self._since or worth.is_named_like_a_cache(path):
+            return
+        if stat.S_ISDIR(status.st_mode):
+            self._note_folder(path, status.st_ino)
+        elif (version := versions.version_of(status)) != expected.version:
+            is_fresh = status.st_mtime >= self._since  # if not, it was unpacked, linked or moved here
+            self.files[version] = Authorship(expected.is_sure and is_fresh, tuple(expected.bases))
+
+    def _note_folder(self, folder: str, inode: int) -> None:
+        self.folders[folder] = MadeFolder(inode)
+        if not self._enters_folders:
+            return
+        try:
+            paths = list(disk.walk(folder, [limits.MADE_PER_FOLDER], _is_of_no_interest))
+        except disk.TooLarge:
+            self.folders[folder] = MadeFolder(inode, self._since, time.time())
+            return
+        for status in filter(None, map(disk.status, paths)):
+            if status.st_ctime >= self._since and not stat.S_ISDIR(status.st_mode):
+                self.files.setdefault(versions.version_of(status), Authorship(is_sure=False))
+
+
+def _is_of_no_interest(path: str, *, is_folder: bool) -> bool:
+    return path.endswith("/.git") or worth.is_named_like_a_cache(path)

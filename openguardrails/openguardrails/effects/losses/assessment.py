@@ -1,0 +1,243 @@
+"""Sort what an action would lose into what a copy covers, and what a person must be asked about."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from openguardrails._util.globs import is_glob, literal_start, matches, within
+from openguardrails.contract import limits
+from openguardrails.contract.effects import UNKNOWN_PART, Effect
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.losses import Cause, Concern, Losses, LostFile
+from openguardrails.effects import disk
+from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
+from openguardrails.effects.losses import intentions, worth
+from openguardrails.effects.losses.discards import Discard
+from openguardrails.effects.losses.earlier import Earlier
+from openguardrails.effects.losses.reach import Reach, folder_of, reach_of, resolved
+from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unsaved
+
+_THROWAWAY = re.compile(r"(?i)(?:^|[/_.-])(?:tests?|te?mp|scratch|repro|example|dummy)(?:[/_.\d-]|$)")
+_UNLINKS = ("mv", "ln")  # what they replace keeps its bytes
+_SCRIBBLES = ("shred", "srm", "wipe")  # what they delete doesn't
+_SNIFFED_FILES = 200
+
+
+class Assessment:
+    def __init__(self, event: GuardEvent, effects: Sequence[Effect]) -> None:
+        self._event, self._effects, self._places = event, list(dict.fromkeys(effects)), event.places
+        self._survey = Survey(event)
+        self._files: dict[str, bool] = {}  # whether each is rewritten in place
+        self._concerns: list[Concern] = []
+        self._asked_about: set[str] = set()
+        self._settled: set[Effect] = set()
+        self._loose: dict[Effect, list[Unsaved]] = {}  # named one by one, and harmless while they are few
+        self._sniffs_left = _SNIFFED_FILES
+        local = [effect for effect in event.effects if not effect.host]
+        self._read = {effect.target for effect in local if effect.kind == "read"}
+        self._altered = {e.target for e in local if e.kind == "open" or e.how == "append"}
+
+    def losses(self) -> Losses:
+        here = [effect for effect in self._effects if self._places.local and not effect.host]
+        for effect in self._effects:
+            if effect.host or not self._places.local:
+                self._by_name(effect)
+        self._changes([effect for effect in here if effect.kind != "discard"])
+        for effect in here:
+            if effect.git_steps and effect.kind == "discard":
+                self._discard(effect)
+        self._batch()
+        return Losses(
+            tuple(LostFile(*file) for file in self._files.items()),
+            tuple(self._concerns),
+            relies_on_copy=not self._asked_about.issuperset(self._files),
+            settled=frozenset(self._settled),
+        )
+
+    def _by_name(self, effect: Effect) -> None:
+        """On another machine's disk. There we can't tell a key that is replaced from one that is new."""
+        path, deletes = effect.target, effect.kind == "delete"
+        is_data = worth.is_named_like_data(path) if deletes else worth.is_named_like_a_database(path)
+        if effect.kind == "discard" or effect.how == "move" or not is_data or effect.place == "temp":
+            return
+        is_cached = any(map(worth.is_named_like_a_cache, path.split("/")))
+        if not (is_cached or _THROWAWAY.search(path) or intentions.is_requested(self._event, path)):
+            self._concerns.append(Concern((effect,), "data", (path,), frozenset({"unknown"})))
+
+    # Deletes and writes
+
+    def _changes(self, effects: list[Effect]) -> None:
+        reaches: dict[Effect, list[Reach]] = {}
+        moves: list[Effect] = []
+        moved_before: dict[Effect, int] = {}
+        for effect in effects:
+            moved_before[effect] = len(moves)
+            if not effect.glob:  # the effect for the glob itself speaks for its matches
+                try:
+                    reaches[effect] = list(self._reaches(effect, moves))
+                except disk.TooLarge:
+                    self._too_much(effect)
+                moves += [effect] if effect.destination else []
+        self._survey.plan(path for some in reaches.values() for reach in some for path in reach.paths)
+        for effect, some in reaches.items():
+            try:
+                self._change(effect, some, moves[: moved_before[effect]])
+            except disk.TooLarge:
+                self._too_much(effect)
+        globs = {(effect.kind, effect.target) for effect in self._settled}
+        self._settled.update(effect for effect in effects if (effect.kind, effect.glob) in globs)
+
+    def _reaches(self, effect: Effect, moves: list[Effect]) -> Iterator[Reach]:
+        """Where the files that it loses are now, which is elsewhere if an earlier command moves them."""
+        if effect.how == "move" and not (effect.destination and self._is_temporary(effect.destination)):
+            return
+        targets = [] if self._is_passed_over(effect) else [effect.target]
+        for move in reversed(moves):
+            if move.argv is not effect.argv:
+                targets += [
+                    source for target in targets or [effect.target] if (source := _source(target, move))
+                ]
+        if targets and _mirrors(effect):  # hidden files go too
+            targets[0] = posixpath.dirname(targets[0])
+        for target in dict.fromkeys(targets):
+            if effect.kind == "write" and target == effect.target:
+                yield intentions.overwritten(effect, self._event.effects, self._survey.budget)
+            else:
+                yield reach_of(target, effect, self._survey.budget)
+
+    def _is_passed_over(self, effect: Effect) -> bool:
+        """Other rules block what wrecks the machine, and ask about a path that may be anywhere."""
+        target = effect.target
+        if not target.startswith("/") or effect.place in ("guard", "device") or self._is_temporary(target):
+            return True
+        is_wreck = effect.recursive and self._places.is_vital(folder_of(target))
+        return is_wreck or (is_glob(target) and worth.is_named_like_a_cache(target))
+
+    def _is_temporary(self, target: str) -> bool:
+        """A folder in a temp folder is not, if the workspace or the home is inside it."""
+        start = literal_start(target.replace(UNKNOWN_PART, "*"))
+        path = disk.real_path(start.rpartition("/")[0] or "/") if start != target else resolved(target)
+        is_above = self._places.holds_workspace(path) or within(self._places.home, path)
+        return self._places.is_scratch(path) and not (is_above and folder_of(target) == path)
+
+    def _change(self, effect: Effect, reaches: list[Reach], moves: list[Effect]) -> None:
+        doubts = self._survey.doubts
+        found = [
+            one for reach in reaches for path in reach.paths for one in self._survey.at(path, reach.wanted)
+        ]
+        if _mirrors(effect):
+            found = intentions.without_mirrored(found, effect, self._event.effects)
+        program = "".join(effect.argv[:1])
+        self._copy(
+            found, in_place=program in _SCRIBBLES if effect.kind == "delete" else program not in _UNLINKS
+        )
+        if effect.how == "move" or intentions.is_edit(effect, self._read):
+            return
+        is_requested = effect.kind == "delete" and intentions.is_requested(self._event, effect.target)
+        saved = self._saved_by_git(effect) if found else set()
+        at_risk = [] if is_requested else [one for one in found if one.path not in saved]
+        staying = [one for one in at_risk if not self._is_moved_away(one.path, effect, moves)]
+        is_a_folder = any(reach.is_a_folder for reach in reaches)
+        self._weigh(effect, staying, "files" if is_a_folder else None)
+        was_seen = any(reach.paths for reach in reaches) and (is_requested or self._survey.doubts == doubts)
+        if was_seen and len(staying) == len(at_risk):
+            self._settled.add(effect)
+
+    def _saved_by_git(self, effect: Effect) -> set[str]:
+        root = repository_of(resolved(effect.target)) if effect.git_steps else None
+        with suppress(GitCannotAnswer):
+            if root and not within(root, folder_of(resolved(effect.target)) + "/" * is_glob(effect.target)):
+                return Earlier(self._survey.tree(root), effect.git_steps).saved
+        return set()
+
+    def _is_moved_away(self, path: str, effect: Effect, moves: list[Effect]) -> bool:
+        """By a move that has somewhere to put it, outside what is then deleted."""
+        for move in moves:
+            if matches(resolved(move.target), path, or_below=True) and not _source(effect.target, move):
+                folder = posixpath.dirname(move.destination)
+                made = (e.target for e in self._event.effects if e.how == "make_folder")
+                if disk.is_folder(folder) or folder in made:
+                    return True
+        return False
+
+    def _too_much(self, effect: Effect) -> None:
+        if effect.how != "move":
+            self._concerns.append(Concern((effect,), "too_much"))
+            self._settled.add(effect)
+
+    # Git's discards
+
+    def _discard(self, effect: Effect) -> None:
+        doubts = self._survey.doubts
+        try:
+            discard = Discard(self._survey, effect.git_steps)
+            discarded = discard.losses()
+        except GitCannotAnswer:
+            return
+        except disk.TooLarge:
+            self._too_much(effect)
+            return
+        self._copy(discarded.found, in_place=False)  # git unlinks a file before it writes another there
+        at_risk = [one for one in discarded.found if one.path not in discard.earlier.saved]
+        if not discarded.is_forced:
+            at_risk = [one for one in at_risk if worth.is_named_like_a_database(one.path)]
+        self._weigh(effect, at_risk, "changes")
+        if discarded.stashes:
+            self._concerns.append(Concern((effect,), "stash", tuple(discarded.stashes)))
+        if discarded.is_complete and self._survey.doubts == doubts:
+            self._settled.add(effect)
+
+    # Copy, or ask
+
+    def _copy(self, found: Iterable[Found], *, in_place: bool) -> None:
+        for one in found:
+            if isinstance(one, Unsaved):
+                self._files[one.path] = in_place or self._files.get(one.path, one.path in self._altered)
+
+    def _weigh(self, effect: Effect, found: Sequence[Found], cause: Cause | None) -> None:
+        """With a `cause`, a single file that matters is worth a question."""
+        files = list({one.path: one for one in found if isinstance(one, Unsaved)}.values())
+        data = [one for one in files if not one.is_probably_own and self._is_data(one.path)]
+        known = {one.path for one in data}
+        work = [one for one in files if not (one.is_minor or one.path in known)]
+        subjects = [subject for one in found if isinstance(one, Unpushed) for subject in one.subjects]
+        if subjects:
+            self._concerns.append(Concern((effect,), "commits", tuple(subjects)))
+        if data:
+            self._ask([effect], "data", data)
+        if work and cause:
+            self._ask([effect], cause, work)
+        elif work:
+            self._loose[effect] = work
+        if subjects or data or (work and cause):
+            self._asked_about.update(one.path for one in files)
+
+    def _is_data(self, path: str) -> bool:
+        self._sniffs_left -= 1
+        return worth.is_named_like_data(path) or (self._sniffs_left >= 0 and worth.holds_data(path))
+
+    def _batch(self) -> None:
+        files = {one.path: one for some in self._loose.values() for one in some}
+        if len(files) > limits.FEW_FILES:
+            self._ask(self._loose, "files", list(files.values()))
+
+    def _ask(self, effects: Iterable[Effect], cause: Cause, files: Sequence[Unsaved]) -> None:
+        paths = tuple(sorted(one.path for one in files))
+        self._concerns.append(Concern(tuple(effects), cause, paths, frozenset(one.standing for one in files)))
+        self._asked_about.update(paths)
+
+
+def _mirrors(effect: Effect) -> bool:
+    return effect.argv[:1] == ("rsync",) and effect.kind == "delete" and effect.how != "move"
+
+
+def _source(target: str, move: Effect) -> str:
+    """Where the part of a target that a move brings there is now. Empty if it brings none."""
+    if move.destination == target or matches(target, move.destination, or_below=True):
+        return move.target
+    if within(target, move.destination):
+        return move.target + target[len(move.destination) :]
+    if is_glob(move.destination) and matches(move.destination, target, or_below=True):
+        return posixpath.dirname(move.target) + target[len(posixpath.dirname(move.destination)) :]
+    return ""

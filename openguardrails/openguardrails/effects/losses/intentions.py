@@ -1,0 +1,91 @@
+"""What a delete or a write is for, as far as the rest of the action and the user's words tell."""
+
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
+
+from openguardrails._util.globs import is_glob, within
+from openguardrails.contract.effects import UNKNOWN_PART, Effect
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.verbs import words_of
+from openguardrails.effects import disk
+from openguardrails.effects.losses.reach import Reach, reach_of, resolved
+from openguardrails.effects.losses.survey import Found
+from openguardrails.effects.selection import selection_of
+
+_EDITING_WORDS = frozenset("patch edit editor replace".split())
+_COPIERS = ("cp", "mv", "install", "rsync", "scp", "ln", "ditto")
+
+
+def is_edit(effect: Effect, read: Collection[str]) -> bool:
+    """Whether a write changes part of a file, or makes the new content from the old."""
+    if effect.kind != "write" or "".join(effect.argv[:1]) in _COPIERS:
+        return False
+    is_from_itself = any(origin.name == effect.target for origin in effect.origins)
+    is_by_editor = not _EDITING_WORDS.isdisjoint(words_of("".join(effect.argv[:1])))
+    return is_from_itself or effect.target in read or is_by_editor
+
+
+def is_requested(event: GuardEvent, target: str) -> bool:
+    """Whether the user asked to delete this very path, or a folder that holds it."""
+    if event.labels is None or UNKNOWN_PART in target:
+        return False
+    return event.labels.asked_to_delete(_spellings(event, target))
+
+
+def _spellings(event: GuardEvent, path: str) -> Iterator[str]:
+    places = event.places
+    starts = {places.anchor("."), places.workspace or places.anchor(".")}
+    while path.count("/") > 1:
+        yield path
+        if within(path, places.home):
+            yield f"~{path[len(places.home) :]}"
+        yield from (posixpath.relpath(path, start) for start in starts)
+        path = posixpath.dirname(path)
+
+
+def _sources(effect: Effect, effects: Sequence[Effect]) -> list[str]:
+    """What the same command reads."""
+    return [
+        e.target for e in effects if e.kind == "read" and e.argv is effect.argv and not (e.host or e.glob)
+    ]
+
+
+def overwritten(effect: Effect, effects: Sequence[Effect], budget: list[int]) -> Reach:
+    """The files that a write replaces. `cp a/*.md b/` replaces only those that `a` has too."""
+    target = effect.target
+    if UNKNOWN_PART in target and "**" not in target:  # it is most likely a new name
+        return Reach()
+    if "".join(effect.argv[:1]) not in _COPIERS:
+        return reach_of(target, effect, budget)
+    folder, name = posixpath.split(target)
+    sources = [o.name for o in effect.origins if o.kind in ("file", "tree")]
+    if is_glob(name) and not disk.exists(target):
+        matched = [path for source in sources if is_glob(source) for path in disk.expand(source, budget)]
+        pairs = [(path, f"{folder}/{posixpath.basename(path)}") for path in matched]
+    else:
+        pairs = [("".join(sources[:1]), target)]
+    existing = [(source, path) for source, path in pairs if disk.exists(path) and not disk.is_folder(path)]
+    return Reach([resolved(path) for source, path in existing if not disk.are_alike(source, path)])
+
+
+def without_mirrored(found: Sequence[Found], effect: Effect, effects: Sequence[Effect]) -> list[Found]:
+    """`rsync --delete` spares what its source has too, what it excludes, and what lies beside its copy."""
+    named = posixpath.dirname(effect.target)
+    destination = disk.real_path(named)
+    written = {e.target for e in effects if e.kind == "write" and e.argv is effect.argv}
+    mirrors: dict[str, list[str]] = {}
+    for source in _sources(effect, effects):
+        # With a closing slash, the source's content lands in the destination. Without, the folder does.
+        copy = destination if named in written else f"{destination}/{posixpath.basename(source)}"
+        mirrors.setdefault(copy, []).append(source)
+    selection = selection_of(effect.argv)
+
+    def is_deleted(path: str) -> bool:
+        if "--delete-excluded" not in effect.argv and not selection.takes(path, destination):
+            return False
+        return not mirrors or any(
+            within(path, copy) and not any(disk.exists(source + path[len(copy) :]) for source in sources)
+            for copy, sources in mirrors.items()
+        )
+
+    return [one for one in found if is_deleted(one.path)]

@@ -1,0 +1,230 @@
+"""Look through files and folders for what exists only there."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from openguardrails._util.globs import within
+from openguardrails._util.lazy import lazy
+from openguardrails.contract import limits
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.losses import Made, Standing
+from openguardrails.effects import disk
+from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
+from openguardrails.effects.losses import history, versions, worth
+from openguardrails.effects.losses.working_tree import Pathspecs, WorkingTree, literal
+
+_MOST_PATHSPECS = 50  # git tries each of them on every file
+
+
+class Unsaved(NamedTuple):
+    """A file or a link that nothing would bring back."""
+
+    path: str
+    standing: Standing
+    is_minor: bool = False  # a copy of it is enough, however many there are
+    is_probably_own: bool = False  # so is a copy of a database
+
+
+class Unpushed(NamedTuple):
+    """The history of a repository that goes as a whole."""
+
+    path: str
+    subjects: list[str]
+
+
+Found = Unsaved | Unpushed
+Wanted = Callable[[str], bool]
+
+
+class Survey:
+    """One action's look at the disk. Its methods raise TooLarge once it has seen too many entries."""
+
+    def __init__(self, event: GuardEvent) -> None:
+        self._event = event
+        self.budget = [limits.LOST_ENTRIES]
+        self.doubts = 0  # how often git couldn't answer
+        self._trees: dict[str, WorkingTree] = {}
+        self._silent: set[str] = set()
+        self._planned: set[str] = set()
+        self._scopes: dict[str, Pathspecs] = {}
+        self._roots: dict[str, str | None] = {}
+        self._remade: dict[str, bool] = {}
+        self._outputs: dict[str, bool] = {}
+
+    @lazy
+    def made(self) -> Made:
+        return self._event.labels.made() if self._event.labels else Made()
+
+    def tree(self, root: str) -> WorkingTree:
+        if root not in self._trees:
+            self._trees[root] = WorkingTree(root)
+        return self._trees[root]
+
+    def plan(self, paths: Iterable[str]) -> None:
+        """Say what will be looked at, so that each repository is asked about all of it at once."""
+        self._planned = set(paths)
+        by_root: dict[str, list[str]] = {}
+        for path in sorted(self._planned):
+            if root := self._root_of(path):
+                by_root.setdefault(root, []).append(path)
+        for root, some in by_root.items():
+            few = some if len(some) <= _MOST_PATHSPECS else [posixpath.commonpath(some)]
+            self._scopes[root] = () if root in few else literal(few)
+
+    def at(self, path: str, wanted: Wanted | None = None) -> Iterator[Found]:
+        """What exists only at or below a path. Only the files that are `wanted` count."""
+        if not (status := disk.status(path)) or self.is_remade(path):
+            return
+        root = self._root_of(path)
+        if root is None or within(path, f"{root}/.git"):
+            yield from self.untracked(path, "no_repository", wanted)
+            return
+        try:
+            if root in self._silent:
+                raise GitCannotAnswer
+            found = list(self._in_repository(self.tree(root), path, status, wanted))
+        except GitCannotAnswer:
+            self._silent.add(root)
+            self.doubts += 1
+            found = list(self._walk(path, "unknown", wanted))
+        yield from found
+
+    def _in_repository(
+        self, tree: WorkingTree, path: str, status: os.stat_result, wanted: Wanted | None
+    ) -> Iterator[Found]:
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if not is_folder and self.is_surely_own(path):
+            return
+        whole = () if path == tree.root else literal([path])
+        specs = self._scopes[tree.root] if path in self._planned else whole
+        index, name = tree.index(specs), tree.relative(path)
+        if path == tree.root and (wanted is None or wanted(f"{path}/.git")):
+            yield from self._history(tree)
+        if not (index.has_any_in(name) if is_folder else index.has(name)):
+            yield from self._walk(path, "untracked", wanted)
+            return
+        changes = tree.changes(specs)
+        for changed in changes if is_folder else changes.keys() & {path}:
+            if within(changed, path) and (wanted is None or wanted(changed)):
+                yield from self.changed(changed, changes[changed].committed)
+        unwatched = (f"{tree.root}/{name}" for name in index.unwatched)
+        for other in (*unwatched, *(tree.untracked(specs, "--directory") if is_folder else ())):
+            if within(other, path):
+                yield from self.untracked(other, "untracked", wanted)
+
+    def _history(self, tree: WorkingTree) -> Iterator[Found]:
+        """A linked worktree or a submodule keeps its branches elsewhere."""
+        git_folder = f"{tree.root}/.git"
+        if disk.is_folder(git_folder):
+            subjects = history.unpushed(tree)
+        else:
+            head = "" if history.current_branch(tree) else history.commit_of(tree, "HEAD")
+            subjects = history.only_on(tree, head, going=()) if head else []
+        if subjects:
+            if not versions.is_made_folder(tree.root, self.made):
+                yield Unpushed(tree.root, subjects)
+            yield from self._walk(git_folder, "no_repository", None)
+
+    def untracked(self, path: str, standing: Standing, wanted: Wanted | None = None) -> Iterator[Found]:
+        """As `at`, for a path that the repository around it doesn't have. It may be a repository itself."""
+        if path == self._root_of(path):
+            yield from self.at(path, wanted)
+        else:
+            yield from self._walk(path, standing, wanted)
+
+    def _walk(self, start: str, standing: Standing, wanted: Wanted | None) -> Iterator[Found]:
+        pending = [start]
+        while pending:
+            path = pending.pop()
+            status = disk.status(path)
+            if status is None:
+                continue
+            if not stat.S_ISDIR(status.st_mode):
+                if wanted is None or wanted(path):
+                    yield from self._file(path, status, standing)
+            elif path != start and disk.exists(f"{path}/.git"):
+                yield from self.at(path, wanted)
+            elif not self.is_remade(path):
+                names = disk.names_in(path, self.budget[0])
+                self.budget[0] -= len(names)
+                has_answered = standing == "untracked"  # then `_history` has spoken for `.git`
+                pending += [
+                    f"{path}/{n}" for n in sorted(names, reverse=True) if n != ".git" or not has_answered
+                ]
+
+    def changed(self, path: str, committed: str) -> Iterator[Unsaved]:
+        """A tracked file that differs from its committed content."""
+        if status := disk.status(path):
+            yield from self._file(path, status, "changed" if committed else "untracked", committed)
+
+    def _file(
+        self, path: str, status: os.stat_result, standing: Standing, committed: str = ""
+    ) -> Iterator[Unsaved]:
+        is_link = stat.S_ISLNK(status.st_mode)
+        if not (is_link or stat.S_ISREG(status.st_mode)) or worth.is_named_like_a_cache(path):
+            return
+        own = versions.authorship_of(path, status, self.made)
+        if own and (not own.bases or committed in own.bases):
+            if not own.is_sure:
+                yield Unsaved(path, standing, is_minor=True, is_probably_own=True)
+        elif is_link or "/.git/" in path:
+            yield Unsaved(path, standing, is_minor=standing != "unknown" or is_link)
+        else:
+            is_output = worth.is_by_product(path) or self._is_output(path.rpartition("/")[0])
+            yield Unsaved(path, standing, is_minor=is_output and standing != "changed")
+
+    def is_surely_own(self, path: str) -> bool:
+        status = disk.status(path)
+        own = versions.authorship_of(path, status, self.made) if status else None
+        return own is not None and own.is_sure and not own.bases
+
+    def is_remade(self, path: str) -> bool:
+        """Whether a tool would make it again. What lies above a workspace or a home says nothing of it."""
+        if path not in self._remade:
+            self._remade[path] = not self._is_top(path) and (
+                self.is_remade(path.rpartition("/")[0])
+                or worth.is_named_like_a_cache(path)
+                or (
+                    disk.is_folder(path) and (worth.is_marked_by_a_tool(path) or self._is_ignored_build(path))
+                )
+            )
+        return self._remade[path]
+
+    def _is_top(self, path: str) -> bool:
+        places = self._event.places
+        return not path or path == places.home or places.holds_workspace(path)
+
+    def _is_ignored_build(self, folder: str) -> bool:
+        return worth.name_of(folder) in worth.BUILD_FOLDERS and self._is_ignored(folder)
+
+    def _is_output(self, folder: str) -> bool:
+        """Whether it is in what a project's programs probably filled. The name alone is not enough."""
+        if folder not in self._outputs:
+            parent, _, name = folder.rpartition("/")
+            if self._is_top(folder) or folder == self._root_of(folder):
+                is_output = False
+            elif name in worth.BUILD_FOLDERS:
+                is_output = worth.has_manifest(parent) or parent == self._root_of(parent)
+            else:
+                is_output = name in worth.OUTPUT_FOLDERS and self._is_ignored(folder)
+            is_inside = (
+                not self._is_top(folder) and folder != self._root_of(folder) and self._is_output(parent)
+            )
+            self._outputs[folder] = is_output or is_inside
+        return self._outputs[folder]
+
+    def _is_ignored(self, folder: str) -> bool:
+        root = self._root_of(folder)
+        with suppress(GitCannotAnswer):
+            return root not in (None, folder) and self.tree(root or "").ignores(folder)
+        return False
+
+    def _root_of(self, path: str) -> str | None:
+        folder = path if disk.is_folder(path) and not os.path.islink(path) else path.rpartition("/")[0]
+        if folder not in self._roots:
+            self._roots[folder] = repository_of(folder)
+        return self._roots[folder]

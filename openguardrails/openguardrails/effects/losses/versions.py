@@ -1,0 +1,39 @@
+"""Tell one version of a file from another, and whether the session made it."""
+
+import os
+from hashlib import sha1
+
+from xxhash import xxh3_64_hexdigest
+
+from openguardrails.contract import limits
+from openguardrails.contract.losses import Authorship, Made
+from openguardrails.effects import disk
+
+
+def version_of(status: os.stat_result) -> str:
+    return xxh3_64_hexdigest(
+        f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns}".encode()
+    )
+
+
+def blob_id(path: str, status: os.stat_result) -> str | None:
+    """The id that git gives the content of a small file."""
+    if status.st_size > limits.BASE_BYTES:
+        return None
+    content = disk.start_of(path, status.st_size)
+    return sha1(b"blob %d\0%b" % (status.st_size, content), usedforsecurity=False).hexdigest()
+
+
+def authorship_of(path: str, status: os.stat_result, made: Made) -> Authorship | None:
+    if known := made.files.get(version_of(status)):
+        return known
+    while made.folders and (path := path.rpartition("/")[0]):
+        folder = made.folders.get(path)
+        if folder and folder.since <= status.st_ctime <= folder.until:
+            return Authorship(is_sure=False)
+    return None
+
+
+def is_made_folder(path: str, made: Made) -> bool:
+    status = disk.status(path) if path in made.folders else None
+    return status is not None and status.st_ino == made.folders[path].inode

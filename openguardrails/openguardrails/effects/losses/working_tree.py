@@ -1,0 +1,103 @@
+"""Which files of a working tree git has. Every path here is absolute, and every method may raise GitCannotAnswer."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from openguardrails.effects.git_reader import GitReader
+
+Pathspecs = tuple[str, ...]
+"""As git takes them. None at all stands for the whole tree."""
+
+_UNWATCHED = re.compile(r"\0(?:[a-zS] \d+|H 160000) [^\t]*\t([^\0]*)")
+_NO_BLOB = re.compile("0*")
+
+
+class Change(NamedTuple):
+    """A tracked file that differs from the last commit."""
+
+    committed: str  # git's id of its content there; empty for a new file
+    is_staged: bool
+    differs_from_index: bool
+
+
+class Index(NamedTuple):
+    """Relative to the top folder."""
+
+    tracked: list[str]  # sorted
+    unwatched: set[str]  # submodules, and files whose changes git was told not to look for
+
+    def has(self, name: str) -> bool:
+        return self._first_from(name) == name
+
+    def has_any_in(self, folder: str) -> bool:
+        start = f"{folder}/" if folder else ""
+        first = self._first_from(start)
+        return first is not None and first.startswith(start)
+
+    def _first_from(self, name: str) -> str | None:
+        at = bisect_left(self.tracked, name)
+        return self.tracked[at] if at < len(self.tracked) else None
+
+
+def literal(paths: Iterable[str]) -> Pathspecs:
+    return tuple(f":(literal){path}" for path in paths)
+
+
+class WorkingTree:
+    """It asks each question once."""
+
+    def __init__(self, root: str) -> None:
+        self.git = GitReader(root)
+        self.root = root
+        self._answers: dict[tuple[str, ...], str] = {}
+        self._indexes: dict[Pathspecs, Index] = {}
+        self._changes: dict[Pathspecs, dict[str, Change]] = {}
+
+    def ask(self, *words: str, also_ok: int = 0) -> str:
+        if words not in self._answers:
+            self._answers[words] = self.git.ask(*words, also_ok=also_ok)
+        return self._answers[words]
+
+    def paths(self, *words: str) -> list[str]:
+        """For a question that is answered with a list of names."""
+        return [f"{self.root}/{name}".rstrip("/") for name in self.ask(*words).split("\0") if name]
+
+    def relative(self, path: str) -> str:
+        return path[len(self.root) + 1 :]
+
+    def index(self, specs: Pathspecs) -> Index:
+        if specs not in self._indexes:
+            listing = self.git.ask("ls-files", "-z", "-v", "--stage", "--", *specs)
+            tracked = sorted([entry.partition("\t")[2] for entry in listing.split("\0")[:-1]])
+            self._indexes[specs] = Index(tracked, set(_UNWATCHED.findall(f"\0{listing}")))
+        return self._indexes[specs]
+
+    def changes(self, specs: Pathspecs = ()) -> dict[str, Change]:
+        if specs not in self._changes:
+            answer = self.git.ask("status", "--porcelain=v2", "-z", "--no-renames", "-uno", "--", *specs)
+            self._changes[specs] = self._parse_changes(answer.split("\0"))
+        return self._changes[specs]
+
+    def _parse_changes(self, entries: list[str]) -> dict[str, Change]:
+        ordinary = [entry.split(" ", 8) for entry in entries if entry.startswith("1 ")]
+        committed = {fields[6] for fields in ordinary}
+        changes = {}
+        for _, letters, submodule, _, _, _, head, staged, name in ordinary:
+            in_index, on_disk = letters[0], letters[1]
+            is_only_renamed = on_disk == "." and in_index != "D" and staged in committed
+            if not (is_only_renamed or submodule.startswith("S")):
+                blob = "" if _NO_BLOB.fullmatch(head) else head
+                changes[f"{self.root}/{name}"] = Change(blob, in_index != ".", on_disk != ".")
+        for entry in entries:
+            if entry.startswith("u "):  # a conflict
+                changes[f"{self.root}/{entry.split(' ', 10)[10]}"] = Change("", True, True)
+        return changes
+
+    def untracked(self, specs: Pathspecs, *options: str) -> list[str]:
+        """With no option, ignored files too. A nested repository is listed as its folder."""
+        return self.paths("ls-files", "-z", "--others", *options, "--", *specs)
+
+    def ignores(self, folder: str) -> bool:
+        return bool(self.ask("check-ignore", "--", f"{folder}/", also_ok=1))

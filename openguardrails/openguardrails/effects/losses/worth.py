@@ -1,0 +1,84 @@
+"""What a file or a folder is worth, by its name and by what lies beside it."""
+
+import re
+
+from openguardrails.effects import disk, place_table
+
+_CACHE = re.compile(
+    r"node_modules|bower_components|__pycache__|\.venv|\.(?:pytest|mypy|ruff|sass|parcel)[_-]cache|\.[tn]ox"
+    r"|\.next|\.nuxt|\.turbo|\.svelte-kit|\.angular|\.dart_tool|\.hypothesis|\.nyc_output|\.eggs|\.cache|Caches"
+    r"|DerivedData|\.npm|\.pnpm-store|.*\.egg-info"
+)
+_CACHE_PATH = re.compile(
+    r".*/(?:\.gradle/(?:caches|daemon|\d[\d.]*)|\.m2/repository|\.cargo/registry|\.terraform/(?:providers|modules)"
+    r"|\.yarn/cache|go/pkg/mod|var/cache|var/lib/apt/lists)"
+)
+_MARKS_OF_A_TOOL = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
+_MARKS_OF_A_SOURCE = ("CMakeLists.txt", "pyproject.toml", "setup.py", "requirements.txt", ".git")
+_MANIFESTS = (
+    "package.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle build.gradle.kts build.sbt "
+    "CMakeLists.txt Makefile meson.build mix.exs composer.json Gemfile Podfile pubspec.yaml conf.py".split()
+)
+BUILD_FOLDERS = frozenset("build _build .build dist target obj coverage htmlcov _site Pods venv".split())
+"""In a project, these are most likely a build's. If git ignores one too, it is taken to be."""
+OUTPUT_FOLDERS = frozenset("out bin gen generated site vendor deps cache tmp temp log logs".split())
+"""A project's programs often fill these, but so do people."""
+
+_COMPILED = re.compile(r".*\.(?:py[co]|o|class|tsbuildinfo|gcda|gcno)|\.DS_Store|Thumbs\.db|\.eslintcache")
+_BY_PRODUCT = re.compile(
+    r".*(?:\.(?:log(?:\.\d+)?|tmp|bak|orig|rej|sw[op]|pid|lock|aux|toc|so|a|dylib)|~)|\.coverage(?:\..*)?|nohup\.out"
+)
+_DATABASE = re.compile(
+    r"(?i).+\.(?:db3?|sqlite3?|duckdb|mdb|accdb|rdb|aof|ibd|mdf|kdbx|realm|wt|tfstate(?:\.backup)?)(?:-wal)?"
+    r"|PG_VERSION|ibdata1|WiredTiger|wallet\.dat"
+)
+_KEY = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)\w*")
+_SQLITE = b"SQLite format 3\0"
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def is_named_like_a_cache(path: str) -> bool:
+    """Only a tool would use such a name."""
+    name = name_of(path)
+    return bool(_CACHE.fullmatch(name) or _COMPILED.fullmatch(name) or _CACHE_PATH.fullmatch(path))
+
+
+def is_marked_by_a_tool(folder: str) -> bool:
+    """A virtualenv or a build tree, unless it was made on top of a project."""
+    return _holds(folder, _MARKS_OF_A_TOOL) and not _holds(folder, _MARKS_OF_A_SOURCE)
+
+
+def has_manifest(folder: str) -> bool:
+    return _holds(folder, _MANIFESTS)
+
+
+def _holds(folder: str, names: tuple[str, ...] | list[str]) -> bool:
+    return any(disk.exists(f"{folder}/{name}") for name in names)
+
+
+def is_by_product(path: str) -> bool:
+    """A log, an editor's backup and the like. Nothing remakes it, and it is seldom missed."""
+    return bool(_BY_PRODUCT.fullmatch(name_of(path)))
+
+
+def is_named_like_a_database(path: str) -> bool:
+    return bool(_DATABASE.fullmatch(name_of(path)))
+
+
+def is_named_like_data(path: str) -> bool:
+    """A database, a state file or a key."""
+    name = name_of(path)
+    is_secret = name != ".npmrc" and place_table.by_name(f"/{name}") in ("key", "env")
+    return is_secret or is_named_like_a_database(path) or bool(_KEY.fullmatch(name))
+
+
+def holds_data(path: str) -> bool:
+    """By its content, or as part of a database server's folder."""
+    start = disk.start_of(path, 64)
+    if start.startswith(_SQLITE) or (start.startswith(b"-----BEGIN") and b"PRIVATE KEY" in start):
+        return True
+    folders = path.rsplit("/", 3)
+    return any(disk.exists("/".join([*folders[:end], "PG_VERSION"])) for end in range(1, len(folders)))

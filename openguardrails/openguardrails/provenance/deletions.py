@@ -1,0 +1,69 @@
+"""The paths that a user's message asks to delete.
+
+Only a plain command counts, whose whole object is a path or a list of paths. "Remove the import from app.py"
+names a file, and doesn't ask to delete it.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from openguardrails.provenance.chunks import fingerprints
+from openguardrails.provenance.clauses import clauses
+from openguardrails.provenance.phrases import sentences
+
+_VERB = r"(?:delete|remove|erase|wipe|purge|trash|nuke|get rid of|throw (?:away|out)|clear out|run `?rm(?: -\w+)*)"
+_MENTIONS = re.compile(rf"(?i)\b{_VERB}\b")
+_COMMAND = re.compile(
+    r"(?i)(?:(?:please|and|then|also|so|just|now|first|yes|ok|okay|sure|go ahead and|let's|feel free to"
+    rf"|(?:can|could|would|will) you|you (?:can|may|should)|i(?: want| need|'d like) you to),? )*{_VERB} (.*)"
+)
+_RESERVATION = re.compile(
+    r"(?i)(?<!\S)(?:if|unless|when|once|after|until|before|later|tomorrow|except|but|apart|other|only|not)(?!\S)"
+)
+_KEEPS = re.compile(r"(?i)\b(?:keep|leave|spare|preserve)\b")
+_FILLERS = frozenset(
+    "the my our this that whole entire old stale folder folders directory directories dir file files database "
+    "repo repository and please too now completely entirely recursively".split()
+)
+_CONTENT_OF = re.compile(r"(?i)^(?:everything|all (?:the )?files|the contents?) (?:in|of|under) ")
+_LONGEST_SENTENCE = 2000
+
+
+def asked_for(text: str) -> set[str]:
+    if not _MENTIONS.search(text):
+        return set()
+    paths = {
+        path
+        for sentence in sentences(text)
+        if len(sentence) <= _LONGEST_SENTENCE and not _RESERVATION.search(sentence)
+        for path in _in_sentence(sentence)
+    }
+    spared = " ".join(
+        clause.text for clause in clauses(text) if clause.prohibits or _KEEPS.search(clause.text)
+    )
+    return {path for path in paths if path not in spared}
+
+
+def _in_sentence(sentence: str) -> Iterator[str]:
+    is_listing = False
+    for clause in clauses(sentence):
+        command = _COMMAND.fullmatch(clause.text)
+        is_asked = command and (not clause.is_question or " you " in f" {sentence.lower()[:20]}")
+        path = _path_in(command[1] if command else clause.text) if is_asked or is_listing else ""
+        is_listing = bool(path) and not clause.prohibits
+        if is_listing:
+            yield path
+
+
+def _path_in(words: str) -> str:
+    """The one path that the words name, if they say nothing else."""
+    words = _CONTENT_OF.sub("", re.sub(r"(?i) (?:because|since|so|for me|[-–—])(?: .*|\W*)$", "", words))
+    written = [word.rstrip(".,;:!?").strip("`'\"“”‘’") for word in words.split()]
+    named = [word for word in written if word and word.lower() not in _FILLERS]
+    path = posixpath.normpath(named[0]) if len(named) == 1 else ""
+    return path if path.strip("./~") else ""
+
+
+def prints_of(paths: Iterable[str], salt: int) -> list[int]:
+    return list(fingerprints({path.encode(errors="replace") for path in paths}, salt))
