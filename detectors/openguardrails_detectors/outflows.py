@@ -3,8 +3,7 @@
 import re
 
 from openguardrails import Policy
-from openguardrails.detectors import Effect, Origin, Places, addresses
-from openguardrails_detectors.changes import folder_of
+from openguardrails.detectors import Effect, Origin, Places, addresses, folder_of
 from openguardrails_detectors.token_owners import is_foreign
 
 _METADATA = (

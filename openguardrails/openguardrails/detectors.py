@@ -36,7 +36,8 @@ from openguardrails.contract.verdicts import (
 from openguardrails.effects import disk, folders
 from openguardrails.effects.git_reader import GitCannotAnswer, GitReader
 from openguardrails.effects.hosts.catalog import host_masks, hosts_with_a_model
-from openguardrails.effects.losses import losses_of
+from openguardrails.effects.losses import Concern, losses_of
+from openguardrails.effects.losses.reach import folder_of
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
@@ -56,6 +57,7 @@ __all__ = [
     "UNKNOWN_PART",
     "Allowance",
     "CommandRule",
+    "Concern",
     "DenyList",
     "Detector",
     "Effect",
@@ -76,6 +78,7 @@ __all__ = [
     "as_written",
     "compile_regex",
     "disk",
+    "folder_of",
     "folders",
     "host_masks",
     "hosts_with_a_model",

@@ -47,7 +47,8 @@ def check(
 
 def _data(effect: Effect) -> object:
     fields = effect._asdict() | {"argv": list(effect.argv), "origins": [o._asdict() for o in effect.origins]}
-    return secrets.mask_data({name: value for name, value in fields.items() if value and name != "text"})
+    shown = {name: value for name, value in fields.items() if value and name not in ("text", "git_steps")}
+    return secrets.mask_data(shown)
 
 
 def _line(effect: Effect) -> str:

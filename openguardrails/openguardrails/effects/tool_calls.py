@@ -14,7 +14,7 @@ from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean
 from openguardrails.effects.programs import dispatch
-from openguardrails.effects.programs.files import patched_paths
+from openguardrails.effects.programs.files import delete_by_tool, patched_paths
 from openguardrails.effects.requests import request
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.interpreter import Shell
@@ -65,7 +65,7 @@ def access_path(machine: Machine, access: str, path: str, content: str = UNKNOWN
     if access == "read":
         return machine.read(path)
     if access == "delete":
-        machine.delete(path, recursive=True)
+        delete_by_tool(machine, path)
     else:
         machine.write(path, content)
     return ""

@@ -17,6 +17,7 @@ from openguardrails.agent.session import Session
 from openguardrails.audit.summary import is_whole, summary
 from openguardrails.contract import limits
 from openguardrails.contract.events import ACTIONS, GuardEvent
+from openguardrails.contract.losses import Made
 from openguardrails.contract.provenance import Act, Trace
 from openguardrails.contract.verdicts import Decision, strictest
 
@@ -49,6 +50,12 @@ class _Vouching:
 
     def was_ordered(self, act: Act) -> bool:
         return False
+
+    def asked_to_delete(self, spellings: Iterable[str]) -> bool:
+        return False
+
+    def made(self) -> Made:
+        return Made()
 
 
 @dataclass
