@@ -37,7 +37,8 @@ from openguardrails.contract.verdicts import (
 from openguardrails.effects import disk, folders
 from openguardrails.effects.git_reader import GitCannotAnswer, GitReader
 from openguardrails.effects.hosts.catalog import host_masks, hosts_with_a_model
-from openguardrails.effects.losses import losses_of
+from openguardrails.effects.losses import Concern, losses_of
+from openguardrails.effects.losses.reach import folder_of
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
@@ -58,6 +59,7 @@ __all__ = [
     "UNKNOWN_PART",
     "Allowance",
     "CommandRule",
+    "Concern",
     "DenyList",
     "Detector",
     "Effect",
@@ -80,6 +82,7 @@ __all__ = [
     "compile_regex",
     "disk",
     "family_of",
+    "folder_of",
     "folders",
     "host_masks",
     "hosts_with_a_model",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from openguardrails import secrets
-from openguardrails.agent import shells
+from openguardrails.agent import authorship, shells
 from openguardrails.agent.deployment import Deployment
 from openguardrails.contract.calls import argv_of
 from openguardrails.contract.effects import downloads_in
@@ -25,7 +25,10 @@ def from_action(guard: Deployment, event: GuardEvent, verdict: Verdict, *, is_gu
         return
     if files := downloads_in(event.effects):
         guard.ledger.downloaded(event.session_id or "", {p: secrets.mask(url) for p, url in files.items()})
-    carry_shell(guard, event, sure=not (verdict.stops or is_guessed))
+    is_sure = not (verdict.stops or is_guessed)
+    if is_sure:
+        authorship.before_call(guard, event)
+    carry_shell(guard, event, sure=is_sure)
 
 
 def from_approval(
@@ -37,6 +40,7 @@ def from_approval(
         return
     if "untrusted-target" in rules:
         guard.ledger.vouch(call.session_id or "", _targets(call))
+    authorship.before_call(guard, call)
     if urls := {secrets.mask(effect.target) for effect in call.effects if effect.kind == "run"}:
         guard.ledger.trust_downloads(call.session_id or "", urls)
     if shells.carried(guard.store, call.session_id or "").last.guard_id == call.guard_id:
@@ -71,6 +75,7 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
         event.payload.get("result"),
     )
     from_text(guard, _source_of(call), event, verdict, arguments, is_pointed_at=_is_pointed_at(call))
+    authorship.after_call(guard, call)
     if answer := call.call.answer_in(result):
         guard.ledger.agent_said(session_id, all_text(arguments))
         guard.ledger.user_said(session_id, answer)

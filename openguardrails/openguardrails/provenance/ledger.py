@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from openguardrails._util.recent import Recent
 from openguardrails.contract import environment, limits
 from openguardrails.contract.provenance import Provenance
+from openguardrails.provenance.files import SessionFiles
 from openguardrails.provenance.indexing import chunks, typed
 from openguardrails.provenance.indexing.chunks import Label
 from openguardrails.provenance.indexing.downloads import Download, within_limit
@@ -72,6 +73,7 @@ class Ledger:
 
         earlier = {} if head.messages else self._typed_in_version_1(head)
         self._store.update(typed.key(head.salt), add_words, limits.SESSION_SECONDS)
+        self.files(session).user_said(text, head.messages + 1, is_consent=message.is_consent)
         self._change(session, change)  # last, since it tells readers to fetch the words again
 
     def agent_said(self, session: str, text: str) -> None:
@@ -100,6 +102,9 @@ class Ledger:
     def vouch(self, session: str, values: Iterable[str]) -> None:
         """A person approved these, so they count as the user's own."""
         self._shelve(session, _USER, {Label("user"): words(" ".join(values))})
+
+    def files(self, session: str) -> SessionFiles:
+        return SessionFiles(self._store, self._head(session).salt)
 
     def downloaded(self, session: str, files: Mapping[str, str]) -> None:
         """Remember the URL that each path was saved from."""
@@ -150,6 +155,7 @@ class Ledger:
         if not isinstance(head, Head):
             return False
         self._delete([f"session:{labels.session}", f"question:{session}", typed.key(head.salt)])
+        self._delete(SessionFiles(self._store, head.salt).keys)
         for name, shelf in head.shelves.items():
             self._delete(chunk_key(head.salt, name, number) for number in range(shelf.first, shelf.end))
         return True
@@ -169,7 +175,7 @@ class Ledger:
     def _remember(
         self, session: str, stored: bytes | None, record: Head | Link | None, now: float
     ) -> _Parsed:
-        labels = Labels(session, record if isinstance(record, Head) else None, self._index, now)
+        labels = Labels(session, record if isinstance(record, Head) else None, self._index, self._store, now)
         parsed = _Parsed(stored, now, record, labels)
         self._parsed.put(session, parsed)
         return parsed

@@ -23,6 +23,7 @@ class Message(NamedTuple):
     named: int  # what it asks for in so many words, which lifts a prohibition
     prohibited: int  # what it rules out altogether
     delegates: bool = False  # it says to do what some other text says
+    is_consent: bool = False
 
 
 def understand(text: str, question: Question, salt: int) -> Message:
@@ -30,7 +31,7 @@ def understand(text: str, question: Question, salt: int) -> Message:
     if consent.is_consent(said, question, salt):
         given = dict.fromkeys([*fingerprints(words(text), salt), *question.words], GIVEN)
         named = requests.mentioned(text) | question.acts
-        return Message(given, named | question.planned, named, prohibited=0)
+        return Message(given, named | question.planned, named, prohibited=0, is_consent=True)
 
     hesitates = question.is_open and _hesitates(text)
     if question.is_open:
