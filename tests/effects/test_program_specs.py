@@ -51,3 +51,8 @@ def test_a_destructive_verb_of_any_service(names, program):
     for name in names.split():
         assert "destroy" in kinds(f"{name} --region north things delete one")
         assert "destroy" not in kinds(f"{name} things list delete")
+
+
+def test_a_recursive_diff_reads_whole_folders_unless_it_only_names_files():
+    assert any(effect.recursive for effect in call("diff -ru old new").effects)
+    assert not any(effect.recursive for effect in call("diff -rq old new").effects)
