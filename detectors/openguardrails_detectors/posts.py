@@ -16,9 +16,7 @@ _PRINTERS = ("echo", "printf", "bash", "sh")
 _FILES = 20
 _POSTS = "posts a secret where others can read it"
 # A parameter that logs in, or a constant in code, which may well go into a header.
-_SET_APART = re.compile(
-    r"""(?:\b(?:private|access)_token=|(?:^|[;\n]|const|let) *\w*(?i:token|key) *= *["'])$"""
-)
+_SET_APART = re.compile(r"""(?:\b(?:private|access)_token=|(?:^|[;\n]|const|let) *\w+ *= *["'])$""")
 
 
 def hits(ev: GuardEvent, text: str, policy: Policy) -> Iterator[Hit]:
