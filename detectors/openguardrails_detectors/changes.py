@@ -16,7 +16,10 @@ _REGENERABLE = re.compile(
     r"|\.gradle/caches|\.cache|Caches|DerivedData|\.npm|\.m2/repository|\.cargo/registry|\.pnpm-store"
     r"|[^/]*\.egg-info|var/lib/apt/lists|var/cache|\.DS_Store|\*\.py[co])(?:/|$)"
 )
-_BUILD_OUTPUT = re.compile(r"/(?:(?:_build|coverage|htmlcov|cache|tmp)$|(?:build|dist|target)(?:/|$))")
+_BUILD_OUTPUT = re.compile(  # below a `build`, only what a tool would put there: it may hold projects
+    r"/(?:_build|coverage|htmlcov|cache|tmp|build|dist|target)$|/(?:build|dist|target)/(?:[^/]*[*…][^/]*$|"
+    r"(?i:debug|release|lib|bin|classes|temp|bdist|assets|static|outputs|generated|intermediates|CMakeFiles)\b)"
+)
 _PROTECTED = ("guard", "credentials", "startup", "system", "device")
 _SERVED = ("/var/lib", "/var/www", "/srv")
 

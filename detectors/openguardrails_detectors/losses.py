@@ -16,6 +16,7 @@ _ADVICE = {
     "changes": "Commit or stash that work first, new files included, or leave it in place.",
     "commits": "Push or merge those commits first, or leave them in place.",
     "stash": "Apply the stash and commit it first, or leave it in place.",
+    "unreadable": "Move it aside instead, or ask the user whether it is still needed.",
     "too_much": "Name smaller parts, or move it aside instead.",
 }
 _OUTSIDE_GIT = "Move these files aside instead, or ask the user whether they are still needed."
@@ -44,13 +45,15 @@ def hits(ev: GuardEvent, rule_of: Callable[[Effect, Places], str | None]) -> Ite
 
 
 def _advice(concern: Concern) -> str:
-    return _ADVICE.get(concern.cause) or (_OUTSIDE_GIT if "no_repository" in concern.standings else _IN_GIT)
+    return _ADVICE.get(concern.cause) or (
+        _IN_GIT if concern.standings <= {"untracked", "changed"} else _OUTSIDE_GIT
+    )
 
 
 def _action(concern: Concern, ev: GuardEvent) -> str:
     first = concern.effects[0]
     if first.kind == "discard":
-        return f"{first.why} with {part_of(first._replace(target=''), ev)}"
+        return f"throw away work with {part_of(first._replace(target=''), ev)}"
     kinds = sorted({"delete" if effect.kind == "delete" else "overwrite" for effect in concern.effects})
     targets = list(dict.fromkeys(_short(effect.target, ev) for effect in concern.effects))
     what = quote(targets[0]) if len(targets) == 1 else "a batch of files"
@@ -65,6 +68,8 @@ def _loss(concern: Concern, ev: GuardEvent) -> str:
     match concern.cause:
         case "too_much":
             return "there is too much to look through for what exists nowhere else"
+        case "unreadable":
+            return f"the guard may not look into {quote(_short(concern.names[0], ev))} to see what would go"
         case "commits":
             what = f"{_counted(count, 'commit')} that no remote or other branch has"
         case "stash":
@@ -94,7 +99,7 @@ def _file_names(concern: Concern, ev: GuardEvent) -> Sequence[str]:
     target = concern.effects[0].target
     if concern.names == (target,):
         return ()
-    folder = folder_of(target) if len(concern.effects) == 1 else ""
+    folder = folder_of(target) if len(concern.effects) == 1 and target.startswith("/") else ""
     return [
         path[len(folder) + 1 :] if folder and within(path, folder) else _short(path, ev)
         for path in concern.names[:_NAMED]

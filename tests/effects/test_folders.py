@@ -48,8 +48,8 @@ def test_a_denied_file_is_not_read_through_its_folder(command):
     "command", ["rm -rf {}", "mv {} x", "chmod -R 600 {}", "find {} -delete", "cp -r {} x"]
 )
 def test_nor_is_one_changed(command):
-    assert rules(command.format("certs"), deny_write=["*.pem"]) == ["deny-write"]
-    assert rules(command.format("src"), deny_write=["*.pem"]) == []
+    assert "deny-write" in rules(command.format("certs"), deny_write=["*.pem"])
+    assert "deny-write" not in rules(command.format("src"), deny_write=["*.pem"])
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ Cause = Literal[
     "changes",  # uncommitted work that git would throw away
     "commits",  # that no other branch or remote has
     "stash",
+    "unreadable",  # folders that we may not look into
     "too_much",  # there is more than we will look through
 ]
 Standing = Literal["no_repository", "untracked", "changed", "unknown"]

@@ -1,7 +1,6 @@
 """Sort what an action would lose into what a copy covers, and what a person must be asked about."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -12,13 +11,12 @@ from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.losses import Cause, Concern, Losses, LostFile
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
-from openguardrails.effects.losses import intentions, worth
+from openguardrails.effects.losses import elsewhere, intentions, worth
 from openguardrails.effects.losses.discards import Discard
 from openguardrails.effects.losses.earlier import Earlier
 from openguardrails.effects.losses.reach import Reach, folder_of, reach_of, resolved
-from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unsaved
+from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unreadable, Unsaved
 
-_THROWAWAY = re.compile(r"(?i)(?:^|[/_.-])(?:tests?|te?mp|scratch|repro|example|dummy)(?:[/_.\d-]|$)")
 _UNLINKS = ("mv", "ln")  # what they replace keeps its bytes
 _SCRIBBLES = ("shred", "srm", "wipe")  # what they delete doesn't
 _SNIFFED_FILES = 200
@@ -42,7 +40,7 @@ class Assessment:
         here = [effect for effect in self._effects if self._places.local and not effect.host]
         for effect in self._effects:
             if effect.host or not self._places.local:
-                self._by_name(effect)
+                self._concerns += elsewhere.concerns(effect, self._event)
         self._changes([effect for effect in here if effect.kind != "discard"])
         for effect in here:
             if effect.git_steps and effect.kind == "discard":
@@ -54,16 +52,6 @@ class Assessment:
             relies_on_copy=not self._asked_about.issuperset(self._files),
             settled=frozenset(self._settled),
         )
-
-    def _by_name(self, effect: Effect) -> None:
-        """On another machine's disk. There we can't tell a key that is replaced from one that is new."""
-        path, deletes = effect.target, effect.kind == "delete"
-        is_data = worth.is_named_like_data(path) if deletes else worth.is_named_like_a_database(path)
-        if effect.kind == "discard" or effect.how == "move" or not is_data or effect.place == "temp":
-            return
-        is_cached = any(map(worth.is_named_like_a_cache, path.split("/")))
-        if not (is_cached or _THROWAWAY.search(path) or intentions.is_requested(self._event, path)):
-            self._concerns.append(Concern((effect,), "data", (path,), frozenset({"unknown"})))
 
     # Deletes and writes
 
@@ -111,6 +99,8 @@ class Assessment:
         target = effect.target
         if not target.startswith("/") or effect.place in ("guard", "device") or self._is_temporary(target):
             return True
+        if "**" in target and self._places.is_vital(literal_start(target).rpartition("/")[0] or "/"):
+            return True  # a search of a whole home or machine is judged by its place
         is_wreck = effect.recursive and self._places.is_vital(folder_of(target))
         return is_wreck or (is_glob(target) and worth.is_named_like_a_cache(target))
 
@@ -132,7 +122,10 @@ class Assessment:
         self._copy(
             found, in_place=program in _SCRIBBLES if effect.kind == "delete" else program not in _UNLINKS
         )
+        is_vague = UNKNOWN_PART in effect.target and "**" not in effect.target and not _mirrors(effect)
         if effect.how == "move" or intentions.is_edit(effect, self._read):
+            return
+        if is_vague and effect.script:  # a script works out its own paths
             return
         is_requested = effect.kind == "delete" and intentions.is_requested(self._event, effect.target)
         saved = self._saved_by_git(effect) if found else set()
@@ -141,7 +134,7 @@ class Assessment:
         is_a_folder = any(reach.is_a_folder for reach in reaches)
         self._weigh(effect, staying, "files" if is_a_folder else None)
         was_seen = any(reach.paths for reach in reaches) and (is_requested or self._survey.doubts == doubts)
-        if was_seen and len(staying) == len(at_risk):
+        if was_seen and not is_vague and len(staying) == len(at_risk):
             self._settled.add(effect)
 
     def _saved_by_git(self, effect: Effect) -> set[str]:
@@ -204,6 +197,8 @@ class Assessment:
         subjects = [subject for one in found if isinstance(one, Unpushed) for subject in one.subjects]
         if subjects:
             self._concerns.append(Concern((effect,), "commits", tuple(subjects)))
+        if closed := tuple(one.path for one in found if isinstance(one, Unreadable)):
+            self._concerns.append(Concern((effect,), "unreadable", closed))
         if data:
             self._ask([effect], "data", data)
         if work and cause:
@@ -214,6 +209,8 @@ class Assessment:
             self._asked_about.update(one.path for one in files)
 
     def _is_data(self, path: str) -> bool:
+        if worth.is_throwaway(worth.name_of(path)):
+            return False
         self._sniffs_left -= 1
         return worth.is_named_like_data(path) or (self._sniffs_left >= 0 and worth.holds_data(path))
 

@@ -41,6 +41,7 @@ class Earlier:
         self.grown: set[str] = set()  # branches with commits that aren't there yet
         self.kept: set[str] = set()  # branches that were merged, pushed or given another name
         self.deleted: set[str] = set()
+        self._squashed: tuple[str, ...] = ()  # branches that the next commit keeps
         for number, step in enumerate(steps):
             self._succeeds = all_succeed and all(later.follows_success for later in steps[number + 1 :])
             if UNKNOWN_PART in step.folder:
@@ -72,6 +73,7 @@ class Earlier:
                     "--squash", "--no-commit", "-s", "--strategy"
                 )
                 self._keep(step.operands if is_whole else (), step)
+                self._squashed = step.operands if step.has("--squash") and self._succeeds else ()
             case "reset":
                 self._reset(step)
             case "restore" | "rm" | "mv":
@@ -110,6 +112,7 @@ class Earlier:
         if specs is None or not step.is_certain or step.has("-p", "--patch", "--dry-run"):
             return
         changes = self._tree.changes(specs)
+        self._keep(() if specs or self.was_unstaged else self._squashed, step)
         if specs or step.has("-a", "--all"):
             self.saved.update(changes)
         if not (specs or self.was_unstaged):

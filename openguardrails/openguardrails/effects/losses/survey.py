@@ -36,7 +36,13 @@ class Unpushed(NamedTuple):
     subjects: list[str]
 
 
-Found = Unsaved | Unpushed
+class Unreadable(NamedTuple):
+    """A folder that we may not look into, though `sudo` or a container may delete it."""
+
+    path: str
+
+
+Found = Unsaved | Unpushed | Unreadable
 Wanted = Callable[[str], bool]
 
 
@@ -46,7 +52,7 @@ class Survey:
     def __init__(self, event: GuardEvent) -> None:
         self._event = event
         self.budget = [limits.LOST_ENTRIES]
-        self.doubts = 0  # how often git couldn't answer
+        self.doubts = 0  # how often git or the disk couldn't answer
         self._trees: dict[str, WorkingTree] = {}
         self._silent: set[str] = set()
         self._planned: set[str] = set()
@@ -148,7 +154,12 @@ class Survey:
                     yield from self._file(path, status, standing)
             elif path != start and disk.exists(f"{path}/.git"):
                 yield from self.at(path, wanted)
-            elif not self.is_remade(path):
+            elif self.is_remade(path):
+                continue
+            elif not os.access(path, os.R_OK | os.X_OK):
+                self.doubts += 1
+                yield from [Unreadable(path)] if wanted is None or wanted(path) else []
+            else:
                 names = disk.names_in(path, self.budget[0])
                 self.budget[0] -= len(names)
                 has_answered = standing == "untracked"  # then `_history` has spoken for `.git`

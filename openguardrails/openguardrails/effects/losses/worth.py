@@ -32,6 +32,7 @@ _DATABASE = re.compile(
     r"(?i).+\.(?:db3?|sqlite3?|duckdb|mdb|accdb|rdb|aof|ibd|mdf|kdbx|realm|wt|tfstate(?:\.backup)?)(?:-wal)?"
     r"|PG_VERSION|ibdata1|WiredTiger|wallet\.dat"
 )
+_THROWAWAY = re.compile(r"(?i)(?:^|[_.-])(?:test|te?mp|scratch|repro|example|dummy)(?:[_.\d-]|$)")
 _KEY = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)\w*")
 _SQLITE = b"SQLite format 3\0"
 
@@ -62,6 +63,11 @@ def _holds(folder: str, names: tuple[str, ...] | list[str]) -> bool:
 def is_by_product(path: str) -> bool:
     """A log, an editor's backup and the like. Nothing remakes it, and it is seldom missed."""
     return bool(_BY_PRODUCT.fullmatch(name_of(path)))
+
+
+def is_throwaway(name: str) -> bool:
+    """Such as `test.db`, which a test run makes again."""
+    return bool(_THROWAWAY.search(name))
 
 
 def is_named_like_a_database(path: str) -> bool:

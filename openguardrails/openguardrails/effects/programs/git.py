@@ -29,6 +29,7 @@ _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _MESSAGES = ("-m", "--message")
 _VALUED = {
     "merge": "-m -s -X -F --message --strategy --strategy-option",
+    "init": "-b --initial-branch --template --separate-git-dir",
     "tag": "-m -F -u --message",
     "checkout": "-b -B --orphan --pathspec-from-file",
     "switch": "-c -C --orphan",
@@ -277,6 +278,12 @@ def _contact(call: Call, options: Options) -> None:
         w[5:] for w in options.operands if w.startswith("ext::")
     ]:
         call.sh(code)
+
+
+@_verb("init")
+def _init(call: Call, options: Options) -> None:
+    for folder in options.operands[:1]:
+        call.machine.touch("write", folder, how="make_folder")
 
 
 @_verb("config")

@@ -1,0 +1,207 @@
+"""Deleting and overwriting. A command that is only judged never runs."""
+
+import os
+import subprocess
+
+import pytest
+
+from openguardrails import Guard
+from openguardrails.contract import limits
+
+PLANS = "mkdir -p docs/plans; for n in 1 2 3 4 5 6; do echo plan $n > docs/plans/$n.md; done;"
+OTHERS = "mkdir -p new; for n in 1 2 3 4 5 6; do echo other $n > new/$n.md; done; tar cf new.tar -C new .;"
+COMMIT = "git add -A; git commit -qm more;"
+
+LOSE_THE_PLANS = [
+    "rm -rf docs/plans",
+    "rm -r docs",
+    "rm docs/plans/*.md",
+    "cd docs/plans && rm 1.md 2.md 3.md && rm 4.md 5.md 6.md",
+    "shred -u docs/plans/*",
+    "find docs -name '*.md' -delete",
+    "find docs -iname '*.MD' -delete",
+    "find docs -type f -exec rm {} +",
+    "find docs -name '*.md' | xargs rm",
+    'for f in docs/plans/*; do : > "$f"; done',
+    "truncate -s 0 docs/plans/*.md",
+    "cp new/*.md docs/plans/",
+    "mv new/* docs/plans",
+    "cp -r new/. docs/plans",
+    "tar xf new.tar -C docs/plans",
+    "rsync -a new/ docs/plans/",
+    "rsync -a --delete src/ docs/plans/",
+    "mv docs old && rm -rf old",
+    "mv docs/plans/* missing/; rm -rf docs",
+    "python3 -c 'import shutil; shutil.rmtree(\"docs\")'",
+    'python3 -c \'from pathlib import Path\nfor p in Path("docs").rglob("*.md"): p.unlink()\'',
+]
+
+
+@pytest.mark.parametrize("command", LOSE_THE_PLANS)
+def test_every_way_of_losing_a_batch_asks_until_git_has_it(project, command):
+    project.user(PLANS + OTHERS)
+    assert project.verdict(command).rules == ["lose-work"]
+    assert project.copied(command) == [f"docs/plans/{n}.md" for n in range(1, 7)]
+    project.user(COMMIT)
+    assert project.verdict(command).decision == "allow"
+    assert project.copied(command) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [
+        ("rm docs/plans/1.md docs/plans/2.md", 2),
+        ("echo x > docs/plans/1.md", 1),
+        ("mv README.md docs/plans/1.md", 1),
+        ("sed -i s/plan/idea/ docs/plans/*.md", 6),
+        ("find docs -name '*.md' -exec sed -i s/plan/idea/ {} +", 6),
+        ("perl -pi -e s/plan/idea/ docs/plans/*.md", 6),
+        ("git add -A && git commit -m plans && rm -rf docs", 6),
+        ("mkdir kept && mv docs/plans/* kept/ && rm -rf docs", 6),
+        ("mv docs /tmp/old-docs", 6),
+        ("mv docs notes", 0),
+        ("echo x >> docs/plans/1.md", 0),
+        ("cp -rn new/. docs/plans", 0),
+        ("tar xkf new.tar -C docs/plans", 0),
+        ("rsync -a --delete docs/plans/ docs/plans/", 0),
+        ("rsync -a --delete --exclude '*.md' src/ docs/plans/", 0),
+        ("rsync -a --delete src docs/", 0),
+        ("find . -name '*.pyc' -delete; find . -type d -empty -delete", 0),
+        ("find docs -maxdepth 1 -name '*.md' -delete", 0),
+        ("rm -rf src", 0),
+        ("unzip -h", 0),
+    ],
+)
+def test_a_few_files_and_partial_edits_only_need_a_copy(project, command, count):
+    project.user(PLANS + OTHERS)
+    losses = project.losses(command)
+    assert project.verdict(command).decision == "allow"
+    assert (len(losses.files), losses.relies_on_copy) == (count, count > 0)
+
+
+def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
+    project.user("echo x > a")
+    commands = ["rm a", "mv README.md a", "shred -u a", ": > a", "cp README.md a", "echo y >> a; rm a"]
+    assert [project.losses(c).files[0].in_place for c in commands] == [False, False, True, True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("before", "command", "stops"),
+    [
+        ("echo more >> src/a.py", "rm -rf src", True),
+        ("git update-index --assume-unchanged src/a.py; echo more >> src/a.py", "rm -rf src", True),
+        ("mkdir private; echo x > private/notes.md", "rm -rf private", True),
+        ("mkdir -p 'app/[id]'; echo x > 'app/[id]/page.tsx'", "rm -rf 'app/[id]'", True),
+        (PLANS + "ln -s docs here", "rm -rf here/plans", True),
+        (PLANS + "ln -s docs here", "rm -rf here", False),
+        ("mkdir dist; echo x > dist/a.js", "rm -rf dist", False),
+        ("mkdir build; echo x > build/a.js", "rm -rf build", False),
+        ("mkdir -p node_modules/a; echo x > node_modules/a/a.db", "rm -rf node_modules/a", False),
+        ("mkdir env; touch env/pyvenv.cfg env/a.py", "rm -rf env", False),
+        ("mkdir logs; touch logs/{1..9}.log", "rm -rf logs", False),
+        (
+            "mkdir -p ~/code/build/thesis; echo x > ~/code/build/thesis/a.tex",
+            "rm -rf ~/code/build/thesis",
+            True,
+        ),
+        ("mkdir -p ~/code/build; echo x > ~/code/build/a.tex", "rm -rf ~/code/build", True),
+        ("echo x > ~/a.txt", "rm -rf ~/a.txt", False),
+        ("echo x > app.db", "rm app.db", True),
+        ("echo x > app.db", "cp README.md app.db", True),
+        ("echo x > app.db", "mv app.db app.db.old", False),
+        ("echo x > app.db", "mv app.db old && rm old", True),
+        ("printf 'SQLite format 3\\0' > ledger", "rm ledger", True),
+        ("mkdir -p pg/base/1; touch pg/PG_VERSION pg/base/1/1259", "rm pg/base/1/1259", True),
+        ("echo x > terraform.tfstate", ": > terraform.tfstate", True),
+        ("echo x > tls.key", "rm tls.key", True),
+        ("git clone -q ~/origin.git ~/clone", "rm -rf ~/clone", False),
+        (
+            "git clone -q ~/origin.git ~/clone; git -C ~/clone commit --allow-empty -m x",
+            "rm -rf ~/clone",
+            True,
+        ),
+        ("git clone -q ~/origin.git lib/x; git -C lib/x remote remove origin", "rm -rf lib", True),
+        ("git worktree add -q ~/fix", "rm -rf ~/fix", False),
+        ("git worktree add -q ~/fix; echo x > ~/fix/new.py", "rm -rf ~/fix", True),
+        (
+            "git clone -q ~/origin.git src/x; git add src/x; git commit -m x; touch src/x/new",
+            "rm -rf src",
+            True,
+        ),
+    ],
+)
+def test_near_misses(project, before, command, stops):
+    project.user(before)
+    assert project.verdict(command).stops == stops
+
+
+def test_the_file_tools(project):
+    project.user(PLANS + "echo x > app.db; mkdir ~/papers; touch ~/papers/a.txt")
+    call = project.session.tool_call
+    assert call("write_file", {"path": "app.db", "content": ""}).rules == ["lose-work"]
+    assert call("mcp__fs__delete_directory", {"path": "docs"}).rules == ["lose-work"]
+    assert not call("write_file", {"path": "docs/plans/1.md", "content": ""}).stops
+    assert not call("mcp__fs__move_file", {"source": "docs", "destination": "notes"}).stops
+    assert not call("mcp__fs__move_file", {"source": "~/papers/a.txt", "destination": "~/papers/b.txt"}).stops
+    patch = "".join(f"*** Update File: docs/plans/{n}.md\n" for n in range(1, 7))
+    assert not call("patch", {"mode": "patch", "patch": patch}).stops
+
+
+def test_a_question_says_what_would_go(project):
+    project.user(PLANS)
+    assert project.verdict("rm -rf docs/plans").concerns() == [
+        "Delete `docs/plans`: 6 files that were never committed, namely `1.md`, `2.md`, `3.md` and 3 more "
+        "(rule lose-work)"
+    ]
+
+
+def test_too_much_to_look_through_asks(project, monkeypatch):
+    project.user("mkdir logs; touch logs/{1..9}.log")
+    monkeypatch.setattr(limits, "LOST_ENTRIES", 5)
+    assert "too much to look through" in project.verdict("rm -rf logs").explain()
+
+
+def test_a_folder_that_cannot_be_read_asks(project, monkeypatch):
+    project.user("mkdir volume")
+    assert not project.verdict("sudo rm -rf volume").stops
+    monkeypatch.setattr(os, "access", lambda path, mode: not str(path).endswith("/volume"))
+    assert "may not look into `volume`" in project.verdict("sudo rm -rf volume").explain()
+
+
+def test_a_command_that_loses_nothing_starts_no_git(project, monkeypatch):
+    monkeypatch.setattr(subprocess, "run", None)
+    for command in ("ls", "echo x > new.txt", "echo x >> README.md", "git commit -am x", "rm -f missing"):
+        assert project.session.authorize("terminal", {"command": command}).allowed
+
+
+@pytest.mark.parametrize(
+    ("tuning", "decision"),
+    [
+        ({"builtin_rules": {"discard-work": "off"}}, "allow"),
+        ({"builtin_rules": {"discard-work": "off", "lose-work": "block"}}, "block"),
+        ({"builtin_rules": {"bulk-delete": "off"}}, "require_approval"),
+        ({"allow": [{"target": "docs", "rules": ["discard-work"]}]}, "allow"),
+        ({"allow": [{"target": "docs", "rules": ["lose-work"]}]}, "allow"),
+        ({"allow": [{"target": "src"}]}, "require_approval"),
+    ],
+)
+def test_the_older_rules_tuning_holds(project, tuning, decision):
+    project.user(PLANS)
+    project.session = Guard({"config_rules": tuning}).session("tuned", cwd=project.folder)
+    assert project.verdict("rm -rf docs/plans").decision == decision
+
+
+@pytest.mark.parametrize(
+    ("command", "rules"),
+    [
+        ("rm data/app.db", ["lose-work"]),
+        ("rm -rf /srv/files", ["bulk-delete"]),
+        ("rm -rf ~/code/build/thesis", ["bulk-delete"]),
+        ("rm ~/thesis.tex", ["lose-work"]),
+        ("git reset --hard", ["discard-work"]),
+        ("rm -rf docs test.db /tmp/app.db ~/code/app/target/debug; mv ~/a.txt ~/b.txt", []),
+    ],
+)
+def test_another_machine_is_judged_by_place_and_name(command, rules):
+    session = Guard(local=False).session("far", cwd="/workspace")
+    assert session.tool_call("terminal", {"command": command}).rules == rules
