@@ -104,6 +104,12 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path)
 
 
+def is_real_folder(path: str) -> bool:
+    """And not a link to one."""
+    found = status(path)
+    return found is not None and stat.S_ISDIR(found.st_mode)
+
+
 def is_file(path: str) -> bool:
     return os.path.isfile(path)
 

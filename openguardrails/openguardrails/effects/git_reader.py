@@ -119,9 +119,14 @@ class GitReader:
         return os.fsdecode(done.stdout)
 
     def _program(self) -> str:
-        """The installed git, and never one that the repository brings along."""
-        folders = [path for path in os.get_exec_path() if os.path.isabs(path) and not within(path, self.root)]
-        program = shutil.which("git", path=os.pathsep.join([*folders, os.defpath]))
+        """The system's git if there is one, and never one that this repository or one around it brings along."""
+        program = shutil.which("git", path=os.defpath) or shutil.which(
+            "git", path=os.pathsep.join(filter(self._is_apart, os.get_exec_path()))
+        )
         if program is None:
             raise GitCannotAnswer("git is not installed")
         return program
+
+    def _is_apart(self, folder: str) -> bool:
+        repository = repository_of(os.path.realpath(folder))
+        return os.path.isabs(folder) and not (repository and within(self.root, repository))

@@ -38,8 +38,12 @@ def reach_of(target: str, effect: Effect, budget: list[int]) -> Reach:
     paths = [target] if disk.exists(target) else []
     if is_glob(pattern):
         paths += disk.expand(pattern, budget)
-    folders = {path for path in paths if disk.is_folder(path) and disk.real_path(path) == resolved(path)}
-    reached = [resolved(path) for path in dict.fromkeys(paths) if recursive or path not in folders]
+    real = {folder: disk.real_path(folder) for folder in set(map(posixpath.dirname, paths))}
+    paths = [
+        posixpath.join(real[folder], name) for folder, name in map(posixpath.split, dict.fromkeys(paths))
+    ]
+    folders = set(filter(disk.is_real_folder, paths))
+    reached = [path for path in paths if recursive or path not in folders]
     is_emptied = effect.kind == "delete" and folder_of(target) != target
     return Reach(reached, is_a_folder=is_emptied or (recursive and bool(folders)))
 

@@ -200,7 +200,8 @@ class Survey:
                 self.is_remade(path.rpartition("/")[0])
                 or worth.is_named_like_a_cache(path)
                 or (
-                    disk.is_folder(path) and (worth.is_marked_by_a_tool(path) or self._is_ignored_build(path))
+                    disk.is_real_folder(path)
+                    and (worth.is_marked_by_a_tool(path) or self._is_ignored_build(path))
                 )
             )
         return self._remade[path]
@@ -235,7 +236,7 @@ class Survey:
         return False
 
     def _root_of(self, path: str) -> str | None:
-        folder = path if disk.is_folder(path) and not os.path.islink(path) else path.rpartition("/")[0]
+        folder = path if disk.is_real_folder(path) else path.rpartition("/")[0]
         if folder not in self._roots:
             self._roots[folder] = repository_of(folder)
         return self._roots[folder]
