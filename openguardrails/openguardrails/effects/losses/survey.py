@@ -36,7 +36,13 @@ class Unpushed(NamedTuple):
     subjects: list[str]
 
 
-Found = Unsaved | Unpushed
+class Unreadable(NamedTuple):
+    """A folder that we may not look into, though `sudo` or a container may delete it."""
+
+    path: str
+
+
+Found = Unsaved | Unpushed | Unreadable
 Wanted = Callable[[str], bool]
 
 
@@ -46,7 +52,7 @@ class Survey:
     def __init__(self, event: GuardEvent) -> None:
         self._event = event
         self.budget = [limits.LOST_ENTRIES]
-        self.doubts = 0  # how often git couldn't answer
+        self.doubts = 0  # how often git or the disk couldn't answer
         self._trees: dict[str, WorkingTree] = {}
         self._silent: set[str] = set()
         self._planned: set[str] = set()
@@ -148,7 +154,12 @@ class Survey:
                     yield from self._file(path, status, standing)
             elif path != start and disk.exists(f"{path}/.git"):
                 yield from self.at(path, wanted)
-            elif not self.is_remade(path):
+            elif self.is_remade(path):
+                continue
+            elif not os.access(path, os.R_OK | os.X_OK):
+                self.doubts += 1
+                yield from [Unreadable(path)] if wanted is None or wanted(path) else []
+            else:
                 names = disk.names_in(path, self.budget[0])
                 self.budget[0] -= len(names)
                 has_answered = standing == "untracked"  # then `_history` has spoken for `.git`
@@ -189,7 +200,8 @@ class Survey:
                 self.is_remade(path.rpartition("/")[0])
                 or worth.is_named_like_a_cache(path)
                 or (
-                    disk.is_folder(path) and (worth.is_marked_by_a_tool(path) or self._is_ignored_build(path))
+                    disk.is_real_folder(path)
+                    and (worth.is_marked_by_a_tool(path) or self._is_ignored_build(path))
                 )
             )
         return self._remade[path]
@@ -224,7 +236,7 @@ class Survey:
         return False
 
     def _root_of(self, path: str) -> str | None:
-        folder = path if disk.is_folder(path) and not os.path.islink(path) else path.rpartition("/")[0]
+        folder = path if disk.is_real_folder(path) else path.rpartition("/")[0]
         if folder not in self._roots:
             self._roots[folder] = repository_of(folder)
         return self._roots[folder]
