@@ -222,7 +222,9 @@ def _open(it: Invocation) -> Value:
     path = it.arg(0) if is_module else it.path()
     mode = it.arg(0 if it.name.endswith(".open") and not is_module else 1, "mode")
     if re.search("[wax+]|O_WR", mode[:4]):
-        it.program.machine.write(path, "", append="w" not in mode)
+        is_update = "r" in mode[:4]  # "r+" writes over what is there, and leaves the rest
+        rest = it.program.machine.read(path, UNKNOWN) if is_update else ""
+        it.program.machine.write(path, rest, append=not (is_update or "w" in mode))
         return Writer(path)
     return it.program.machine.read(path, UNKNOWN)
 
