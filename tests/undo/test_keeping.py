@@ -47,6 +47,14 @@ def test_what_loses_nothing_or_is_only_judged_leaves_no_trace(session, ogr, work
     assert not environment.copies().exists()
 
 
+@pytest.mark.parametrize(
+    "mode, kept", [("r+", True), ("rb+", True), ("w+", True), ("a+", False), ("r", False)]
+)
+def test_pythons_modes_that_write_over_a_file_keep_it(session, mode, kept):
+    assert session.authorize("terminal", {"command": f"python -c \"open('notes.txt', '{mode}')\""}).allowed
+    assert contents() == ["only here"] * kept
+
+
 def test_a_secret_in_the_action_is_masked(session, kept):
     token = "ghp_" + "a1B2" * 9
     session.authorize("terminal", {"command": f"TOKEN={token} rm notes.txt"}, ask=lambda _: True)
