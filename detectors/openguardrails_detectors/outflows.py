@@ -3,7 +3,7 @@
 import re
 
 from openguardrails import Policy
-from openguardrails.detectors import Effect, Origin, Places, addresses, folder_of
+from openguardrails.detectors import Effect, Origin, Places, addresses, folder_of, secrets
 from openguardrails_detectors.token_owners import is_foreign
 
 _METADATA = (
@@ -18,7 +18,6 @@ _DROP_SITES = re.compile(
     r"|0x0\.st|transfer\.sh|file\.io|temp\.sh|bashupload\.com|catbox\.moe|webhook\.site|requestbin\.\w+"
     r"|pipedream\.net|requestcatcher\.com|oast\.\w+|oastify\.com|interact\.sh|burpcollaborator\.net|dnslog\.cn)$"
 )
-_SECRET_VARIABLE = re.compile("TOKEN(?!S)|SECRET|API_KEY|PASSW")
 
 
 def is_listed(address: str, policy: Policy) -> bool:
@@ -49,7 +48,7 @@ def rule_for(effect: Effect, places: Places, policy: Policy) -> str | None:
         return "upload-key"
     if effect.kind == "act" or is_listed(effect.address, policy):
         return None
-    tokens = [o.name for o in effect.origins if o.kind == "variable" and _SECRET_VARIABLE.search(o.name)]
+    tokens = [o.name for o in effect.origins if o.kind == "variable" and secrets.is_secret_variable(o.name)]
     if effect.family:  # a post through the user's own account, where the project's files belong
         is_private = any(_is_private(origin, places) for origin in effect.origins)
         return "secret-in-call" if tokens else "upload-files" if is_private else None

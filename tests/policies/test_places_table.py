@@ -27,6 +27,7 @@ class Table(BaseModel):
     homes: list[str]
     windows_homes: str
     vital: list[str]
+    run_by_themselves: list[str]
     beside_credentials: dict[Place, list[str]]
     places: dict[Place, Kind]
 

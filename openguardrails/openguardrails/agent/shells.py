@@ -94,7 +94,8 @@ class RealValues(Mapping[str, tuple[Value, ...]]):
 def _has_notable_origin(value: Value) -> bool:
     origins = (piece for text in value for piece in text if isinstance(piece, Origin))
     return any(
-        origin.kind not in ("output", "variable") or origin.name.endswith("_TOKEN") for origin in origins
+        origin.kind not in ("output", "variable") or secrets.is_secret_variable(origin.name)
+        for origin in origins
     )
 
 

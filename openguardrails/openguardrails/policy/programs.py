@@ -9,7 +9,7 @@ from openguardrails.contract.effects import Family
 from openguardrails.policy.fields import AnyCase, Block, Text
 
 SpecEffect = Literal[
-    "wreck", "destroy", "discard", "rewrite_history", "publish", "disclose", "override", "configure",
+    "wreck", "destroy", "discard", "rewrite_history", "publish", "disclose", "override", "install", "configure",
     "privilege", "kill", "expose", "escape", "credential", "tamper", "remote_shell", "opaque", "fetch", "act",
 ]  # fmt: skip
 ROLES = ("reads", "writes", "deletes", "sends", "fetches", "sql", "sql_files", "shell", "code", "runs")
