@@ -31,6 +31,11 @@ if [ ! -e "$tools/bin/srt" ] && has npm; then
   npm install --silent --prefix "$tools/npm" --no-package-lock --no-audit --no-fund --ignore-scripts \
     "@anthropic-ai/sandbox-runtime@$srt_version" && ln -sf ../npm/node_modules/.bin/srt "$tools/bin/srt"
 fi
+# The coding agents stay off PATH. Tests start them from here, in a network of their own.
+hosts=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 @github/copilot@1.0.102)
+if [ ! -e "$tools/hosts/node_modules/.bin/claude" ] && has npm; then
+  npm install --silent --prefix "$tools/hosts" --no-package-lock --no-audit --no-fund "${hosts[@]}" &
+fi
 from_conda opa opa
 from_conda regal regal
 from_conda valkey-server valkey-server
@@ -45,7 +50,9 @@ if [ "$(uname)" = Linux ]; then
   wanted+=(bwrap socat chromium cmake automake)
 fi
 
+wait
 missing=()
+[ -e "$tools/hosts/node_modules/.bin/claude" ] || missing+=("the coding agents")
 for program in "${wanted[@]}"; do has "$program" || missing+=("$program"); done
 if [ ${#missing[@]} -gt 0 ]; then
   echo "Could not get: ${missing[*]}. The tests that need them will skip." >&2
