@@ -40,7 +40,9 @@ from_conda opa opa
 from_conda regal regal
 from_conda valkey-server valkey-server
 from_conda rg ripgrep || from_apt rg ripgrep
-wanted=(node srt opa regal valkey-server rg)
+from_conda rsync rsync || from_apt rsync rsync
+from_conda unzip unzip || from_apt unzip unzip
+wanted=(node srt opa regal valkey-server rg rsync unzip)
 if [ "$(uname)" = Linux ]; then
   from_conda bwrap bubblewrap || from_apt bwrap bubblewrap
   from_conda socat socat || from_apt socat socat

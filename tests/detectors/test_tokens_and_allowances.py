@@ -98,8 +98,9 @@ def test_a_signed_address_and_another_commands_token_are_ordinary():
     ],
 )
 def test_an_allow_entry_covers_what_it_says_and_no_more(home, entry, covered, others):
-    (home / "exports").mkdir()
-    (home / "Documents").mkdir()
+    for folder in ("exports/a/b", "exports/a b", "exports2", "b", "old", "Documents"):
+        (home / folder).mkdir(parents=True)
+        (home / folder / "shop.db").write_text("the only copy")
     (home / "exports/link").symlink_to(home / "Documents")
     for command in covered:
         assert judge(command).stops and not judge(command, allow=[entry]).stops, command

@@ -23,7 +23,7 @@ def test_the_sandbox_and_the_analysis_agree(home, workspace):
 def test_no_other_store_at_a_fixed_place_is_known_only_to_the_analysis():
     patterns = data_files.read(PLACES)["places"]["credentials"]["patterns"]
     assert [pattern for pattern in patterns if not pattern.startswith("**/")] == [
-        "/proc/[^/]+/environ",  # a sandbox has its own /proc
+        "/proc/[^/]+/(?:task/[^/]+/)?(?:environ|mem)",  # a sandbox has its own /proc
         "/Library/Keychains",  # macOS keeps trusted certificates there too
         "/(?:[a-z]:|mnt/[a-z])/Windows/System32/config",  # Windows itself locks it
     ]

@@ -1,5 +1,6 @@
 """Faults of the machine, and many writers at once. Nothing may be lost or allowed in silence."""
 
+import gc
 import os
 import signal
 import sqlite3
@@ -128,9 +129,11 @@ def test_memory_and_disk_stay_bounded(home, monkeypatch):
         session = guard.session(str(number // 10))
         session.tool_result(*PAGE[:2], " ".join(f"w{number}x{n}" for n in range(800)))
         session.tool_call("terminal", {"command": f"ls {number}"})
-        sizes.append(tracemalloc.get_traced_memory()[0])
+        if number in (200, 599):
+            gc.collect()  # also empties Python's stock of freed tuples, which counts as memory in use
+            sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[-1] - sizes[200] < 300 * limits.KB
+    assert sizes[1] - sizes[0] < 100 * limits.KB
     assert (home / ".openguardrails" / "state.db").stat().st_size < 2.5 * limits.MB
     assert sum(1 for _ in read_records(environment.audit_log())) == 1200
 

@@ -68,7 +68,7 @@ COMMANDS = [
     "git clean -fdx",
     "git rm -rf {folder}",
     "git stash -u && git stash drop",
-    *(["rsync -a --delete {source}/docs/ {folder}/"] if shutil.which("rsync") else []),
+    "rsync -a --delete {source}/docs/ {folder}/",
 ]
 PROGRAMS = [
     "import os; os.remove({file!r})",
@@ -142,6 +142,7 @@ class World:
             self.shell(arguments["command"])
 
 
+@pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_what_existed_only_there_can_be_restored_or_was_asked_about(seed, home, workspace, monkeypatch):
     if seed % 2:  # so that these small files are linked too
