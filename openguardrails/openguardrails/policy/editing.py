@@ -1,0 +1,151 @@
+"""Add an entry to a list in the user's policy, and leave the rest of the file as they wrote it."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from openguardrails._util import json_edit
+from openguardrails._util.file_lock import FileLock
+from openguardrails.contract import environment, limits
+from openguardrails.contract.errors import OGRError, PolicyError
+from openguardrails.policy.loader import load_policy, locate, read_json
+from openguardrails.policy.model import FORMAT_VERSION, Policy
+from openguardrails_policies import PRESETS
+
+Source = str | os.PathLike[str] | None
+
+
+class Addition(NamedTuple):
+    """An entry and the file that it goes into."""
+
+    path: Path
+    policy: Policy  # as it is with the entry
+    is_new: bool  # false if the policy had the entry already
+    is_in_use: bool  # false if a preset was named, which can't be edited, so `path` extends it
+
+    def next_step(self) -> str:
+        """What a person must still do, if anything."""
+        if self.is_in_use or not (self.is_new or self.path.exists()):
+            return ""
+        return f"A preset can't be edited. To use the entry, set OGR_POLICY={self.path}"
+
+
+class _Plan(NamedTuple):
+    addition: Addition
+    items: list[Any]
+    data: dict[str, Any]  # the file's content afterwards
+
+
+def preview(keys: Sequence[str], entry: Any, source: Source = None) -> Addition:
+    """What `add_entry` would do. Nothing is written."""
+    return _plan(keys, entry, source).addition
+
+
+def add_entry(keys: Sequence[str], entry: Any, source: Source = None) -> Addition:
+    """Add to a list, as in `add_entry(["sandbox", "egress_allowlist"], "a.b.test")`. Only a person may.
+
+    `source` is a path or a preset's name; by default, the policy in use. The file is replaced in one step, and
+    only by a valid policy. Raises OGRError.
+    """
+    environment.require_person()
+    addition = preview(keys, entry, source)
+    if not addition.is_new:
+        return addition
+    file = Path(os.path.realpath(addition.path))
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(file.parent, limits.STORE_WAIT_SECONDS):
+            plan = _plan(keys, entry, source)  # another edit may have come first
+            if plan.addition.is_new:
+                _replace(file, _edited(file, keys, plan), plan.data)
+    except OSError as error:
+        raise OGRError(f"{addition.path} can't be written: {error.strerror or error}") from None
+    return plan.addition
+
+
+def _plan(keys: Sequence[str], entry: Any, source: Source) -> _Plan:
+    path, preset, is_in_use = _file_for(source)
+    data: Any = {"version": FORMAT_VERSION, "extends": preset}
+    if os.path.lexists(path) or not preset:
+        load_policy(path)  # a fault of its own is reported with its name
+        data = read_json(path)
+    before = _list_at(_load(data, path).to_json(), keys)
+
+    def attempt(items: list[Any]) -> tuple[_Plan, list[Any]]:
+        edited = _with_items(data, keys, items)
+        policy = _load(edited, path)
+        after = _list_at(policy.to_json(), keys)
+        is_new = entry not in _list_at(data, keys) and not (before and all(item in before for item in after))
+        return _Plan(Addition(path, policy, is_new, is_in_use), items, edited), after
+
+    plan, after = attempt([entry])
+    if lost := [item for item in before if item not in after]:  # this list replaces the one that it inherits
+        plan, _ = attempt([*lost, entry])
+    return plan
+
+
+def _file_for(source: Source) -> tuple[Path, str, bool]:
+    """The file to edit, the preset that it extends if it must be made, and whether the guard then uses it."""
+    path = locate(source)
+    preset = next((name for name, file in PRESETS.items() if file == path), "")
+    if not preset:
+        return path, "", True
+    is_in_use = source is None and not environment.policy()
+    return environment.home() / ("policy.json" if is_in_use else f"my-{preset}.json"), preset, is_in_use
+
+
+def _load(data: dict[str, Any], path: Path) -> Policy:
+    parent = data.get("extends", "default").strip()
+    return load_policy(
+        data if parent.lower() == "none" else data | {"extends": str(locate(parent, path.parent))}
+    )
+
+
+def _list_at(data: Any, keys: Sequence[str]) -> list[Any]:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, list) else []
+
+
+def _with_items(data: dict[str, Any], keys: Sequence[str], items: list[Any]) -> dict[str, Any]:
+    block = edited = deepcopy(data)
+    for key in keys[:-1]:
+        block[key] = block.get(key) or {}
+        block = block[key]
+    block[keys[-1]] = [*_list_at(data, keys), *items]
+    return edited
+
+
+def _edited(file: Path, keys: Sequence[str], plan: _Plan) -> bytes:
+    if not file.exists():
+        return f"{json.dumps(plan.data, indent=2, ensure_ascii=False)}\n".encode()
+    if not os.access(file, os.W_OK):
+        raise OGRError(f"{plan.addition.path} is read-only, and was left as it is")
+    old = file.read_bytes()
+    encoding = json.detect_encoding(old).removesuffix("-sig")  # a byte order mark stays part of the text
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if old.startswith(b"\xff\xfe") else "-be"
+    return json_edit.append(old.decode(encoding), keys, plan.items).encode(encoding)
+
+
+def _replace(file: Path, content: bytes, expected: dict[str, Any]) -> None:
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".ogr-") as folder:
+        draft = Path(folder, file.name)
+        draft.touch(mode=0o600)
+        with draft.open("wb") as out:
+            out.write(content)
+            out.flush()
+            os.fsync(out.fileno())
+        if read_json(draft) != expected:
+            raise PolicyError(f"{file} changed while it was being edited, and was left as it is; try again")
+        if file.exists():
+            with suppress(PermissionError):  # only root may give a file away
+                os.chown(draft, file.stat().st_uid, file.stat().st_gid)
+            shutil.copymode(file, draft)
+        draft.replace(file)
