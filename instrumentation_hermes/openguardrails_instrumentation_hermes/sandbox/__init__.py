@@ -9,6 +9,8 @@ from openguardrails.contract.errors import suggest
 from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_instrumentation_hermes.sandbox import srt
+from openguardrails_instrumentation_hermes.sandbox.browser import Browser
+from openguardrails_instrumentation_hermes.sandbox.code import Code
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement
 from openguardrails_sandbox.srt.settings import coverage
 
@@ -23,6 +25,8 @@ def install(bridge: Bridge) -> list[str]:
         raise OGRError(f'OGR_SANDBOX: unknown value "{name}"; {fix}')
     confinement = Confinement(bridge)
     confinement.install()  # first, so that nothing runs unconfined whatever fails below
+    Code(confinement).install()
+    Browser(confinement).install()
     if (backend := _backend()) != "local":
         return [
             f"srt does not apply to the {backend} backend: its commands are judged, but not confined by us"

@@ -1,15 +1,13 @@
-"""Stand in wherever Hermes starts a local process for the agent: foreground, background, pty and code."""
+"""Stand in wherever Hermes starts a local process for the agent: foreground, background and pty."""
 
 import functools
 import importlib
 import inspect
 import os
-import socket
 import subprocess
 import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any
 
 from openguardrails import Action, OGRError, Policy
@@ -34,11 +32,19 @@ _taking_snapshot: ContextVar[bool] = ContextVar("ogr_taking_snapshot", default=F
 class _Subprocess:
     """The `subprocess` module as one of Hermes' modules sees it."""
 
-    def __init__(self, start: Callable[..., Any]) -> None:
-        self.Popen = start
+    def __init__(self, **starters: Callable[..., Any]) -> None:
+        vars(self).update(starters)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(subprocess, name)
+
+
+def stand_in(module: Any, function: Any, **starters: Callable[..., Any]) -> None:
+    """Give a module our `Popen` or `run`. Raises if its `function` doesn't start its process that way."""
+    module.subprocess = _Subprocess(**starters)
+    names = inspect.unwrap(function).__code__.co_names
+    if "subprocess" not in names or starters.keys().isdisjoint(names):
+        raise OGRError(f"srt can't confine this Hermes' {function.__name__}(); update OpenGuardrails")
 
 
 class Confinement:
@@ -51,17 +57,11 @@ class Confinement:
 
     def install(self) -> None:
         """Raises if this Hermes starts its processes somewhere else."""
-        local, registry, code = (
-            importlib.import_module(f"tools.{name}")
-            for name in ("environments.local", "process_registry", "code_execution_tool")
-        )
-        local.subprocess = _Subprocess(self._foreground)  # type: ignore[attr-defined]
-        registry.subprocess = _Subprocess(self._background)  # type: ignore[attr-defined]
-        code.subprocess = _Subprocess(self._code)  # type: ignore[attr-defined]
+        local = importlib.import_module("tools.environments.local")
+        registry = importlib.import_module("tools.process_registry")
         environment = local.LocalEnvironment
-        for function in environment._run_bash, registry.ProcessRegistry.spawn_local, code.execute_code:
-            if not {"subprocess", "Popen"} <= set(inspect.unwrap(function).__code__.co_names):
-                raise OGRError(f"srt can't confine this Hermes' {function.__name__}(); update OpenGuardrails")
+        stand_in(local, environment._run_bash, Popen=self._foreground)
+        stand_in(registry, registry.ProcessRegistry.spawn_local, Popen=self._background)
         wrap(environment, "get_temp_dir", lambda *_: self.runner().scratch)
         wrap(environment, "init_session", _take_snapshot)
         wrap(environment, "_wrap_command", _restore_proxy)
@@ -87,7 +87,7 @@ class Confinement:
         tool = call.action.tool if (call := current.get()) else ""
         try:
             judged_whole = _taking_snapshot.get() or tool in _FILE_TOOLS
-            watch = self._watch(argv, (lambda _: True) if judged_whole else self._saves_snapshot)
+            watch = self.watch(argv, (lambda _: True) if judged_whole else self._saves_snapshot)
             script = f"__ogr_proxy=${PROXY_VARIABLE}; unset {PROXY_VARIABLE}; {argv[-1]}"
             command = Command(
                 [*argv[:-1], script], cwd, env, watch, stdin != subprocess.PIPE, restores_env=True
@@ -123,21 +123,9 @@ class Confinement:
 
     def _type(self, original: Callable[..., Any], process: Any, *args: Any, **options: Any) -> Any:
         """What a terminal runs next was asked for by the call that types into it."""
-        if (call := current.get()) and (watch := self._terminals.get(process)):
-            watch.action, watch.ask = call.action, _ask_from_this_thread(call.action.tool)
+        if watch := self._terminals.get(process):
+            self.hand_over(watch)
         return original(process, *args, **options)
-
-    def _code(self, argv: list[str], *, cwd: str, env: dict[str, str], **options: Any) -> Any:
-        """srt forbids new Unix sockets, so the script's line to Hermes' tools is opened for it."""
-        with socket.socket(socket.AF_UNIX) as line:
-            line.connect(env["HERMES_RPC_SOCKET"])
-            with Path(argv[-1]).with_name("hermes_tools.py").open("a") as stubs:
-                stubs.write(
-                    f"\ntry:\n    _sock = socket.socket(fileno={line.fileno()})\nexcept OSError:\n    pass\n"
-                )
-            watch = self._watch(argv, lambda _: False)
-            command = Command(argv, cwd, env, watch, keep=["HERMES_RPC_TOKEN"])
-            return self.runner().start(self.boundary(), command, popen(pass_fds=[line.fileno()], **options))
 
     def _interactive(self, argv: list[str], cwd: str, env: dict[str, str]) -> Command:
         """A login shell first runs the user's own start-up files, which aren't the agent's doing."""
@@ -148,13 +136,18 @@ class Confinement:
             ignored, started = not started, started or execution.argv == _AFTER_STARTUP
             return ignored
 
-        watch = self._watch(argv, starting)
+        watch = self.watch(argv, starting)
         return Command([*argv[:-1], f"{' '.join(_AFTER_STARTUP)}\n{argv[-1]}"], cwd, env, watch)
 
-    def _watch(self, argv: Sequence[str], ignore: Ignore) -> Watch:
+    def watch(self, argv: Sequence[str], ignore: Ignore = lambda _: False) -> Watch:
         call = current.get()
         action = call.action if call else Action.of_command(self._bridge.session(None), argv[-1])
         return Watch(action, ask=_ask_from_this_thread(action.tool), ignore=ignore)
+
+    def hand_over(self, watch: Watch) -> None:
+        """Make the present call answer for what a running process starts from now on."""
+        if call := current.get():
+            watch.action, watch.ask = call.action, _ask_from_this_thread(call.action.tool)
 
     def _saves_snapshot(self, execution: Execution) -> bool:
         program, *args = execution.argv

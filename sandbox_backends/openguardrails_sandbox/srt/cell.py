@@ -169,6 +169,10 @@ class Cell:
         self._supervisor = Supervisor(self.masks, command.watch, self.stop)
         self._gate.sendall(b"\n")
 
+    def report(self) -> str:
+        self._record()
+        return self._supervisor.take_message() if self._supervisor else ""
+
     def wait(self, seconds: float) -> None:
         futures.wait([self._ended], seconds)
 

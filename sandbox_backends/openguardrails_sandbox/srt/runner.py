@@ -89,6 +89,10 @@ class Runner:
                 self._spares.append(in_thread(partial(self._make_spare, masks, cell)))
         return cell.process
 
+    def report(self, process: Any) -> str:
+        """What to tell the agent of the denials since the last report, for a process that goes on running."""
+        return "".join(cell.report() for cell in list(self._cells) if cell.process is process)
+
     def close(self) -> None:
         """End every sandbox, and remove the scratch folder."""
         atexit.unregister(self.close)

@@ -67,6 +67,11 @@ class Supervisor:
             lines.append(f"The command was stopped part-way. {self.refusal}")
         return "".join(f"\n{line}" for line in lines) + "\n" if lines else ""
 
+    def take_message(self) -> str:
+        """The message so far. The next one holds only what is denied from now on."""
+        message, self._denials, self._recorded = self.message(), [], 0
+        return message
+
     def _exec(self, request: Request) -> int:
         if self._watch is None:
             return 0
