@@ -8,6 +8,7 @@ from typing import Any
 
 from openguardrails import Question
 from openguardrails.agent import wording
+from openguardrails.agent.questions import Approval
 from openguardrails_instrumentation_hermes import host
 
 _CHAT_CHARS = 900  # every chat platform shows this much
@@ -29,6 +30,27 @@ def is_remembered(question: Question) -> bool:
         return False
     approval = _approval()
     return bool(approval.is_approved(approval.get_current_session_key(), f"plugin_rule:{key_of(question)}"))
+
+
+def approval_of(question: Question | None, *, is_earlier: bool = False) -> Approval:
+    """Who said yes in Hermes' prompt, and for how long Hermes will remember it."""
+    if question is None or not is_remembered(question):
+        return Approval("once", _who_answers())
+    is_permanent = _approval().is_approved("", f"plugin_rule:{key_of(question)}")  # no session has this key
+    return Approval("always" if is_permanent else "session", _who_answers(), is_earlier)
+
+
+def _who_answers() -> str:
+    """In a group, Hermes doesn't say which member answered. In a terminal it is the account."""
+    if not (context := host.loaded("gateway.session_context")):
+        return ""
+    platform, key, chat, user_id, name = (
+        context.get_session_env(f"HERMES_SESSION_{field}")
+        for field in ("PLATFORM", "KEY", "CHAT_ID", "USER_ID", "USER_NAME")
+    )
+    if not (platform and chat):
+        return ""
+    return host.chat_user(platform, user_id, name) if ":dm:" in key else f"a member of {platform}:{chat}"
 
 
 def can_ask() -> bool:
@@ -89,9 +111,10 @@ def _with_action(lead: str, question: Question, room: int) -> str:
     return f"{lead} {wording.one_line(question.action, room - 1)}" if room > 20 else lead
 
 
-def ask(tool: str, question: Question) -> bool | None:
+def ask(tool: str, question: Question) -> Approval | bool | None:
     if is_remembered(question):
-        return True
+        return approval_of(question, is_earlier=True)
     if (prompt := prompt_for(question)) is None:
         return None
-    return bool(_approval().request_tool_approval(tool, prompt, rule_key=key_of(question)).get("approved"))
+    answer = _approval().request_tool_approval(tool, prompt, rule_key=key_of(question))
+    return approval_of(question) if answer.get("approved") else False

@@ -32,6 +32,7 @@ def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
         for middleware in (calls.tool_execution, gateway.llm_request, gateway.llm_execution):
             ctx.register_middleware(middleware.__name__, middleware)
     if hasattr(ctx, "register_command"):
+        ctx.register_hook("pre_gateway_dispatch", slash.note_sender)
         ctx.register_command("ogr", lambda text: slash.run(bridge, text), description=slash.DESCRIPTION)
     HOST_MODELS["hermes"] = host.HermesModel(ctx)
     return ExecWrapper(bridge)
@@ -59,7 +60,9 @@ def bind(ctx: Any) -> None:
     except Exception as error:
         bridge.fault = error
         warnings.append(f"tool calls are blocked: {error}")
+    trail = None
     try:
+        trail = bridge.guard.audit
         policy = bridge.guard.policy
         origin = policy.origin
         if policy.mode == "monitor":
@@ -68,16 +71,17 @@ def bind(ctx: Any) -> None:
         origin = "BROKEN"
         warnings.append(f"tool calls are blocked until the policy is mended: {error}")
     _announce(
+        trail or Trail(environment.audit_log()),
         f"hooks=[pre/post_tool_call, pre/post_api_request] sandbox_wrap={bridge.wraps_exec} policy={origin}",
         warnings,
     )
 
 
-def _announce(bound: str, warnings: list[str]) -> None:
+def _announce(trail: Trail, bound: str, warnings: list[str]) -> None:
     line = f"[load] ogr-guard registered: {bound}"
     log.info(line)
     try:
-        Trail(environment.audit_log()).note("load", line, warnings=warnings, sandbox=environment.sandbox())
+        trail.note("load", line, agent=host.NAME, warnings=warnings, sandbox=environment.sandbox())
     except AuditError as error:
         warnings.append(str(error))
     for warning in warnings:

@@ -13,6 +13,7 @@ from openguardrails import Action, Guard, Policy, Session, load_policy
 from openguardrails._util.lock import Lock
 from openguardrails._util.recent import Recent
 from openguardrails.contract import limits
+from openguardrails.contract.frozen import FrozenDict
 from openguardrails_instrumentation_hermes import host
 
 log = logging.getLogger("openguardrails")
@@ -38,6 +39,13 @@ def get_runtime_policy() -> Policy:
     return load_policy()
 
 
+def _new_guard() -> Guard:
+    guard = Guard()
+    if guard.audit:
+        guard.audit.stamp(agent=host.NAME)
+    return guard
+
+
 class Bridge:
     def __init__(self) -> None:
         self.fault: Exception | None = None
@@ -53,7 +61,7 @@ class Bridge:
         """Raises while the policy is broken. Each use tries again, so mending it needs no restart."""
         if self._guard is None:
             with self._lock:
-                self._guard = self._guard or Guard()
+                self._guard = self._guard or _new_guard()
         return self._guard
 
     def session(self, session_id: str | None, task_id: str | None = None) -> Session:
@@ -65,6 +73,7 @@ class Bridge:
         session = self._known.get(session_id)
         if session is None:
             session = self.guard.session(session_id, cwd=host.workspace())
+            session.subject = FrozenDict(agent_id=host.NAME)
             if parent := host.parent_session(session_id):
                 session.inherit(parent)
             self._known.put(session_id, session)

@@ -11,6 +11,8 @@ from typing import Any
 
 from openguardrails.contract.llm import LLMBackend
 
+NAME = "hermes"
+
 
 def loaded(module: str) -> Any:
     """One of Hermes' modules, if Hermes has imported it."""
@@ -27,6 +29,11 @@ def is_open_gateway() -> bool:
     return loaded("gateway.run") is not None and any(
         value.lower() in ("1", "true", "yes") for value in opened
     )
+
+
+def chat_user(platform: str, user_id: str | None, name: str | None) -> str:
+    """The id comes first, since people choose their own names."""
+    return f"{platform}:{user_id or 'unknown'}" + (f" ({name})" if name else "")
 
 
 def is_local(environment: Any) -> bool:

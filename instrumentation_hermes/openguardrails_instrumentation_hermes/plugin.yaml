@@ -8,3 +8,4 @@ provides_hooks:
   - post_api_request
   - pre_llm_call
   - subagent_start
+  - pre_gateway_dispatch

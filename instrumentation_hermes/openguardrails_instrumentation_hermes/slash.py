@@ -1,6 +1,10 @@
 """The `/ogr` command. Hermes hands it only what an authorised person typed, never the agent's text."""
 
+from contextvars import ContextVar
+from typing import Any
+
 from openguardrails import OGRError
+from openguardrails.agent import people
 from openguardrails.agent.undo.records import Copy
 from openguardrails.agent.undo.restoring import restore
 from openguardrails.oversight.digest import daily_digest
@@ -9,9 +13,23 @@ from openguardrails_instrumentation_hermes.bridge import Bridge
 
 DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, undo [ID], digest"
 _LISTED_COPIES = 20  # a chat message is short
+_sender: ContextVar[str] = ContextVar("who wrote the chat message that is being handled", default="")
+
+
+def note_sender(event: Any = None, **_: Any) -> None:
+    """A gateway shows each message to this hook, and then gives a command only its text."""
+    try:
+        _sender.set(host.chat_user(event.source.platform.value, event.source.user_id, event.source.user_name))
+    except AttributeError:
+        _sender.set("an unknown member of a chat")
 
 
 def run(bridge: Bridge, text: str) -> str:
+    with people.acting(_sender.get()):
+        return _run(bridge, text)
+
+
+def _run(bridge: Bridge, text: str) -> str:
     verb, *ids = text.split() or ["status"]
     try:
         guard = bridge.guard

@@ -30,7 +30,7 @@ class ToolCalls:
             action = call.action
             if (question := action.question) and not self._middleware_asks():
                 if approvals.is_remembered(question):
-                    action.finish(True)
+                    action.finish(approvals.approval_of(question, is_earlier=True))
                 elif prompt := approvals.prompt_for(question):
                     call.is_with_hermes = True
                     return {"action": "approve", "message": prompt, "rule_key": approvals.key_of(question)}
@@ -65,7 +65,9 @@ class ToolCalls:
             if call and ids.get("status") != "blocked":
                 _note_end(call)
             if call and call.is_with_hermes:
-                call.action.finish(ids.get("status") != "blocked")
+                call.action.finish(
+                    ids.get("status") != "blocked" and approvals.approval_of(call.action.question)
+                )
             if ids.get("status") != "blocked" and not (call and (call.result_judged or call.action.refusal)):
                 session = self._bridge.session(ids.get("session_id"), ids.get("task_id"))
                 session.tool_result(tool_name, args, result)
@@ -102,7 +104,7 @@ class ToolCalls:
         if call is None or call.running:
             call = self._prepare(tool, args, ids)
         elif call.is_with_hermes:  # Hermes asked, and let it through
-            call.action.finish(True)
+            call.action.finish(approvals.approval_of(call.action.question))
         call.running, call.is_with_hermes = True, False
         call.action.revise(args)
         if call.action.settle(partial(approvals.ask, tool)).allowed:

@@ -123,7 +123,12 @@ def test_always_covers_only_that_exact_action_and_a_denial_runs_nothing(hermes):
         timeout=60,
     )
     assert runs(run) == 2
-    assert [record["message"] for record in trail(run, type="approval")] == ["approved", "approved", "denied"]
+    answers = [(r["message"], r.get("scope"), r.get("by"), r["agent"]) for r in trail(run, type="approval")]
+    assert answers == [
+        ("approved", "always", trail(run)[0]["account"], "hermes"),
+        ("approved", "always", None, "hermes"),  # nobody was asked the second time
+        ("denied", None, None, "hermes"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ from hashlib import sha256
 from typing import Any
 
 from openguardrails._util.json_text import dumps
-from openguardrails.agent import questions, wording
+from openguardrails.agent import people, questions, wording
 from openguardrails.agent.deployment import refusal
 from openguardrails.agent.holds import Hold
 from openguardrails.agent.observer import Observer
-from openguardrails.agent.questions import Ask, Question, Reply
+from openguardrails.agent.questions import Approval, Ask, Question, Reply
+from openguardrails.agent.trail import agent_of
 from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verdicts import Verdict
@@ -85,7 +86,7 @@ class Request(ABC):
         try:
             is_standing = guard.store.get(self._session_key(question)) is not None
             if is_standing or guard.holds.redeem(question.fingerprint, self.guard_id):
-                self.finish(True)
+                self.finish(Approval("session" if is_standing else "once", is_earlier=True))
             else:
                 questions.keep(guard.store, question)
         except Exception as error:
@@ -105,7 +106,8 @@ class Request(ABC):
 
     def _fail(self, error: Exception) -> None:
         """Refuse it, since it can't be judged or settled."""
-        event = GuardEvent("tool_call", guard_id=self.guard_id, session_id=ascii(self.session.id)[1:-1])
+        subject, session_id = self.session.subject, ascii(self.session.id)[1:-1]
+        event = GuardEvent("tool_call", subject=subject, guard_id=self.guard_id, session_id=session_id)
         self.question = None
         self._consider(self.session.guard.conclude(event, refusal(event, error)))
 
@@ -128,10 +130,9 @@ class Request(ABC):
         return Question(fingerprint, concerns, self.verdict.rules, action)
 
     def _answer(self, question: Question, reply: Reply) -> None:
-        guard, session_id = self.session.guard, self.session.id
-        self.approved = reply is True or reply in ("once", "session")
-        answer = "approved" if self.approved else "denied"
-        guard.note("approval", answer, guard_id=self.guard_id, session_id=session_id)
+        approval = _approval_in(reply)
+        self.approved = approval is not None
+        note_answer(self.session, self.guard_id, approval)
         if not self.approved:
             self.refusal = wording.denied(self.verdict)
             self._on_refusal()
@@ -139,7 +140,7 @@ class Request(ABC):
         self._approved_concerns.update(question.concerns)
         self._on_approval()
         if reply == "session":
-            guard.store.put(self._session_key(question), b"", limits.SESSION_SECONDS)
+            self.session.guard.store.put(self._session_key(question), b"", limits.SESSION_SECONDS)
 
     def _hold(self, question: Question) -> Hold:
         hold = self.session.guard.holds.add(question, self.session.id, self.guard_id)
@@ -149,6 +150,21 @@ class Request(ABC):
 
     def _session_key(self, question: Question) -> str:
         return f"approved:{digest(self.session.id, question.fingerprint, question.rules)}"
+
+
+def _approval_in(reply: Reply) -> Approval | None:
+    if reply is True or reply in ("once", "session"):
+        return Approval("session" if reply == "session" else "once")
+    return reply if isinstance(reply, Approval) else None
+
+
+def note_answer(session: Observer, guard_id: str, approval: Approval | None) -> None:
+    """Record a no, or who said yes and for how long. An earlier yes has its name in an earlier record."""
+    fields: dict[str, Any] = {"guard_id": guard_id, "session_id": session.id, **agent_of(session.subject)}
+    if approval:
+        fields["scope"] = approval.scope
+        fields |= {"earlier": True} if approval.is_earlier else {"by": approval.by or people.person()}
+    session.guard.note("approval", "approved" if approval else "denied", **fields)
 
 
 def settle_together(requests: Sequence[Request], *, is_refused_anyway: bool = False) -> None:

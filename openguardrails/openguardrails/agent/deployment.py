@@ -110,6 +110,8 @@ class Deployment:
         watched = list(dict.fromkeys([*self._watched, *own]))
         self._stamps = [before[path] if path in before else _stamp(path) for path in watched]
         self.last_runtime, self._watched = runtime, watched
+        if self.audit:
+            self.audit.stamp(policy=policy.digest())
 
     def _reload(self) -> None:
         stamps = [_stamp(path) for path in self._watched]

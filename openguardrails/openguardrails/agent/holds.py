@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from openguardrails._util.display import printable
-from openguardrails.agent import questions, wording
+from openguardrails.agent import people, questions, wording
 from openguardrails.agent.questions import Question, id_of
 from openguardrails.contract import environment, limits
 from openguardrails.contract.errors import OGRError
@@ -111,7 +111,10 @@ class Holds:
         before, after = self._change(hold_id.strip().lower(), lambda hold: hold and change(hold))
         if before is None:
             raise OGRError(f"nothing is held as {hold_id!r}; list the holds with `held`")
-        self._note("hold", verb, hold_id=before.id, guard_id=before.guard_id, action=before.action)
+        fields = {"hold_id": before.id, "guard_id": before.guard_id, "by": people.person()}
+        if after and after.granted_until:
+            fields |= {"scope": "once", "until": datetime.fromtimestamp(after.granted_until, UTC).isoformat()}
+        self._note("hold", verb, action=before.action, **fields)
         return after or before
 
     def _change(

@@ -197,7 +197,9 @@ class Observer:
         try:
             event = self.event(kind, payload() if callable(payload) else payload, action, where)
         except Exception as error:
-            event = GuardEvent(kind, ALTITUDES[kind], guard_id=action, session_id=ascii(self.id)[1:-1])
+            event = GuardEvent(
+                kind, ALTITUDES[kind], self.subject, guard_id=action, session_id=ascii(self.id)[1:-1]
+            )
             floor = refusal(event, error)
         return self._decide(event, floor, learn, first=first or guard_id is None)
 

@@ -37,7 +37,15 @@ class Question(NamedTuple):
         return "\n".join([*wording.as_sentences(self.concerns), "", *lines])
 
 
-Reply = bool | Literal["once", "session"] | None
+class Approval(NamedTuple):
+    """A yes for this run, with what the audit trail should say of it. The host remembers a wider scope itself."""
+
+    scope: Literal["once", "session", "always"] = "once"
+    by: str = ""  # by default, the account
+    is_earlier: bool = False  # nobody was asked just now
+
+
+Reply = bool | Literal["once", "session"] | Approval | None
 """True or "once" approves this run, and "session" this exact action for the rest of the session.
 
 None says that nobody could be asked, so the action is held. Anything else is a no.

@@ -10,12 +10,12 @@ from typing import Any
 from openguardrails import edits
 from openguardrails.agent import learning, shells, wording
 from openguardrails.agent.actions import Action
-from openguardrails.agent.approvals import Outcome
+from openguardrails.agent.approvals import Outcome, note_answer
 from openguardrails.agent.deployment import Deployment
 from openguardrails.agent.known_secrets import KnownSecrets
 from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.own_env_files import OwnEnvFiles
-from openguardrails.agent.questions import Ask
+from openguardrails.agent.questions import Approval, Ask
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.events import GuardEvent, Kind
 from openguardrails.contract.frozen import all_text
@@ -80,6 +80,7 @@ class Session(Observer):
         carried = shells.carried(self.guard.store, self.id)
         if carried.is_repeated_by(call.guard_id, "".join(call.call.commands())):
             call = self.event("tool_call", payload, carried.last.guard_id, Where(cwd))
+        note_answer(self, call.guard_id, Approval())
         learning.from_approval(self.guard, learning.with_scripts_read(call), is_guessed=self.is_guessed)
 
     def screen(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Any:

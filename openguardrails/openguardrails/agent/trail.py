@@ -1,5 +1,7 @@
-"""What goes into the audit trail: secrets masked, large values cut."""
+"""What goes into the audit trail: who acted, with secrets masked and large values cut."""
 
+import os
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -8,10 +10,11 @@ from typing import Any
 import orjson
 
 from openguardrails import secrets
+from openguardrails._util.recent import Recent
 from openguardrails.audit import AuditLog
 from openguardrails.audit.chain import FORMAT_VERSION
 from openguardrails.audit.summary import CUT
-from openguardrails.contract import limits
+from openguardrails.contract import environment, limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.engine.second_opinion.review import EVIDENCE
@@ -25,17 +28,43 @@ class Trail:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._log = AuditLog(path)
+        self._stamp: dict[str, str] = _tidy(
+            {"machine": os.uname().nodename, "account": environment.account()}
+        )
+        self._stopped: Recent[str, Mapping[str, str]] = Recent(limits.SESSIONS_IN_MEMORY)
+
+    def stamp(self, **fields: str) -> None:
+        """Put these fields on every later record. An empty one is taken off."""
+        self._stamp = {name: value for name, value in (self._stamp | fields).items() if value}
 
     def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
         record = _tidy_fields(_decision_record(event, verdict))
         record["providers"] = [a.to_wire() if a.decision else _tidy(a.to_wire()) for a in verdict.answers]
-        self._log.append(orjson.dumps(record | {"monitor": True} if monitor else record))
+        if monitor:
+            record["monitor"] = True
+        if verdict.stops:
+            self._stopped.put(event.guard_id, event.subject)
+        self._append(record)
 
     def note(self, type: str, message: str, **fields: Any) -> None:
-        """Record something that isn't a decision: a load, an approval, a fault."""
+        """Record something that isn't a decision: a load, an approval, a fault.
+
+        With the `guard_id` of an action that was stopped, it also names that action's agent.
+        """
         now = datetime.now(UTC).isoformat()
         head = {"v": FORMAT_VERSION, "type": type, "timestamp": now, "message": message}
-        self._log.append(orjson.dumps(_tidy_fields(head | fields)))
+        subject = self._stopped.get(fields.get("guard_id", ""))
+        self._append(_tidy_fields(head | (agent_of(subject) if subject else {}) | fields))
+
+    def _append(self, record: dict[str, Any]) -> None:
+        record.update(self._stamp)
+        self._log.append(orjson.dumps(record))
+
+
+def agent_of(subject: Mapping[str, str]) -> dict[str, str]:
+    """The fields that name the host agent, and the user that it works for."""
+    fields = {"agent": subject.get("agent_id", "")}
+    return fields | {"agent_user": subject["principal"]} if "principal" in subject else fields
 
 
 def _cut(value: Any, chars: int, room: list[int]) -> Any:
@@ -81,7 +110,7 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
     if event.kind == "tool_result":  # may hold private data that no pattern knows
         text = str(payload.get("result")).encode(errors="replace")
         payload = {"name": payload.get("name"), "bytes": len(text), "sha256": sha256(text).hexdigest()}
-    record = {
+    record: dict[str, Any] = {
         "v": FORMAT_VERSION,
         "type": "decision",
         "timestamp": event.timestamp,
@@ -92,6 +121,7 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
         "kind": event.kind,
         "decision": verdict.decision,
         "payload": payload,
+        **agent_of(event.subject),
     }
     if event.context:
         record["cwd"] = event.context.cwd

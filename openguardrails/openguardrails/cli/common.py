@@ -7,6 +7,7 @@ import click
 
 from openguardrails import Guard
 from openguardrails._util.display import printable
+from openguardrails.contract import environment
 from openguardrails.policy import PolicySource
 from openguardrails.state import MemoryStore, open_store
 
@@ -33,4 +34,7 @@ def trial_guard(policy: PolicySource) -> Guard:
 
 def plain_guard(tenant: str = "") -> Guard:
     """For state that no policy affects, so that a broken policy can't keep a person from it."""
-    return Guard({"extends": "none"}, store=open_store(tenant))
+    guard = Guard({"extends": "none"}, store=open_store(tenant), audit=environment.audit_log(tenant))
+    if guard.audit:
+        guard.audit.stamp(policy="", tenant=tenant)
+    return guard

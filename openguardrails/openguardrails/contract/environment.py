@@ -1,6 +1,7 @@
 """The environment variables that people set. The server also hands OGR_SERVER_SETTINGS to its workers."""
 
 import os
+import pwd
 from pathlib import Path
 
 from openguardrails.contract.errors import OGRError
@@ -25,9 +26,18 @@ def policy() -> str | None:
     return os.environ.get("OGR_POLICY") or None
 
 
-def audit_log() -> Path:
-    """OGR_AUDIT_LOG: the audit trail's current file."""
-    return _path("OGR_AUDIT_LOG", home() / "audit.jsonl")
+def audit_log(tenant: str = "") -> Path:
+    """OGR_AUDIT_LOG: the audit trail's current file. A tenant's lies beside it."""
+    log = _path("OGR_AUDIT_LOG", home() / "audit.jsonl")
+    return log.with_stem(f"{log.stem}-{tenant}") if tenant else log
+
+
+def account() -> str:
+    """The account that this process runs as, whatever USER says."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as in many containers
+        return str(os.getuid())
 
 
 def store() -> str | None:

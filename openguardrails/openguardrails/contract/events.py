@@ -51,7 +51,7 @@ def _object(value: object) -> Any:
 
 
 def _subject(value: object) -> Any:
-    if value is ANONYMOUS:
+    if type(value) is FrozenDict and len(value) == 1 and type(value.get("agent_id")) is str:
         return value
     return FrozenDict(ANONYMOUS | {k: str(v) for k, v in _object(value).items() if v is not None})
 

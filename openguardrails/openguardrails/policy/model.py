@@ -1,6 +1,8 @@
 """The policy as a whole, and its `composition` block."""
 
+import json
 import re
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -127,6 +129,11 @@ class Policy(Block):
         """The merged policy, as a file that stands alone."""
         data = self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"json_schema"})
         return data | {"extends": "none"}
+
+    def digest(self) -> str:
+        """A hash of what the merged policy says. Comments and the names of its files don't count."""
+        data = self.model_dump(mode="json", exclude_defaults=True, exclude={"json_schema", "extends"})
+        return sha256(json.dumps(data).encode()).hexdigest()[:16]
 
     def rule_for(self, category: str) -> CompositionRule:
         """The most specific rule: the category's own, then each prefix's, then `default`."""

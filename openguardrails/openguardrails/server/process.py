@@ -42,9 +42,10 @@ class Tenant:
         """Raises until the policy loads. A process that starts during a broken edit has no last good one."""
         with self._opening:
             if self._judge is None:
-                trail = environment.audit_log()
-                trail = trail.with_stem(f"{trail.stem}-{self._name}") if self._name else trail
+                trail = environment.audit_log(self._name)
                 guard = Guard(self._settings.policy, store=open_store(self._name), audit=trail, local=False)
+                if guard.audit:
+                    guard.audit.stamp(tenant=self._name)
                 self._judge = Judge(guard, self._settings.workspace)
             return self._judge
 
@@ -99,12 +100,14 @@ class Judging:
         if frame.code == Ask.REFUSE:
             event_id, _, why = frame.body.decode().partition(" ")
             return judge.fault(OGRError(why), event_id)
+        step = None
         try:
-            return judge.step(wire.parse(wire.Step, frame.body), frame.start + self._seconds)
+            step = wire.parse(wire.Step, frame.body)
+            return judge.step(step, frame.start + self._seconds)
         except wire.Invalid:
             raise
         except Exception as error:
-            return judge.fault(error)
+            return judge.fault(error, step=step)
 
     def _health(self) -> tuple[int, dict[str, Any]]:
         try:

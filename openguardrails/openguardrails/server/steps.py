@@ -18,8 +18,7 @@ from openguardrails.agent.payloads import Part, Unreadable, arguments_of, reques
 from openguardrails.agent.session import Session
 from openguardrails.contract import limits
 from openguardrails.contract.errors import LimitError, OGRError
-from openguardrails.contract.events import GuardEvent
-from openguardrails.contract.frozen import FrozenDict
+from openguardrails.contract.events import ANONYMOUS, GuardEvent
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.policy import Policy
@@ -81,9 +80,10 @@ class Judge:
             verdict["decision"] = "allow"
         return verdict
 
-    def fault(self, error: Exception, event_id: str = "") -> dict[str, Any]:
+    def fault(self, error: Exception, event_id: str = "", step: Step | None = None) -> dict[str, Any]:
         """The recorded verdict on a step that couldn't be judged."""
-        event = GuardEvent("model_output", "gateway", event_id=event_id or new_id())
+        subject = step.subject if step else ANONYMOUS
+        event = GuardEvent("model_output", "gateway", subject, event_id=event_id or new_id())
         if isinstance(error, RecursionError):
             error = LimitError("the payload is nested too deeply")
         self.guard.reload()  # an edit may have ended monitor mode
@@ -96,8 +96,7 @@ class Judge:
         session.is_guessed = conversation.is_guessed
         requester = {"user": step.agent_user, "workspace": step.agent_workspace}
         session.requester = {key: name for key, name in requester.items() if name}
-        if step.agent_id or step.agent_type:
-            session.subject = FrozenDict(agent_id=step.agent_id or "agent", agent_type=step.agent_type)
+        session.subject = step.subject
         return session
 
     def _request(

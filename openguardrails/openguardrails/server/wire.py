@@ -16,6 +16,8 @@ from pydantic import (
 from openguardrails._util.json_text import loads
 from openguardrails.agent.payloads import is_request
 from openguardrails.contract.errors import LimitError, OGRError
+from openguardrails.contract.events import ANONYMOUS
+from openguardrails.contract.frozen import FrozenDict
 from openguardrails.contract.wire import new_id
 
 
@@ -49,6 +51,14 @@ class Step(BaseModel):
     agent_workspace: Label = ""
     agent_user: Label = ""
     session_hint: Label = ""
+
+    @property
+    def subject(self) -> FrozenDict:
+        """The agent and its user, as an event names them."""
+        subject = ANONYMOUS
+        if name := self.agent_id or self.agent_type:
+            subject = FrozenDict(agent_id=name, agent_type=self.agent_type)
+        return FrozenDict(subject, principal=self.agent_user) if self.agent_user else subject
 
     @property
     def is_request(self) -> bool:
