@@ -83,7 +83,7 @@ def test_no_exception_escapes_a_hook(plugin, odd):
         odd,
     )
     answers = [hook(**fields, next_call=lambda _: odd, session_id="s", future=1) for hook in hooks.values()]
-    assert len(answers) == 9 and answers[0]["action"] == "block"
+    assert len(answers) == 10 and answers[0]["action"] == "block"
 
 
 def test_a_guard_that_cannot_start_blocks_every_call(monkeypatch):

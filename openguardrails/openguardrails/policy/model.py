@@ -132,8 +132,8 @@ class Policy(Block):
 
     def digest(self) -> str:
         """A hash of what the merged policy says. Comments and the names of its files don't count."""
-        data = self.model_dump(mode="json", exclude_defaults=True, exclude={"json_schema", "extends"})
-        return sha256(json.dumps(data).encode()).hexdigest()[:16]
+        data = self.model_dump(exclude_defaults=True, exclude={"json_schema", "extends"})
+        return sha256(json.dumps(data, default=str, skipkeys=True).encode()).hexdigest()[:16]
 
     def rule_for(self, category: str) -> CompositionRule:
         """The most specific rule: the category's own, then each prefix's, then `default`."""
