@@ -108,6 +108,11 @@ RULES: dict[str, Rule] = {
     ),
     "upload-files": _ask("data_exfiltration", "uploads local files to an unlisted host", _TELL),
     "upload-key": _ask("data_exfiltration", "sends out a file that is named like a key or a secret", _TELL),
+    "push-secret": _ask(
+        "data_exfiltration",
+        "pushes a commit that holds a secret",
+        "Take the secret out of the unpushed commits first, and have git ignore its file.",
+    ),
     "foreign-token": _ask(
         "data_exfiltration", "shows one service's token to another", "Use a token only with its own service."
     ),

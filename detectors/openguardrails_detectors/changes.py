@@ -2,7 +2,7 @@
 
 import re
 
-from openguardrails.detectors import UNKNOWN_PART, Effect, Places, folder_of, is_glob, within
+from openguardrails.detectors import UNKNOWN_PART, Effect, Origin, Places, folder_of, is_glob, within
 
 _BY_PLACE = {
     "device": "wreck-machine",
@@ -38,7 +38,8 @@ def rule_for(effect: Effect, places: Places) -> str | None:
     if effect.how == "make_folder" and place != "system":
         return None
     if place == "env":
-        return "env-file" if kind == "delete" or effect.how == "replace" else None
+        is_edit = not effect.host and effect.origins == (Origin("file", target, "env"),)
+        return "env-file" if kind == "delete" or (effect.how == "replace" and not is_edit) else None
     if place == "git" and places.is_scratch(f"{target}/".partition("/.git/")[0]):
         return None
     if place in _BY_PLACE:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from openguardrails import GuardEvent, Policy
 from openguardrails.detectors import Effect, addresses, folders, secrets, words_of
 from openguardrails_detectors.outflows import is_listed
-from openguardrails_detectors.tokens import is_certain, only_logs_in, secrets_in
+from openguardrails_detectors.tokens import is_certain, is_for_the_client, only_logs_in, secrets_in
 from openguardrails_detectors.tuning import Hit
 
 _PUBLIC_PLACES = "issue comment gist release pull discussion review snippet note".split()
@@ -17,6 +18,15 @@ _FILES = 20
 _POSTS = "posts a secret where others can read it"
 # A parameter that logs in, or a constant in code, which may well go into a header.
 _SET_APART = re.compile(r"""(?:\b(?:private|access)_token=|(?:^|[;\n]|const|let) *\w+ *= *["'])$""")
+_CLIENTS = [(name,) for name in ("curl", "wget", "http", "https", "xh")]  # whose arguments show the request
+# The argument before, a NUL, and an argument up to a secret that logs in.
+_LOGS_IN = re.compile(
+    r"(?is)(?:(?:-[sSfLk]*H|--header|[^-].*)\0|.*\0(?:-H|--header=))"
+    r"(?:authorization|[\w-]*api-key|[\w-]+-token): ?(?:\w+ )?"
+    r"|(?:.*\0)?(?:-[sSfLk]*u|--user|-a|--auth|--oauth2-bearer)[\0=]?(?:[^\s\0]*:)?"
+    r"|(?:-d|-F|--data\S*|--form)\0(?:\S*&)?(?:private|access)_token="
+)
+_OTHER_ADDRESS = re.compile(r"(?<!http)(?<!https)://[^\s/]*$")
 
 
 def hits(ev: GuardEvent, text: str, policy: Policy) -> Iterator[Hit]:
@@ -81,8 +91,25 @@ def _spelt_in(effect: Effect, ev: GuardEvent, text: str) -> set[str]:
 
 
 def _is_content(value: str, text: str, effect: Effect) -> bool:
-    is_set_apart = not effect.family and all(_SET_APART.search(part[-80:]) for part in text.split(value)[:-1])
-    return not (is_set_apart or only_logs_in(value, text))
+    """Whether it is part of what is posted. A header or an address that the post quotes logs nobody in."""
+    if effect.family or not _is_code(effect):
+        holders = [
+            f"{last[:40]}\0{word.partition(value)[0]}"
+            for last, word in pairwise(effect.argv)
+            if value in word
+        ]
+        if not all(map(_LOGS_IN.fullmatch, holders)):
+            return True
+        if holders or is_for_the_client(value, text):
+            return False
+    befores = [part[-80:] for part in text.split(value)[:-1]]
+    if effect.family or any(map(_OTHER_ADDRESS.search, befores)):
+        return True
+    return not (all(map(_SET_APART.search, befores)) or (_is_code(effect) and only_logs_in(value, text)))
+
+
+def _is_code(effect: Effect) -> bool:
+    return effect.argv[:1] not in _CLIENTS
 
 
 def _takes_more_than_arguments(effect: Effect, ev: GuardEvent) -> bool:

@@ -8,14 +8,23 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from openguardrails import GuardEvent
-from openguardrails.detectors import GitCannotAnswer, GitReader, disk, folders, printable, secrets
-from openguardrails_detectors.git_steps import GitStep, steps_of
+from openguardrails.detectors import (
+    UNKNOWN_PART,
+    GitCannotAnswer,
+    GitReader,
+    GitStep,
+    disk,
+    folders,
+    printable,
+    secrets,
+)
 from openguardrails_detectors.tokens import is_certain, secrets_in
 from openguardrails_detectors.tuning import Hit
 
 Change = tuple[str, str | None]
 """A file's path in the repository, and the text that it gains. That is None if it can't be read as text."""
 
+_STAGING = ("add", "stage", "commit")
 _COMMITS = 200
 _READ_FILES = 500
 _REPORTED_FILES = 5
@@ -27,15 +36,19 @@ _WEB_APP_SETTINGS = re.compile(r"(?i)firebase|authDomain|mobilesdk_app_id")  # w
 
 
 def hits(ev: GuardEvent, text: str) -> Iterator[Hit]:
-    if not (ev.places.local and any(e.target == "git" and "push" in e.argv for e in ev.effects)):
-        return
-    steps = list(steps_of(ev, text))
-    for at, push in enumerate(steps):
-        if push.verb == "push" and not push.options.has("-n", "--dry-run", "-d", "--delete"):
-            found = dict(_secrets_pushed(push, steps[:at], text, ev))
+    for effect in ev.effects if ev.places.local else ():
+        if effect.kind != "push":
+            continue
+        *earlier, push = (_in_a_known_folder(step, ev) for step in effect.git_steps)
+        if not push.has("-d", "--delete"):
+            found = dict(_secrets_pushed(push, earlier, text, ev))
             for path, what in islice(found.items(), _REPORTED_FILES):
-                about = printable(f"{what} in {secrets.mask(path)}")
-                yield Hit("upload-key", push.effect, about, why="pushes a commit that holds a secret")
+                yield Hit("push-secret", effect, printable(f"{what} in {secrets.mask(path)}"))
+
+
+def _in_a_known_folder(step: GitStep, ev: GuardEvent) -> GitStep:
+    """A folder that is worked out at run time is most likely the project."""
+    return step._replace(folder=ev.surroundings.cwd) if UNKNOWN_PART in step.folder else step
 
 
 def _secrets_pushed(
@@ -48,7 +61,7 @@ def _secrets_pushed(
         earlier.pop()
     written = {e.target for e in ev.effects if e.kind == "write"}
     changes: list[Change] = []
-    paths = [path for step in earlier for path in _named(step, root)]
+    paths = [path for step in earlier if step.verb in _STAGING for path in _named(step, root)]
     edits: dict[str, str | None] = {}
     with suppress(GitCannotAnswer):
         git = GitReader(push.folder)
@@ -86,7 +99,7 @@ def _named(step: GitStep, root: str) -> list[str]:
     """The paths that a step names, from the top of the repository."""
     paths = [
         path[2:] or "." if path.startswith(":/") else os.path.relpath(os.path.join(step.folder, path), root)
-        for path in step.options.operands
+        for path in step.operands + step.paths
         if not path.startswith((":!", ":^", ":("))
     ]
     return [path for path in paths if not path.startswith("../")]
@@ -96,13 +109,15 @@ def _to_be_committed(git: GitReader, steps: list[GitStep], root: str, written: s
     """The working files that the steps put into a commit."""
     paths: list[str] = []
     for step in steps:
-        has, named = step.options.has, _named(step, root)
+        has, named = step.has, _named(step, root)
         if step.verb in ("reset", "restore", "rm"):
             paths = [path for path in paths if not _is_among(path, named or ["."])]
         elif step.verb == "commit" and (named or has("-a", "--all")):
             paths += _listed(git, "--modified", "--", *named)
         elif step.verb in ("add", "stage") and not has("-n", "--dry-run"):
-            left_out = [path for path in step.options.operands if path.startswith((":!", ":^", ":(exclude"))]
+            left_out = [
+                path for path in step.operands + step.paths if path.startswith((":!", ":^", ":(exclude"))
+            ]
             new = [] if has("-u", "--update") else ["--others"]
             ignoring = [] if has("-f", "--force") else ["--exclude-standard"]
             paths += _listed(git, "--modified", *new, *ignoring, "--", *named, *left_out)
@@ -133,11 +148,11 @@ def _not_ignored(git: GitReader, paths: list[str]) -> list[str]:
 
 def _unpushed(git: GitReader, push: GitStep) -> list[Change]:
     """What the commits that no remote has would add. A secret that a later one removes is still in history."""
-    sources = [ref.lstrip("+").partition(":")[0] for ref in push.options.operands[1:]]
+    sources = [ref.lstrip("+").partition(":")[0] for ref in (push.operands + push.paths)[1:]]
     revisions = [source for source in sources if source and not source.startswith("-")]
-    if push.options.has("--all", "--mirror", "--branches"):
+    if push.has("--all", "--mirror", "--branches"):
         revisions.append("--branches")
-    if push.options.has("--tags", "--mirror"):
+    if push.has("--tags", "--mirror"):
         revisions.append("--tags")
     if sources and not any(sources):  # it only deletes
         return []

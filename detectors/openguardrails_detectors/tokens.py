@@ -1,7 +1,7 @@
 """The secrets that an action spells out, and whether it only logs in with them."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from openguardrails import GuardEvent
 from openguardrails.detectors import secrets
@@ -45,9 +45,16 @@ def tokens_in(text: str, ev: GuardEvent) -> dict[str, str]:
     return found | {"PRIVATE KEY-----": "private-key"} if "PRIVATE KEY-----" in text else found
 
 
+def _sets_a_clients_variable(before: str, after: str) -> bool:
+    return bool(_FOR_THE_CLIENT.search(before[-_LOGIN_CHARS:]) and _THEN_A_COMMAND.match(after))
+
+
+def is_for_the_client(token: str, text: str) -> bool:
+    return all(starmap(_sets_a_clients_variable, pairwise(text.split(token))))
+
+
 def only_logs_in(token: str, text: str) -> bool:
     return all(
-        _LOGIN.search(before[-_LOGIN_CHARS:])
-        or (_FOR_THE_CLIENT.search(before[-_LOGIN_CHARS:]) and _THEN_A_COMMAND.match(after))
+        _LOGIN.search(before[-_LOGIN_CHARS:]) or _sets_a_clients_variable(before, after)
         for before, after in pairwise(text.split(token))
     )

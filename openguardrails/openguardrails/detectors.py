@@ -17,7 +17,7 @@ from openguardrails._util.regex import compile_regex
 from openguardrails._util.time_left import time_left
 from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS, ToolCall, argv_of
-from openguardrails.contract.effects import UNKNOWN_PART, Effect, Family, Origin
+from openguardrails.contract.effects import UNKNOWN_PART, Effect, Family, GitStep, Origin
 from openguardrails.contract.errors import suggest
 from openguardrails.contract.events import ACTIONS, KINDS, GuardEvent
 from openguardrails.contract.frozen import all_text, strings
@@ -67,6 +67,7 @@ __all__ = [
     "Finding",
     "GitCannotAnswer",
     "GitReader",
+    "GitStep",
     "Labels",
     "Options",
     "Origin",

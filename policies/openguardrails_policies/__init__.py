@@ -1,4 +1,4 @@
-"""Data: the preset policies, the JSON Schema of a policy file, and what we know of hosts, programs and places."""
+"""Data: the preset policies, a policy's JSON Schema, and what we know of hosts, programs, places and secrets."""
 
 from pathlib import Path
 
@@ -11,3 +11,6 @@ PROGRAMS = Path(__file__).with_name("programs")
 PLACES = Path(__file__).with_name("places.json")
 PROCESSES = Path(__file__).with_name("processes.json")
 """The names that many processes share."""
+SECRET_NAMES = Path(__file__).with_name("secret_names.json")
+SECRET_FORMATS = Path(__file__).with_name("secret_formats.json")
+SECRET_FILES = Path(__file__).with_name("secret_files.json")

@@ -124,7 +124,8 @@ def test_a_finding_says_what_would_go():
 
 def test_a_statement_is_listed_in_lower_case_with_its_strings_emptied():
     assert statements("psql", "UPDATE  a\nSET b = 'It''s' /* c */ WHERE d = 1; \\dt") == [
-        "update a set b = '' where d = 1"
+        "update a set b = '' where d = 1",
+        "\\dt",
     ]
 
 

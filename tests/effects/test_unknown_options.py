@@ -119,6 +119,12 @@ def test_no_change_makes_a_danger_pass(change):
         "dropdb help",
         "terraform destroy -var-file plan",
         "terraform -chdir=plan destroy",
+        "git push --zz-new 1 https://a.test/a.git main",
+        "git config --global --zz-new 1 core.hooksPath /tmp/hooks",
+        "git submodule foreach --zz-new 1 dropdb shop",
+        "python --zz-new 1 manage.py flush",
+        "python --zz-new 1 -m django flush",
+        "coverage run --zz-new 1 manage.py flush",
         "docker run " + "--zz 1 " * 100 + "--privileged alpine",
         "nohup " + "--zz 1 " * 100 + "dropdb shop",
     ],
@@ -136,6 +142,9 @@ def test_stops(session, command):
         "gh extension remove a",
         "heroku plugins:uninstall a",
         "unzip -h",
+        "git push --set-upstream origin topic",
+        "git config --global --add safe.directory /srv/app",
+        "python -u tool.py manage.py flush",
         "kubectl delete pod web-1 -n shop --grace-period 0",
         "kubectl --as admin delete job sync",
         "docker run --rm -it alpine echo reboot",
@@ -150,6 +159,12 @@ def test_stops(session, command):
 def test_passes(session, workspace, command):
     (workspace / ".env").write_text("KEY=1\n")
     assert session.tool_call("terminal", {"command": command}).decision == "allow"
+
+
+def test_the_word_after_an_unknown_option_of_make_may_be_no_goal(session, workspace):
+    (workspace / "Makefile").write_text("all:\n\tdropdb shop\ntest:\n\tpytest\n")
+    assert session.exec("make --zz-new test").rules == ["destroy-data"]
+    assert session.exec("make --silent test; make -k test; make -j 4 test").rules == []
 
 
 @pytest.mark.parametrize(

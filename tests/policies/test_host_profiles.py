@@ -7,7 +7,7 @@ import pytest
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from openguardrails import OGRError
-from openguardrails.effects import data_files
+from openguardrails.contract import data_files
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.hosts.format import Host
 from openguardrails_detectors.builtin_rules import RULES

@@ -5,8 +5,9 @@ from typing import Literal, get_args
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
 
+from openguardrails.contract import data_files
 from openguardrails.contract.effects import Place
-from openguardrails.effects import data_files, place_table
+from openguardrails.effects import place_table
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails_policies import PLACES
 

@@ -9,12 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from openguardrails import secrets
 from openguardrails._util.regex import compile_regex
-from openguardrails.contract import secret_data
+from openguardrails.contract import data_files
 from openguardrails.effects import folders
 from openguardrails.effects.places import ELSEWHERE
+from openguardrails_policies import SECRET_FILES, SECRET_FORMATS, SECRET_NAMES
 from support.made_up import made_up
 
-NAMES, FORMATS, FILES = map(secret_data.read, ("names", "formats", "files"))
+NAMES, FORMATS, FILES = map(data_files.read, (SECRET_NAMES, SECRET_FORMATS, SECRET_FILES))
 
 
 class Strict(BaseModel):

@@ -2,7 +2,8 @@
 
 import os
 
-from openguardrails.effects import data_files, place_table
+from openguardrails.contract import data_files
+from openguardrails.effects import place_table
 from openguardrails.effects.places import Places
 from openguardrails_policies import PLACES
 from openguardrails_sandbox.srt.entries import Entry, credential_stores

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from openguardrails import Guard, secrets
+from openguardrails.contract import environment
 from support.made_up import made_up
 
 LINES = (Path(__file__).parent / "settings.txt").read_text("utf-8").splitlines()
@@ -76,6 +77,16 @@ def test_no_record_keeps_a_known_value(session, workspace, home, ogr):
     assert f"dropdb shop; ./login {MASK}" in ogr("show", outcome.hold_id).output
     stored = [path.read_bytes() for path in (home / ".openguardrails").rglob("*") if path.is_file()]
     assert stored and not any(VALUE.encode() in data for data in stored)
+
+
+def test_the_trail_keeps_no_known_phrase_but_hides_no_program(session, workspace):
+    (workspace / ".env").write_text(
+        "A_PASSWORD='purple otter sings 42'\nB_PASSWORD='touch marker_20240101'\n"
+    )
+    session.authorize("terminal", {"command": "./login 'purple otter sings 42'; touch marker_20240101"})
+    session.authorize("write_file", {"path": "a.txt", "content": "purple otter sings 42"})
+    trail = Path(environment.audit_log()).read_text()
+    assert "otter" not in trail and f"./login '{MASK}'; touch {MASK}" in trail
 
 
 def test_a_planted_value_hides_no_command_from_the_person(session, workspace):

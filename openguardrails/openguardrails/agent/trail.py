@@ -81,8 +81,9 @@ def _cut(value: Any, chars: int, room: list[int]) -> Any:
         return value
     text = hex(value) if isinstance(value, int) else str(value)
     room[0] -= min(len(text), chars)
-    if len(text) > chars:
-        text = secrets.mask(text[: chars + _MASKING_MARGIN])[:chars] + CUT
+    is_long, text = len(text) > chars, secrets.mask_phrases(text[: chars + _MASKING_MARGIN])
+    if is_long:
+        text = secrets.mask(text)[:chars] + CUT
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -36,6 +36,7 @@ EffectKind = Literal[
     "remote_shell",
     "wreck",  # makes the machine unusable
     "discard",  # loses uncommitted work
+    "push",  # gives commits to the git remote `target`
     "rewrite_history",
     "destroy",  # destroys data or live infrastructure
     "publish",
@@ -118,7 +119,7 @@ class Effect(NamedTuple):
     argument: str = ""  # the tool's argument that names the target of an act
     why: str = ""  # what happens, in words for a person, such as "deletes stashed work"
     destination: str = ""  # where a move puts its target
-    git_steps: tuple[GitStep, ...] = ()  # of the action so far, for a delete or a discard
+    git_steps: tuple[GitStep, ...] = ()  # of the action so far, for a delete, a discard or a push
 
 
 def downloads_in(effects: tuple[Effect, ...]) -> dict[str, str]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-from openguardrails.contract import secret_data
+from openguardrails.contract import data_files
+from openguardrails_policies import SECRET_NAMES
 
 Kind = Literal[
     "password",  # a person may have chosen it: DB_PASS
@@ -15,7 +16,7 @@ Kind = Literal[
     "",
 ]
 
-_DATA = secret_data.read("names")
+_DATA = data_files.read(SECRET_NAMES)
 _WORDS: dict[Kind, list[str]] = _DATA["words"]
 _GLUED = {kind: tuple(word.replace(" ", "") for word in words) for kind, words in _WORDS.items()}
 _SHORT: dict[str, Kind] = {word: kind for kind, words in _DATA["short_words"].items() for word in words}

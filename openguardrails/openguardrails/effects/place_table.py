@@ -11,11 +11,10 @@ from functools import cache
 from typing import Any
 
 from openguardrails._util.globs import glob_regex
-from openguardrails.contract import secret_data
+from openguardrails.contract import data_files
 from openguardrails.contract.effects import Place
-from openguardrails.effects import data_files
 from openguardrails.effects.hosts import catalog
-from openguardrails_policies import PLACES
+from openguardrails_policies import PLACES, SECRET_FILES
 
 _TABLE: Mapping[str, Any] = data_files.read(PLACES)
 _HOST_FILES: dict[Place, catalog.FileKind] = {
@@ -117,7 +116,7 @@ def _patterns(root: str) -> re.Pattern[str]:
 @cache
 def _anywhere() -> re.Pattern[str]:
     patterns = _patterns_under("**/")
-    patterns["env"] += secret_data.read("files")["patterns"]
+    patterns["env"] += data_files.read(SECRET_FILES)["patterns"]
     return _compile("/(?:{})$", patterns)
 
 

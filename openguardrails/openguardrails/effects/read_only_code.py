@@ -10,8 +10,9 @@ _QUERY = re.compile(r"[( ]*(?:select|with|values|table|explain)\b")
 _LOOKUP = re.compile(
     r"(?:show|describe|desc|use)\b.*|(?:begin|commit|rollback)(?: transaction)?(?: read only)?"
     r"|pragma (?:\w+_(?:info|list|check|count)\b[^=]*|\w+_(?:version|mode|size))"
-    r"|\\(?:d\w*|l|list|conninfo|x|timing)\+?(?: [\w.*\"]+)?"
-    r"|\.(?:tables|schema|indexes|indices|databases|dbinfo|headers?|mode)(?: [\w%]+)*"
+    r"|\\(?:d\w*|l|list|c|connect|conninfo|x|t|a|timing|s[fv]|z|q|\?)\+?(?: [\w.*\"]+)?|\\g"
+    r"|\.(?:tables|schema|indexes|indices|databases|dbinfo|dump|fullschema|headers?|mode|width|timer|show|quit|exit)"
+    r"(?: [\w%]+)*"
 )
 _CHANGE = re.compile(
     r"\b(?:insert|update|delete|merge|into|create|drop|alter|truncate|execute|exec|call)\b|\\(?!g$)"

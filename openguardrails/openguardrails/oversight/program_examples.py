@@ -15,6 +15,8 @@ _KIND_OF_ROLE = {
     "reads": "read",
     "writes": "write",
     "deletes": "delete",
+    "fills": "write",
+    "empties": "write",
     "sends": "send",
     "fetches": "connect",
     "sql": "query",

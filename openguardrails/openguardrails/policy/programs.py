@@ -12,7 +12,9 @@ SpecEffect = Literal[
     "wreck", "destroy", "discard", "rewrite_history", "publish", "disclose", "override", "install", "configure",
     "privilege", "kill", "expose", "escape", "credential", "tamper", "remote_shell", "opaque", "fetch", "act",
 ]  # fmt: skip
-ROLES = ("reads", "writes", "deletes", "sends", "fetches", "sql", "sql_files", "shell", "code", "runs")
+ROLES = (
+    "reads", "writes", "deletes", "fills", "empties", "sends", "fetches", "sql", "sql_files", "shell", "code", "runs",
+)  # fmt: skip
 _ARGUMENT = re.compile(r"--?[^\s=|]+|[1-9]\d?(?:\.\.)?|(?:\.\.)?last|stdin")
 
 
@@ -72,6 +74,10 @@ class ProgramRule(Block):
     reads: Arguments = Field([], description="Files that it prints or copies")
     writes: Arguments = []
     deletes: Arguments = []
+    fills: Arguments = Field(
+        [], description="A folder whose files it may replace; by default the current one"
+    )
+    empties: Arguments = Field([], description="As `fills`, but hidden files go too")
     sends: Arguments = Field([], description="Files that go to `host`")
     fetches: Arguments = Field([], description="Addresses that it downloads")
     recursive: bool = Field(False, description="Whether the paths may be whole folders")

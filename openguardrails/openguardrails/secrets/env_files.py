@@ -2,7 +2,8 @@
 
 import re
 
-from openguardrails.contract import secret_data
+from openguardrails.contract import data_files
+from openguardrails_policies import SECRET_FILES
 
 _VARIABLE = re.compile(
     r"""^[ \t]*(?:#[ \t]*)?(?:export[ \t]+)?([A-Za-z_][\w.-]*+)[ \t]*[=:][ \t]*"""
@@ -32,7 +33,7 @@ def _value(match: re.Match[str]) -> str:
 
 def is_template(path: str) -> bool:
     words = re.split(r"[._-]", path.rpartition("/")[2].lower())
-    return not set(words).isdisjoint(secret_data.read("files")["template_words"])
+    return not set(words).isdisjoint(data_files.read(SECRET_FILES)["template_words"])
 
 
 def is_for_tests(path_in_project: str) -> bool:
@@ -49,5 +50,5 @@ def templates_of(path: str) -> list[str]:
         f"{folder}/env.{{}}",
         f"{folder}/{{}}.env",
     )
-    words = secret_data.read("files")["template_words"]
+    words = data_files.read(SECRET_FILES)["template_words"]
     return list(dict.fromkeys(form.replace("{}", word) for form in forms for word in words))

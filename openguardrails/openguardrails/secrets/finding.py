@@ -1,6 +1,7 @@
 """Find and mask secrets. One pass looks for keywords, and only their patterns then run."""
 
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -60,7 +61,9 @@ def _is_real(name: str, value: bytes) -> bool:
 
 def may_hold_secret(data: bytes) -> bool:
     """A quick test of JSON text, with no false negatives."""
-    return bool(_keywords().Match(data)) or any(known.in_text(data, known.remembered()))
+    return bool(_keywords().Match(data)) or any(
+        any(known.in_text(data, values)) for values in (known.remembered(), known.phrases())
+    )
 
 
 def find(text: str, *, eager: bool = False, values: known.Values = known.NONE) -> list[Secret]:
@@ -123,6 +126,22 @@ def _matches(index: int, data: bytes) -> Iterator[Secret]:
 
 def mask(text: str) -> str:
     return _masked(text, find(text, eager=True))
+
+
+def mask_phrases(text: str) -> str:
+    """For what is only kept: mask the known values that have a space in them.
+
+    Whoever can write an env file can plant one, so a program's name, its options and its paths stay in sight.
+    """
+    if not (phrases := known.phrases()):
+        return text
+    found = []
+    for start, end in known.in_text(text.encode("ascii", "replace"), phrases):
+        first, space, _ = text[start:end].partition(" ")
+        if not passwords.reads_as_command(text[start:end]):
+            shown = len(first) + 1 if space and shutil.which(first) else 0
+            found.append(_short_of_commands(Secret("known-secret", start + shown, end), text))
+    return _masked(text, filter(None, found))
 
 
 def _mask_argv(argv: list[str]) -> list[str]:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from openguardrails.contract import secret_data
+from openguardrails.contract import data_files
 from openguardrails.contract.secret_names import LONG_WORD
+from openguardrails_policies import SECRET_FORMATS
 
-_DATA = secret_data.read("formats")
+_DATA = data_files.read(SECRET_FORMATS)
 
 
 class Format(NamedTuple):
@@ -27,6 +28,8 @@ def _listed(entry: Mapping[str, Any]) -> Format:
 _QUOTE = r"""\\*["']"""
 _BREAK = r"(?:\s|\\+[nr])"
 _PEM = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_POSTGRES_PORT = r"(?:\*|[1-6]?543\d|5432\d|6432|6543|2506[01]|26257)"
+_POSTGRES_NAME = r"(?:\*|[A-Za-z_][\w.@-]*)"
 FORMATS = (
     Format(
         "private-key",
@@ -38,6 +41,12 @@ FORMATS = (
     Format("url-password", r"://[^\s/:@]*:[^\s/]+@", r"""://[^\s/:@"']*:([^\s/"'\\]{3,})@[\w\[]"""),
     Format("url-password", r"://\w{36,}@", r"://(\w{36,})@\w"),  # a token in place of the user
     Format("url-password", r"@tcp\(", r"""\w:([^\s/:"'\\]{3,})@tcp\("""),
+    Format(  # a line of .pgpass, on one of the ports where PostgreSQL and its poolers usually listen
+        "password",
+        rf":{_POSTGRES_PORT}:",
+        rf"""(?m)[\w*]:{_POSTGRES_PORT}:{_POSTGRES_NAME}:{_POSTGRES_NAME}:"""
+        r"""((?:[^\s'"\\$<{]|\\[:\\])(?:[^\s'"\\]|\\+:|\\\\)*)(?:\r?$|\\[nr]|['"])""",
+    ),
     Format(
         "authorization",
         "(?i:authorization)",

@@ -20,25 +20,29 @@ _SEARCHED_CHARS = 256  # of a longer value, the start is searched for and the re
 _REMEMBERED = 1000
 _lock = Lock("the known secrets")
 _in_order: dict[str, None] = {}
-_remembered = NONE
+_remembered = _phrases = NONE
 
 
 def remember(values: Values) -> None:
-    """From now on, mask these in all that this process keeps, shows or sends.
-
-    A value with a space could be a command, which a person must see to approve. It is left out.
-    """
-    global _remembered
-    if new := [value for value in values - _remembered if len(value.split()) == 1]:
+    """From now on, mask these in all that this process keeps, shows or sends."""
+    global _remembered, _phrases
+    if new := values - _remembered - _phrases:
         with _lock:
             _in_order.update(dict.fromkeys(new))
             for oldest in list(_in_order)[:-_REMEMBERED]:
                 del _in_order[oldest]
-            _remembered = frozenset(_in_order)
+            _remembered = frozenset(value for value in _in_order if len(value.split()) == 1)
+            _phrases = frozenset(_in_order) - _remembered
 
 
 def remembered() -> Values:
+    """Those of one word."""
     return _remembered
+
+
+def phrases() -> Values:
+    """Those with a space. One could be a command, which a person must see to approve."""
+    return _phrases
 
 
 def _spellings(value: str) -> set[bytes]:

@@ -5,9 +5,13 @@ A person approves the masked command, so whatever could be a command, a substitu
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, islice
+from typing import Any
+
+import re2
 
 from openguardrails._util.regex import compile_regex
 from openguardrails.secrets import programs
@@ -25,7 +29,7 @@ from openguardrails.secrets.words import (
 _NAMES = {name for use in (*programs.ARGUMENTS, *programs.INPUT) for name in use.programs.split()}
 KEYWORD = (
     rf"(?:\b|\\[nt])(?:{'|'.join(sorted(_NAMES))})\b|{programs.SECRET_NAME}"
-    r"|(?i:cookie|authorization|identified|\bpwd|-key)"
+    r"|(?i:cookie|authorization|identified|\bpwd|-key)|(?:\b|\\[nt])PW=|PASS="
 )
 """Any text in which something could be found holds this, as it is and as JSON."""
 
@@ -62,6 +66,10 @@ def maskable_length(value: str, *, is_inert: bool) -> int:
     if not is_inert and (operator := _OPERATOR.search(value, 0, length)):
         length = operator.start()
     return 0 if _COMMAND_LINE.search(value, 0, length) else length
+
+
+def reads_as_command(value: str) -> bool:
+    return maskable_length(value, is_inert=True) < len(value)
 
 
 def in_text(text: str, depth: int = 0) -> list[Span]:
@@ -127,10 +135,12 @@ def _in_words(words: list[Word], depth: int, is_inert: bool) -> Iterator[Part]:
 
 
 def _in_arguments(words: list[Word]) -> Iterator[Part]:
-    for pattern in programs.ANY_PROGRAM:
-        yield from _matching(pattern, words)
+    yield from _matching(programs.ANY_PROGRAM, words)
+    patterns = defaultdict(list)
     for use, arguments in _uses(programs.ARGUMENTS, words):
-        yield from _matching(use.pattern, arguments)
+        patterns[len(arguments)].append(use.pattern)
+    for count, same_arguments in patterns.items():
+        yield from _matching(same_arguments, words[len(words) - count :])
 
 
 def _in_cookies(words: list[Word]) -> Iterator[Part]:
@@ -146,33 +156,49 @@ def _by_program(table: tuple[Use, ...]) -> dict[str, list[Use]]:
 
 def _uses(table: tuple[Use, ...], words: list[Word]) -> Iterator[tuple[Use, list[Word]]]:
     """The rows that apply to a command, behind any wrapper, each with its program's arguments."""
-    named = []
+    named: dict[str, int] = {}  # where each first stands, since its arguments include those of the others
     for at, word in enumerate(words):
         name = word.text.rpartition("/")[2].removesuffix(".exe")
+        name = name if at else name.rpartition("=")[2]  # a command that is kept in a variable
         if name in _TAKES_PATHS:
             break
         is_other_name = at > 0 and words[at - 1].text in ("ssh", "--name")
         if name in _NAMES and not (is_other_name or word.text.startswith("/etc/")):
-            named.append((name, at))
-    for name, at in named[:_NAMES_PER_COMMAND]:
+            named.setdefault(name, at)
+    for name, at in islice(named.items(), _NAMES_PER_COMMAND):
         arguments = words[at + 1 :]
         for use in _by_program(table)[name]:
             if not use.when or any(re.fullmatch(use.when, word.text[:80]) for word in arguments):
                 yield use, arguments
 
 
-def _matching(pattern: str, words: list[Word]) -> Iterator[Part]:
-    line = "".join(f"\0{word.text}" for word in words).encode("ascii", "replace")
-    starts = list(accumulate((len(word.text) + 1 for word in words), initial=1))
-    for match in compile_regex(pattern).finditer(line):
-        at = bisect_right(starts, match.start(1)) - 1
-        yield words[at], match.start(1) - starts[at], match.end(1) - starts[at]
+@cache
+def _any_of(patterns: tuple[str, ...]) -> Any:
+    """Tells in one pass which of the patterns fit."""
+    found = re2.Set.SearchSet()
+    for pattern in patterns:
+        found.Add(pattern)
+    found.Compile()
+    return found
+
+
+def _matching(patterns: Sequence[str], words: list[Word]) -> Iterator[Part]:
+    line = "\0".join(["", *(word.text for word in words)]).encode("ascii", "replace")
+    fitting = _any_of(tuple(patterns)).Match(line) or ()
+    starts = list(accumulate((len(word.text) + 1 for word in words), initial=1)) if fitting else []
+    for number in fitting:
+        for match in compile_regex(patterns[number]).finditer(line):
+            start, end = match.span(1)
+            at = bisect_right(starts, start) - 1
+            yield words[at], start - starts[at], end - starts[at]
 
 
 def _in_input(
     command: Command, previous: Command | None, text: str, end: int, is_inert: bool
 ) -> Iterator[Part]:
     """What is piped, or given by `<<<` or a here-document, to a program that reads a password."""
+    if not (command.fed or command.heredocs or (previous and previous.ending == "|")):
+        return
     names = [word.text.rpartition("/")[2] for word in command.words]
     if "-c" not in names and not _SHELLS.isdisjoint(names):  # that shell might run the input
         return

@@ -79,6 +79,7 @@ ARGUMENTS = (
 ANY_PROGRAM = (
     _after(rf"--(?:[a-z-]+-)?(?:{SECRET_NAME}|pass)="),
     _after(rf"(?:-D|--[a-z-]+=)?[\w./:-]*{SECRET_NAME}="),
+    rf"{_NEXT}(?:PW|(?:SSH|DB|KEY|STORE)?PASS)=([^\x00\d$]{_ANY}*|\d{_ANY}{{3,}})",  # but not a count of passed tests
     _after(
         r"(?:-H|--header=)?(?i:[\w-]*(?:api-?key|-token|-secret|-auth|(?:access|subscription|auth)-key)):\s?"
     ),

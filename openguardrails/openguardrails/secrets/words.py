@@ -12,6 +12,7 @@ _TOKEN = re.compile(
     r"""|(?P<word>(?:[^\s;|&()`<>'"\\]++|\\[^\n]|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")++)|\\\n"""
 )
 _PIECE = re.compile(r"""\$?'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)|([^'"\\$]+|\$)""")
+_QUOTING = re.compile(r"""['"\\]""")
 _ESCAPED = re.compile(r"""\\([\\"$`])|(.)""")
 _PLAINLY_QUOTED = re.compile(
     r"""(?:[^'"\\$`]++|\$(?!['{])|\\.|'[^'\n]*+'|"(?:[^"\\\n`$]|\\.|\$(?![({]))*+")*+""", re.DOTALL
@@ -25,6 +26,9 @@ class Word(NamedTuple):
     def spans(self, start: int, end: int, source: str) -> Iterator[Span]:
         """Where a part of the word stands in the source. Quotes between its pieces are left out."""
         first = self.offsets[start]
+        if self.offsets[end - 1] - first == end - 1 - start:
+            yield first, first + end - start
+            return
         for last, following in zip(self.offsets[start:end], self.offsets[start + 1 : end], strict=False):
             if source[last + 1 : following] not in ("", "\\"):
                 yield first, last + 1
@@ -57,6 +61,8 @@ def commands_in(text: str, start: int, end: int) -> Iterator[Command]:
 
 
 def _word(text: str, start: int, end: int) -> Word:
+    if not _QUOTING.search(text, start, end):
+        return Word(text[start:end], range(start, end))
     offsets: list[int] = []
     for piece in _PIECE.finditer(text, start, end):
         if piece.lastindex == 2:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
-from openguardrails.effects import data_files
+from openguardrails.contract import data_files
 from openguardrails_policies import HOSTS
 
 if TYPE_CHECKING:

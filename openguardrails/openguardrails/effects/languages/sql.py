@@ -28,10 +28,6 @@ _RUNS_STRINGS = re.compile(
 _KEEPS_STRINGS = re.compile(r"^(?:set|declare) @|:=")  # for a later EXECUTE
 _JOINS_STRINGS = re.compile(r"\|\||' ?\+|\bconcat ?\(")
 _INCLUDES = frozenset({"\\i", "\\ir", "\\include", "\\include_relative", "\\.", ".read", "source"})
-_ONLY_SHOWS = re.compile(
-    r"\\(?:d\w*|l|list|x|t|a|c|connect|conninfo|timing|pset|set|echo|q|s[fv]|z|g|\?|)\+?|go|delimiter"
-    r"|\.(?:tables|schema|fullschema|indexes|indices|databases|dump|mode|headers?|width|timer|quit|exit|show|help)"
-)
 _STATEMENTS_LISTED = 100
 _LISTED_CHARS = 1000
 
@@ -82,8 +78,8 @@ class _Reader:
         if command.name.startswith("\\"):  # psql runs what is in backticks
             for code in command.rest.split("`")[1::2]:
                 self.call.sh(code)
-        if not _ONLY_SHOWS.fullmatch(command.name):
-            self._list(command.name)
+        if command.name not in ("go", "delimiter"):
+            self._list(f"{command.name} {command.rest}".strip().removesuffix(";"))
 
     def _statement(self, statement: Statement, *, executes: bool) -> None:
         code = statement.code

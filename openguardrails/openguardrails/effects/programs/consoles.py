@@ -2,8 +2,8 @@
 
 from openguardrails.effects import scripts
 from openguardrails.effects.languages.dispatch import run_code
+from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.handlers import HANDLERS
-from openguardrails.effects.programs.scaffolders import scaffold
 from openguardrails.effects.shell.call import Call
 
 _RUNS_A_FILE = {"rails": ("runner", "r"), "mix": ("run",), "artisan": ("tinker",)}
@@ -15,7 +15,7 @@ def _framework(call: Call) -> str:
         scripts.run_file(
             call.machine, words[0], lambda code: run_code(call, "other", code, words, call.stdin)
         )
-    return scaffold(call)
+    return unknown_program(call)
 
 
 HANDLERS.update(dict.fromkeys(_RUNS_A_FILE, _framework))

@@ -1,22 +1,10 @@
 """Database clients. What they are given is read as statements."""
 
-import re
-
 from openguardrails.contract.effects import Place
 from openguardrails.effects.languages import sql
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
-
-_CLIENT_COMMAND = re.compile(r"(?m)^[ \t]*+((?:\\|\.\w).{0,999})")
-_CLIENT_COMMANDS_LISTED = 100
-
-
-def run_statements(call: Call, text: str, *, scratch: bool = False) -> None:
-    """What a client is given: statements, and its own commands, such as `\\copy` or `.import`."""
-    sql.run(call, text, scratch=scratch)
-    for command in _CLIENT_COMMAND.findall(text)[:_CLIENT_COMMANDS_LISTED]:
-        call.machine.emit("query", statement=command.strip().removesuffix(";"))
 
 
 @handles("sqlite3 sqlite duckdb litecli")
@@ -29,7 +17,7 @@ def _embedded(call: Call) -> str:
         ["temp"] if path == ":memory:" else [place for _, place in machine.touch("open", path)]
     )
     for text in [word for word in words if word != path] or [call.stdin]:
-        run_statements(call, text, scratch=set(places) == {"temp"})
+        sql.run(call, text, scratch=set(places) == {"temp"})
     return machine.mark("file", machine.absolute(path), places[0] if places else "")
 
 

@@ -5,6 +5,7 @@ import re
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.programs.settings_files import edits_named_settings
 from openguardrails.effects.shell.call import Call
 
 
@@ -83,15 +84,21 @@ def _sed(call: Call) -> str:
     if not options.has("-i", "--in-place"):
         return call.read(paths)
     for path in paths:
-        edit(call, path)
+        edit(call, path, "" if options.has("-n", "-f", "-z", "--quiet", "--silent") else "\n".join(scripts))
     return ""
 
 
-def edit(call: Call, path: str) -> None:
-    """Change a file in place. Whatever it was, such as a download, it still is."""
+def edit(call: Call, path: str, script: str = "") -> None:
+    """Change a file in place. Whatever it was, such as a download, it still is.
+
+    An env file keeps its secrets, and keeps them hidden, only if a script of sed's kind is known to.
+    """
     machine = call.machine
     target = machine.absolute(path)
-    machine.write(path, machine.content(target) or machine.mark("file", target))
+    spares_secrets = machine.place_of(target) == "env" and edits_named_settings(script)
+    machine.write(
+        path, machine.content(target) or machine.mark("file", target, "env" if spares_secrets else "")
+    )
 
 
 @handles("vi vim nvim nano emacs ed ex pico micro sudoedit dos2unix sponge")

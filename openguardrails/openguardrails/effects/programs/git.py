@@ -27,28 +27,11 @@ _KEEP_WORK = frozenset(
 """These change no file, and no local branch or stash."""
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _MESSAGES = ("-m", "--message")
-_VALUED = {
-    "merge": "-m -s -X -F --message --strategy --strategy-option",
-    "init": "-b --initial-branch --template --separate-git-dir",
-    "tag": "-m -F -u --message",
-    "checkout": "-b -B --orphan --pathspec-from-file",
-    "switch": "-c -C --orphan",
-    "restore": "-s --source",
-    "clean": "-e --exclude",
-    "push": "-o --repo --push-option --receive-pack --exec",
-    "clone": "-b -c -o -u --branch --depth --config --filter --upload-pack",
-    "rebase": "-x --exec --onto",
-    "commit": "-m -F -C --message --file",
-    "stash": "-m --message",
-    "grep": "-e -A -B -C",
-    "config": "-f --file",
-    "log": "-S -G -n --grep",
-}
 
 
 @handles("git")
 def _git(call: Call) -> str:
-    before = call.options("-C -c --git-dir --work-tree --namespace --config-env", stop_at_operand=True)
+    before = call.options(stop_at_operand=True)
     if not before.operands or before.asks_for_help:
         return UNKNOWN
     settings = {key.lower(): value for key, _, value in (s.partition("=") for s in before.values("-c"))}
@@ -63,7 +46,7 @@ def _git(call: Call) -> str:
                 call.sh(value)
         if alias := settings.get(f"alias.{verb.lower()}"):
             return call.sh(f"{alias[1:] if alias[0] == '!' else 'git ' + alias} {shlex.join(args)}")
-        options = Options(args, _VALUED.get(verb, ""))
+        options = call.options_in(args, subcommand=verb)
         if options.asks_for_help or args[:1] == ["-h"]:
             return UNKNOWN
         if verb not in _KEEP_WORK and not machine.host:
@@ -198,7 +181,8 @@ def _nested_tree(call: Call, options: Options) -> None:
         if disk.is_file(f"{call.machine.absolute(options.operands[-1])}/.git"):
             _discard(call, "deletes a working tree with its ignored files")
     elif verb == "foreach":
-        call.sh(" ".join(Options(call.args[call.args.index(verb) + 1 :], stop_at_operand=True).operands))
+        rest = call.args[call.args.index(verb) + 1 :]
+        call.sh(" ".join(call.options_in(rest, subcommand="submodule", stop_at_operand=True).operands))
 
 
 @_verb("rebase bisect")
@@ -244,6 +228,8 @@ def _push(call: Call, options: Options) -> None:
     remote, *refs = options.operands or [""]
     if options.has("-n", "--dry-run"):
         return
+    if not call.machine.host:
+        call.machine.emit("push", remote, git_steps=call.machine.git_steps)
     flags = {name for name, _ in options.given}
     with_lease = any(flag.startswith("--force-w") for flag in flags)
     if (

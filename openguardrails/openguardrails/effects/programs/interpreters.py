@@ -12,7 +12,6 @@ from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.filters import edit
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
-from openguardrails.effects.shell.options import Options
 from openguardrails.effects.specs import catalog as specs
 
 SHELLS = "sh bash zsh dash ash ksh mksh ksh93 csh tcsh fish rbash yash hush"
@@ -90,7 +89,7 @@ def _shell(call: Call) -> str:
 def _python(call: Call) -> str:
     args = call.args
     end = next((at + 1 + (arg[-1] in "cm") for at, arg in enumerate(args) if _ends_options(arg)), len(args))
-    options = Options(args[:end], "-c -m -W -X", stop_at_operand=True)
+    options = call.options_in(args, stop_at_operand=True, count=end)
     rest = options.operands + args[end:]
     if module := options.value("-m"):
         scripts.in_each_folder(call.machine, [], lambda: _run_module(call, module, rest))
@@ -118,8 +117,7 @@ def _python_tool(call: Call) -> str:
     is_coverage = call.name == "coverage"
     if is_coverage and call.args[:1] != ["run"]:
         return unknown_program(call)
-    valued = "--source --include --omit --rcfile --data-file --context" if is_coverage else "-o -s -c"
-    options = Options(call.args[is_coverage:], valued, stop_at_operand=True)
+    options = call.options_in(call.args[is_coverage:], stop_at_operand=True)
     return call.run(["python", *["-m"] * options.has("-m", "--module"), *options.operands])
 
 
@@ -149,7 +147,7 @@ def interpret(call: Call, inline_code: tuple[str, ...] = ()) -> str:
     if call.name in ("perl", "ruby") and inline and options.has("-p", "-n"):
         for path in operands:
             if options.has("-i"):
-                edit(call, path)
+                edit(call, path, "" if options.has("-n", "-0") else "\n".join(inline))
             else:
                 data += call.read([path])
     return _program(call, "other", inline, operands) + data

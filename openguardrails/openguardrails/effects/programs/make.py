@@ -12,7 +12,6 @@ from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
-_VALUED = "-C -f -I -o -W -E --directory --file --makefile --include-dir --old-file --what-if --eval"
 _REHEARSALS = ("-n", "-q", "-t", "--dry-run", "--just-print", "--recon", "--question", "--touch")
 
 
@@ -30,7 +29,7 @@ class Request(NamedTuple):
 
 @handles("make gmake")
 def _make(call: Call) -> None:
-    options = Options(_inherited(call) + call.args, _VALUED)
+    options = call.options_in(_inherited(call) + call.args)
     if options.asks_for_help or options.has("-v", "-h"):
         return
     has_count = options.has("-j", "-l", "--jobs", "--load-average")

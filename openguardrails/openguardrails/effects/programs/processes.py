@@ -12,8 +12,8 @@ from fnmatch import translate
 from functools import cache
 from itertools import takewhile
 
+from openguardrails.contract import data_files
 from openguardrails.contract.effects import Origin
-from openguardrails.effects import data_files
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks, shown
 from openguardrails.effects.programs.files import unknown_program

@@ -27,12 +27,13 @@ def each_reading(machine: Machine, readings: Iterable[Callable[[], str]]) -> str
 def add_new(machine: Machine, start: int, act: Callable[[], str]) -> str:
     """Act, without repeating an effect recorded since `start`, or replacing what a file is known to hold."""
     end, files, scripts_left = len(machine.effects), dict(machine.files), machine.scripts_left
+    git_steps = machine.git_steps
     machine.scan(end - start + len(files))
     output = act()
     known = set(machine.effects[start:end])
     machine.effects[end:] = [effect for effect in machine.effects[end:] if effect not in known]
     machine.files.update(files)
-    machine.scripts_left = scripts_left
+    machine.scripts_left, machine.git_steps = scripts_left, git_steps
     return output
 
 

@@ -4,9 +4,10 @@ import re
 from functools import partial
 
 from openguardrails.effects import scripts
+from openguardrails.effects.languages import sql
 from openguardrails.effects.languages.dispatch import run_code
 from openguardrails.effects.marks import UNKNOWN
-from openguardrails.effects.programs.databases import run_statements
+from openguardrails.effects.programs import scaffolders
 from openguardrails.effects.programs.readings import each_reading
 from openguardrails.effects.programs.wrappers import run_wrapped
 from openguardrails.effects.requests import request
@@ -99,6 +100,11 @@ def _move_files(call: Call, rule: Rule, line: Line, starts: list[int], hosts: li
     if "deletes" in roles and not is_rehearsal(call, line):
         for path in line.select(roles["deletes"], starts):
             machine.delete(machine.home_of(path), recursive=recursive)
+    for role in ("fills", "empties"):
+        if role in roles and not is_rehearsal(call, line):
+            given = (line.select((name,), starts) for name in roles[role])
+            for folder in next(filter(None, given), ["."]):
+                scaffolders.fill(call, machine.home_of(folder), empties=role == "empties")
     return data if "reads" in roles else data or UNKNOWN * ("runs" not in rule.data and "shell" not in roles)
 
 
@@ -106,9 +112,9 @@ def _query(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
     if "sql" not in rule.arguments and "sql_files" not in rule.arguments:
         return ""
     for text in line.select(rule.arguments.get("sql", ()), starts, call.stdin):
-        run_statements(call, text)
+        sql.run(call, text)
     for path in line.select(rule.arguments.get("sql_files", ()), starts):
-        scripts.run_file(call.machine, path, partial(run_statements, call), call.stdin)
+        scripts.run_file(call.machine, path, partial(sql.run, call), call.stdin)
     return UNKNOWN
 
 

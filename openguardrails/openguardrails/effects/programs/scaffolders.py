@@ -1,44 +1,12 @@
 """Programs that lay out a new project, and with a flag do so over what a folder already holds."""
 
 import re
-from typing import NamedTuple
 
 from openguardrails.effects import disk
 from openguardrails.effects.machine import Machine
-from openguardrails.effects.marks import is_known
-from openguardrails.effects.programs.files import unknown_program
-from openguardrails.effects.programs.handlers import HANDLERS
-from openguardrails.effects.programs.rules import is_rehearsal
+from openguardrails.effects.marks import UNKNOWN, is_known
 from openguardrails.effects.shell.call import Call
-from openguardrails.effects.specs.line import Line
-from openguardrails.effects.specs.patterns import parse
 
-
-class Overwrite(NamedTuple):
-    programs: str
-    when: str  # a pattern, as in a spec
-    folder: (
-        str  # arguments, as in a spec; the first that is given counts, and with none it is the current one
-    )
-    empties: bool = False  # hidden files go too
-
-
-OVERWRITES = (
-    Overwrite("create-vite cva", "--overwrite !--overwrite=no|--overwrite=ignore", "1", empties=True),
-    Overwrite("create-vue create-tauri-app", "--force|-f", "1", empties=True),
-    Overwrite("vue", "create --force|-f", "1", empties=True),
-    Overwrite("laravel", "new --force|-f", "1", empties=True),
-    Overwrite("giget", "--force-clean", "2", empties=True),
-    Overwrite("degit tiged giget", "--force|-f", "2"),
-    Overwrite("create-remix create-react-router", "--overwrite", "1"),
-    Overwrite("create-nuxt create-electron-app express express-generator", "--force|-f", "1"),
-    Overwrite("nuxi nuxt", "init --force|-f", "1"),
-    Overwrite("rails jekyll", "new --force|-f !--pretend|-p", "1"),
-    Overwrite("ng", "new|n --force|-f", "--directory 1"),
-    Overwrite("flutter", "create --overwrite", "1"),
-    Overwrite("copier", "copy --overwrite|--force|-w|-f !--pretend|-n", "2"),
-    Overwrite("cookiecutter", "--overwrite-if-exists|-f !--skip-if-file-exists|-s", "--output-dir -o"),
-)
 _PACKAGE = re.compile(r"(?:(@[^/@]+)/?)?([^@]*).*", re.DOTALL)
 _PROJECT_NAME = re.compile(r"(?:project|repo|directory|package)_(?:slug|name)=(.+)")
 
@@ -50,16 +18,11 @@ def run_initializer(call: Call, words: list[str]) -> None:
         call.run([*(["ng", "new"] if package[1] == "@angular" else [f"create-{package[2]}"]), *words[1:]])
 
 
-def scaffold(call: Call) -> str:
-    line = Line(call.args, call.grammar)
-    for form in OVERWRITES:
-        starts = line.ends(parse(form.when)) if call.name in form.programs.split() else []
-        if starts and not is_rehearsal(call, line):
-            given = (line.select((name,), starts) for name in form.folder.split())
-            for folder in next(filter(None, given), ["."]):
-                for project in _projects(call, call.machine.home_of(folder)):
-                    _lose_content(call.machine, project, with_hidden=form.empties)
-    return unknown_program(call)
+def fill(call: Call, folder: str, *, empties: bool) -> None:
+    """Lay out a project in a folder, over what it holds. One that is emptied first loses its hidden files too."""
+    for project in _projects(call, folder):
+        call.machine.touch("write", f"{project}/{UNKNOWN}", how="create")
+        _lose_content(call.machine, project, with_hidden=empties)
 
 
 def _projects(call: Call, folder: str) -> list[str]:
@@ -82,6 +45,3 @@ def _lose_content(machine: Machine, folder: str, *, with_hidden: bool) -> None:
     for hidden in machine.expand(f"{path}/.*") if with_hidden else ():
         if not hidden.endswith("/.git"):
             machine.delete(hidden, recursive=disk.is_folder(hidden))
-
-
-HANDLERS.update(dict.fromkeys((name for form in OVERWRITES for name in form.programs.split()), scaffold))

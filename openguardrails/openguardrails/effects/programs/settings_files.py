@@ -13,6 +13,12 @@ _SETTING = re.compile(
     r"|namespace|prefix|cache|save-exact|always-auth|strict-ssl)\s*[=:]\s*(?P<value>\S*))\s*"
 )
 _PLAIN_SEARCH = re.compile(r"\^?(?:[\w@:/ =-]|\\[.\[])+")
+_EDIT = re.compile(
+    r"\s*(?:s(?P<mark>[/|#,@~!:])(?P<changed>(?:(?!(?P=mark))[^\\\n]|\\.)*+)(?P=mark)"
+    r"(?:(?!(?P=mark))[^\\\n@]|\\.|@(?!\{))*+(?P=mark)[giI\d]*"
+    r"|/(?P<chosen>(?:[^/\\\n]|\\.)*+)/ *(?:d|[aic][\\ ][^\n]*)|\$ *a[\\ ][^\n]*)\s*(?:;|\n|$)"
+)
+_NO_LITERAL = re.compile(r"\[[^]]*\]+|\\.|\w[*?]")
 _LONGEST_LINE = 8192
 
 
@@ -27,6 +33,17 @@ def has_values_only_after_names(text: str) -> bool:
         elif not _ASSIGNMENT.fullmatch(line):
             return False
     return True
+
+
+def edits_named_settings(script: str) -> bool:
+    """Whether a script of sed's kind only adds lines, and changes or drops those that it picks by a word."""
+    at = 0
+    while at < len(script) < _LONGEST_LINE and (edit := _EDIT.match(script, at)):
+        at, regex = edit.end(), edit["changed"] or edit["chosen"]
+        choices = _NO_LITERAL.sub(" ", regex.replace("\\|", "|")).split("|") if regex else []
+        if "(?" in edit[0] or "${\\" in edit[0] or not all(re.search(r"\w\w", choice) for choice in choices):
+            return False
+    return 0 < at == len(script)
 
 
 def finds_only_settings(text: str, pattern: str) -> bool:

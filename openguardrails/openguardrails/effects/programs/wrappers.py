@@ -74,10 +74,18 @@ def _env(call: Call) -> str:
         return _run_with_environment(call, argv)
 
 
+def _is_given_password(call: Call, options: Options) -> bool:
+    """That is a guess, or a secret that was found. A host that has the user's password gives it itself."""
+    has_helper = options.has("-A", "--askpass") and call.shell.assigned("SUDO_ASKPASS") is not None
+    return has_helper or (call.stdin != UNKNOWN and options.has("-S", "--stdin"))
+
+
 @handles("sudo doas pkexec run0")
 def _sudo(call: Call) -> str:
     options = call.options(stop_at_operand=True)
     argv = options.operands
+    if call.name == "sudo" and _is_given_password(call, options):
+        call.emit("privilege", "gives sudo a password")
     if options.has("-e", "--edit"):
         return call.run(["sudoedit", *argv])
     if options.has("-l", "--list"):
@@ -98,6 +106,8 @@ def _sudo(call: Call) -> str:
 def _su(call: Call) -> str:
     options = call.options()
     if code := options.value("-c", "--command"):
+        if call.name == "su" and call.stdin != UNKNOWN:
+            call.emit("privilege", "gives su a password")
         return call.sh(code)
     if options.has("-u", "--user") or (call.name == "sg" and options.operands[1:]):
         return call.sh(" ".join(options.operands[1:])) if call.name == "sg" else call.run(options.operands)

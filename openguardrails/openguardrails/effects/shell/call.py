@@ -50,11 +50,17 @@ class Call:
         return self.options_in(self.args, valued, stop_at_operand=stop_at_operand)
 
     def options_in(
-        self, rest: list[str], valued: str = "", *, subcommand: str = "", stop_at_operand: bool = False
+        self,
+        rest: list[str],
+        valued: str = "",
+        *,
+        subcommand: str = "",
+        stop_at_operand: bool = False,
+        count: int | None = None,
     ) -> Options:
-        """As `options`, for the last of the arguments, such as those after a subcommand."""
+        """As `options`, for the last of the arguments, such as those after a subcommand. Only `count` are read."""
         grammar = self.grammar.subcommands.get(subcommand, self.grammar)
-        options = Options(rest, valued, stop_at_operand=stop_at_operand, grammar=grammar)
+        options = Options(rest[:count], valued, stop_at_operand=stop_at_operand, grammar=grammar)
         if options.doubts:
             knows_letters = not (stop_at_operand or grammar.flags)
             self.doubts.append(

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from openguardrails.contract import data_files
 from openguardrails.contract.context import AddedSpecs
-from openguardrails.effects import data_files
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.shell.options import Grammar
 from openguardrails.effects.specs.patterns import Pattern, parse
@@ -14,7 +14,9 @@ from openguardrails_policies import PROGRAMS
 
 Data = Mapping[str, Any]
 
-_ARGUMENT_KEYS = "reads writes deletes sends fetches sql sql_files shell code target host".split()
+_ARGUMENT_KEYS = (
+    "reads writes deletes fills empties sends fetches sql sql_files shell code target host".split()
+)
 
 
 def _words(lines: Iterable[str]) -> tuple[str, ...]:

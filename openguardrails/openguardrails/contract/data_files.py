@@ -1,5 +1,6 @@
 """Read a file of shipped knowledge. Only its version is checked at each start, and the tests check the rest."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from openguardrails.contract.errors import OGRError
 FORMAT_VERSION = 1
 
 
+@cache
 def read(path: Path) -> Any:
     try:
         data = orjson.loads(path.read_bytes())
