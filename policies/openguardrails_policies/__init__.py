@@ -14,3 +14,5 @@ PROCESSES = Path(__file__).with_name("processes.json")
 SECRET_NAMES = Path(__file__).with_name("secret_names.json")
 SECRET_FORMATS = Path(__file__).with_name("secret_formats.json")
 SECRET_FILES = Path(__file__).with_name("secret_files.json")
+SPELLINGS = Path(__file__).with_name("spellings.json")
+"""Which spellings of a program's arguments do the same."""

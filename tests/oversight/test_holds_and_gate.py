@@ -18,7 +18,7 @@ def test_a_grant_is_for_one_run_of_one_exact_action(session, workspace, ogr):
     assert not runs()
     assert ogr("release", held.upper()).exit_code == 0
 
-    assert not runs("sh a.sh; true")
+    assert not runs("sh a.sh; touch b")
     assert not runs(f"sh {workspace}/a.sh", workdir="/srv")
     (workspace / "a.sh").write_text("dropdb production")
     assert not runs()

@@ -155,7 +155,7 @@ def test_an_approval_becomes_a_hold_that_is_good_for_one_run(client, ogr):
     assert hold_id(client.run(INSTALL, protocol="openai.chat")) == held
     assert INSTALL in ogr("held").output
     assert ogr("release", held).exit_code == 0
-    assert is_held(client.run(INSTALL + " -s"))
+    assert is_held(client.run(INSTALL + " -s -- --all"))
     assert client.run(INSTALL)["decision"] == "allow"
     assert hold_id(client.run(INSTALL)) == held
 

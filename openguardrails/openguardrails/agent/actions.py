@@ -5,30 +5,24 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from typing import Any, Self
 
 from openguardrails import edits
-from openguardrails.agent import learning, shells, typed_input, wording
-from openguardrails.agent.approvals import Outcome, Request
+from openguardrails.agent import grants, learning, shells, typed_input, wording
+from openguardrails.agent.approvals import Identity, Outcome, Request, digest
 from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.questions import Ask, Reply
 from openguardrails.agent.undo.keeper import NO_COPY, Keeper, relies_on_copy
 from openguardrails.agent.undo.records import Cause
-from openguardrails.contract.calls import ToolCall
-from openguardrails.contract.context import Context, ReadFile
+from openguardrails.contract import limits
+from openguardrails.contract.context import ReadFile
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.events import GuardEvent, Kind
 from openguardrails.contract.frozen import freeze
-from openguardrails.contract.shell import FOLDER_HISTORY, ShellState
 from openguardrails.contract.verdicts import Finding, Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.engine.composition import joined, own_verdict
-
-_INCIDENTAL = frozenset(
-    {"timeout", "description", "notify_on_complete"}
-)  # a retry of a command may vary them
 
 
 class Action(Request):
@@ -241,16 +235,18 @@ class Action(Request):
         payload = {"name": self.tool, "arguments": self.arguments}
         return self._event or self.session.event("tool_call", payload, self.guard_id, self.where)
 
-    def _fingerprint(self) -> str:
+    def _identity(self) -> Identity:
         call = self._as_judged()
-        return fingerprint(replace(call, context=call.surroundings._replace(read_file=self.where.read_file)))
+        context = call.surroundings._replace(read_file=self.where.read_file, reads_scripts=True)
+        call = replace(call, context=context)
+        return Identity(grants.fingerprint(call), grants.meaning(call), grants.links(call))
 
     def _in_words(self) -> str:
         event = self._as_judged()
         call = event.call
-        command_key = call.profile.commands[0] if _is_plain_shell(call) else ""
-        action = wording.whole_action(call.name, _essential(call.arguments), command_key)
-        folder = _starting_folder(event.surroundings)
+        command_key = call.profile.commands[0] if grants.is_plain_shell(call) else ""
+        action = wording.whole_action(call.name, grants.essential(call.arguments), command_key)
+        folder = grants.starting_folder(event.surroundings)
         return wording.in_folder(action, folder) if command_key and folder != self.session.cwd else action
 
     def _on_approval(self) -> None:
@@ -260,41 +256,31 @@ class Action(Request):
             self.session.guard, call, self.verdict.rules, is_guessed=self.session.is_guessed
         )
 
+    def _on_waiting(self) -> None:
+        with suppress(OGRError):  # a later `approved` then stands alone in the trail
+            key, value = (
+                _waiting_key(self.session, self.tool, self.arguments),
+                f"{self.guard_id} {self.hold_id or ''}",
+            )
+            self.session.guard.store.put(key, value.encode(), limits.QUESTION_SECONDS)
+
     def _on_refusal(self) -> None:
         if not self._has_started:
             with suppress(OGRError):  # later commands are then judged both with it and without it
                 shells.take_back(self.session.guard.store, self.session.id, self.guard_id)
 
 
-def _is_plain_shell(call: ToolCall) -> bool:
-    return call.profile.is_only_a_shell and call.profile.source == "file" and not call.profile.process
+def take_waiting(session: Observer, tool: str, arguments: Any) -> str:
+    """The `guard_id` of the call that a person has now approved, if it was waiting. Its hold is withdrawn."""
+    store, key = session.guard.store, _waiting_key(session, tool, arguments)
+    guard_id, _, hold_id = (store.get(key) or b"").decode().rpartition(" ")
+    if guard_id:
+        store.update(key, lambda _: None, 0)
+    if hold_id:
+        session.guard.holds.withdraw(hold_id, guard_id)
+    return guard_id
 
 
-def _starting_folder(context: Context) -> str:
-    return context.shell.folders[-1] if context.shell.folders else context.cwd
-
-
-def _essential(arguments: Any) -> Any:
-    if isinstance(arguments, dict) and "command" in arguments:
-        return {key: value for key, value in arguments.items() if key not in _INCIDENTAL}
-    return arguments
-
-
-def fingerprint(call: GuardEvent) -> str:
-    """Identifies one exact action: the call, where it runs, and the text of every script that it runs.
-
-    What the session has exported is part of it too, since any program may read that. So are the shell's other
-    variables and its functions, if they change what it does.
-    """
-    call = learning.with_scripts_read(call)
-    effects, context = call.effects, call.surroundings
-    scripts = [(effect.target, effect.text) for effect in effects if effect.kind in ("script", "recipes")]
-    is_placed = any(effect.kind == "exec" or effect.place for effect in effects)
-    payload = {**call.payload, "arguments": _essential(call.payload["arguments"])}
-    identity: list[object] = [payload, _starting_folder(context) if is_placed else None, scripts]
-    exported = sorted(context.shell.exported - FOLDER_HISTORY)
-    if exported and any(effect.kind == "exec" for effect in effects):
-        identity.append({name: context.shell.variables.get(name, ())[-1:] for name in exported})
-    if effects != replace(call, context=context._replace(shell=ShellState(), environment={})).effects:
-        identity.append([(e.kind, e.target, e.host, e.argv, e.statement) for e in effects])
-    return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+def _waiting_key(session: Observer, tool: str, arguments: Any) -> str:
+    call = json.dumps(grants.essential(freeze(arguments)), sort_keys=True)
+    return f"waiting:{digest(session.id, tool, call)}"

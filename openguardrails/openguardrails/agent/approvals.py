@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from openguardrails._util.json_text import dumps
 from openguardrails.agent import people, questions, wording
@@ -34,6 +34,14 @@ class Outcome:
     verdict: Verdict
 
 
+class Identity(NamedTuple):
+    """What makes a request the same another time. The fields are those of a question."""
+
+    fingerprint: str
+    meaning: str = ""
+    links: str = ""
+
+
 class Request(ABC):
     """Something that the guard may stop, from its verdict until that is settled. No method raises."""
 
@@ -48,8 +56,7 @@ class Request(ABC):
         self.verdict = _NOT_YET_JUDGED
 
     @abstractmethod
-    def _fingerprint(self) -> str:
-        """What makes this the same request another time."""
+    def _identity(self) -> Identity: ...
 
     @abstractmethod
     def _in_words(self) -> str:
@@ -60,6 +67,9 @@ class Request(ABC):
 
     def _on_refusal(self) -> None:  # noqa: B027
         """It won't go ahead, at least for now. This must not raise."""
+
+    def _on_waiting(self) -> None:  # noqa: B027
+        """It is about to be shown to a person, or has been held."""
 
     @property
     def outcome(self) -> Outcome:
@@ -85,10 +95,11 @@ class Request(ABC):
         guard = self.session.guard
         try:
             is_standing = guard.store.get(self._session_key(question)) is not None
-            if is_standing or guard.holds.redeem(question.fingerprint, self.guard_id):
+            if is_standing or guard.holds.redeem(question, self.guard_id):
                 self.finish(Approval("session" if is_standing else "once", is_earlier=True))
             else:
                 questions.keep(guard.store, question)
+                self._on_waiting()
         except Exception as error:
             self._fail(error)
 
@@ -123,11 +134,12 @@ class Request(ABC):
                 self.question = self._question(concerns)
 
     def _question(self, concerns: list[str]) -> Question:
-        fingerprint, action, requester = self._fingerprint(), self._in_words(), self.session.requester
+        fingerprint, meaning, links = self._identity()
+        action, requester = self._in_words(), self.session.requester
         if requester:
-            fingerprint = digest(fingerprint, requester)
+            fingerprint, meaning = digest(fingerprint, requester), meaning and digest(meaning, requester)
             action = f"{action} {wording.whole_action('for', dict(requester))}"
-        return Question(fingerprint, concerns, self.verdict.rules, action)
+        return Question(fingerprint, concerns, self.verdict.rules, action, meaning, links, self.guard_id)
 
     def _answer(self, question: Question, reply: Reply) -> None:
         approval = _approval_in(reply)
@@ -146,6 +158,7 @@ class Request(ABC):
         hold = self.session.guard.holds.add(question, self.session.id, self.guard_id)
         self.hold_id, self.refusal = hold.id, wording.held(self.verdict, hold.id)
         self._on_refusal()
+        self._on_waiting()
         return hold
 
     def _session_key(self, question: Question) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from openguardrails._util.lock import Lock
 from openguardrails.agent import wording
 from openguardrails.agent.definitions import Definitions
-from openguardrails.agent.holds import Holds
+from openguardrails.agent.holds import Hold, Holds
 from openguardrails.agent.trail import Trail
 from openguardrails.agent.undo.copies import Copies
 from openguardrails.contract import environment
@@ -24,8 +24,10 @@ from openguardrails.engine.composition import joined, own_verdict
 from openguardrails.engine.discovery import activate
 from openguardrails.engine.runtime import Runtime
 from openguardrails.policy import Policy, PolicySource, load_policy
+from openguardrails.policy.oversight import secrets_in
 from openguardrails.provenance import Ledger
-from openguardrails.state import Store, open_store
+from openguardrails.secrets import known
+from openguardrails.state import Store, open_store, tenant_of
 
 log = logging.getLogger("openguardrails")
 
@@ -43,7 +45,7 @@ class Deployment:
         self.store = store or open_store()
         self.ledger = Ledger(self.store)
         self.definitions = Definitions(self.store)
-        self.holds = Holds(self.store, self.note)
+        self.holds = Holds(self.store, self.note, self._announce)
         self.copies, self.keeps_copies = Copies(environment.copies(), self.note), local
         self.audit = None if audit is False else Trail(Path(audit or environment.audit_log()).absolute())
         self._source, self._given = policy, tuple(detectors)
@@ -99,12 +101,22 @@ class Deployment:
         except AuditError as error:
             log.error("OpenGuardrails: %s", error)
 
+    def _announce(self, hold: Hold) -> None:
+        if addresses := [address.get_secret_value() for address in self.last_runtime.policy.notify]:
+            from openguardrails.agent.notify.announcing import announce
+
+            announce(
+                hold, addresses, self.audit.path if self.audit else None, tenant_of(self.store), self.note
+            )
+
     def _load(self) -> None:
         before = {path: _stamp(path) for path in self._watched}
         policy = load_policy(self._source)
         detectors = [*activate(policy, [detector.provider for detector in self._given]), *self._given]
         runtime = Runtime(detectors, policy, store=self.store)
         own = [str(path) for path in policy.files if path.parent.parent.name != "openguardrails_policies"]
+        self.own_secrets = secrets_in(policy.notify)
+        known.remember(self.own_secrets)
         self.tools = Toolbox(policy.tools, self.definitions.hints)
         self.protected = guard_paths([*own, *([self.audit.path] if self.audit else [])]) if self.local else ()
         watched = list(dict.fromkeys([*self._watched, *own]))

@@ -8,7 +8,7 @@ from openguardrails.agent import wording
 from openguardrails.contract import limits
 from openguardrails.state import Store, entries
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no fields after `action`
 _ID_CHARS = 10
 _ACTION_CHARS = 400
 
@@ -20,6 +20,9 @@ class Question(NamedTuple):
     concerns: list[str]  # every dangerous part: what would happen, to what, and under which rule
     rules: list[str]
     action: str  # all of it, as the agent wrote it, so escape it before showing it
+    meaning: str = ""  # the same for the same effects in other words
+    links: str = ""  # the same while the links in its paths lead to the same places
+    guard_id: str = ""  # of the action in the audit trail
 
     @property
     def id(self) -> str:

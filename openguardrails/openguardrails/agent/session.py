@@ -9,7 +9,7 @@ from typing import Any
 
 from openguardrails import edits
 from openguardrails.agent import learning, shells, wording
-from openguardrails.agent.actions import Action
+from openguardrails.agent.actions import Action, take_waiting
 from openguardrails.agent.approvals import Outcome, note_answer
 from openguardrails.agent.deployment import Deployment
 from openguardrails.agent.known_secrets import KnownSecrets
@@ -80,7 +80,7 @@ class Session(Observer):
         carried = shells.carried(self.guard.store, self.id)
         if carried.is_repeated_by(call.guard_id, "".join(call.call.commands())):
             call = self.event("tool_call", payload, carried.last.guard_id, Where(cwd))
-        note_answer(self, call.guard_id, Approval())
+        note_answer(self, take_waiting(self, name, arguments) or call.guard_id, Approval())
         learning.from_approval(self.guard, learning.with_scripts_read(call), is_guessed=self.is_guessed)
 
     def screen(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Any:
@@ -102,6 +102,7 @@ class Session(Observer):
         """With what the session knows of secrets."""
         event = super().event(kind, payload, guard_id, where)
         values = self._secrets.values(self.places, None if where.watched else where.cwd, where.environment)
+        values = values | self.guard.own_secrets if self.guard.own_secrets else values
         return replace(
             event,
             context=event.surroundings._replace(analyse=self._env_files.analyse),
@@ -109,7 +110,8 @@ class Session(Observer):
         )
 
     def evaluate(self, event: GuardEvent) -> Verdict:
-        return super().evaluate(replace(event, secret_values=self._secrets.values(self.places, None, None)))
+        values = self._secrets.values(self.places, None, None) | self.guard.own_secrets
+        return super().evaluate(replace(event, secret_values=values))
 
     def _judge(self, event: GuardEvent, floor: Verdict | None, first: bool) -> Verdict:
         verdict = super()._judge(event, floor, first)

@@ -17,7 +17,11 @@ _python_option = click.option(
 @click.argument("host", type=click.Choice(["hermes"]))
 @click.option("--source", help="A path or git URL to install; by default, where this copy came from.")
 @click.option(
-    "--extra", "extras", multiple=True, type=click.Choice(["redis", "otel", "opa"]), help="Install this too."
+    "--extra",
+    "extras",
+    multiple=True,
+    type=click.Choice(["notify", "redis", "otel", "opa"]),
+    help="Install this too.",
 )
 @_python_option
 @click.pass_context

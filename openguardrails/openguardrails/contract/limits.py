@@ -68,6 +68,7 @@ CONTENT_SECONDS = 30 * DAY
 CONTENT_BYTES_PER_TRUST = 8 * MB
 HOLD_SECONDS = 30 * DAY
 GRANT_SECONDS = 2 * DAY
+RESPELT_CHARS = 64 * KB  # a grant covers a longer command only as it was typed
 SESSION_SOURCES = 8
 SESSION_DOWNLOADS = 500
 SHELL_NAMES = 200
@@ -84,6 +85,10 @@ STORE_SHELF_MINIMUM_SHARE = 1 / 16
 STORE_PINNED_KIND_SHARE = 1 / 16
 STORE_LOG_BYTES = 8 * MB
 STORE_WAIT_SECONDS = 2.0
+
+# Announcements
+NOTIFY_SECONDS = 10
+NOTIFY_PAUSES = (1, 5)  # before the second try and the third
 
 # Audit trail
 AUDIT_VALUE_CHARS = 4 * KB

@@ -12,7 +12,7 @@ from openguardrails.contract.errors import suggest
 from openguardrails.contract.wire import Score
 from openguardrails.policy.fields import COMMENT, AnyCase, Block, DecisionName, Text
 from openguardrails.policy.gate import Gate
-from openguardrails.policy.oversight import Clearing, Limits
+from openguardrails.policy.oversight import Clearing, Limits, NotifyAddress
 from openguardrails.policy.programs import Program, ProgramNames
 from openguardrails.policy.rules import ConfigRules, ToolDeclaration
 from openguardrails.policy.sandbox import Sandbox
@@ -92,6 +92,9 @@ class Policy(Block):
     gate: Gate | None = None
     limits: Limits | None = None
     clearing: Clearing | None = None
+    notify: list[NotifyAddress] = Field(
+        [], description="Webhooks or Apprise URLs that are told of each new hold"
+    )
 
     _origin: str = "policy"
     _files: tuple[Path, ...] = ()

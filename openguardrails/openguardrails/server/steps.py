@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from openguardrails._util.json_text import dumps, loads
 from openguardrails.agent import learning, wording
 from openguardrails.agent.actions import Action
-from openguardrails.agent.approvals import Request, digest, settle_together
+from openguardrails.agent.approvals import Identity, Request, digest, settle_together
 from openguardrails.agent.definitions import usual_pin
 from openguardrails.agent.deployment import refusal
 from openguardrails.agent.guard import Guard
@@ -37,8 +37,8 @@ class _Text(Request):
         self._part = part
         self._consider(verdict)
 
-    def _fingerprint(self) -> str:
-        return digest(self._part.role, self._part.name, self._part.value)
+    def _identity(self) -> Identity:
+        return Identity(digest(self._part.role, self._part.name, self._part.value))
 
     def _in_words(self) -> str:
         return wording.whole_action(f"{self._part.role} {self._part.name}".strip(), self._part.value)

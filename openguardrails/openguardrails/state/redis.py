@@ -20,6 +20,7 @@ from redis.retry import Retry
 from openguardrails._util.lock import Lock
 from openguardrails.contract import limits
 from openguardrails.contract.errors import StoreError
+from openguardrails.state import sqlite_keys
 from openguardrails.state.store import Change
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class RedisStore:
 
     def __init__(self, url: str, namespace: str = "") -> None:
         self._url, self._name = url.strip(), _without_credentials(url.strip())
+        self.namespace = namespace
         self._prefix = f"ogr:{len(namespace)}:{namespace}:"
         self._clients: dict[int, Any] = {}  # by process, since a fork may catch a client's own locks held
         self._failure = (0.0, "")
@@ -83,6 +85,12 @@ class RedisStore:
             for name, value in zip(names, self._get_many(names), strict=True)
             if value is not None
         }
+
+    def namespaces(self, prefix: str) -> set[str]:
+        """Those that may have an entry with the prefix."""
+        names = self._ask(lambda client: list(client.scan_iter(match=f"ogr:*:{prefix}*", count=1000)))
+        found = (sqlite_keys.split(name.removeprefix(b"ogr:")) for name in names)
+        return {namespace for namespace, key in found if key.startswith(prefix)}
 
     def _key(self, key: str) -> bytes:
         return (self._prefix + key).encode(errors="surrogatepass")

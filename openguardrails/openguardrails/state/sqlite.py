@@ -25,7 +25,7 @@ _WITH_PREFIX = "FROM entries WHERE key >= ? AND key < ? AND expires > ?"
 class SqliteStore:
     def __init__(self, path: Path, namespace: str = "") -> None:
         self.path = path
-        self._namespace = namespace
+        self.namespace = namespace
         self._file = SqliteFile(path)
         self._bytes_until_sweep = 0
 
@@ -63,11 +63,17 @@ class SqliteStore:
         rows = self._file.read(f"SELECT key, value {_WITH_PREFIX}", self._range(prefix))
         return {keys.split(key)[1]: value for key, value in rows}
 
+    def namespaces(self, prefix: str) -> set[str]:
+        """Those that may have an entry with the prefix."""
+        rows = self._file.read("SELECT key FROM entries WHERE instr(key, ?)", (f":{prefix}".encode(),))
+        found = (keys.split(key) for (key,) in rows)
+        return {namespace for namespace, key in found if key.startswith(prefix)}
+
     def _key(self, key: str) -> bytes:
-        return keys.join(self._namespace, key)
+        return keys.join(self.namespace, key)
 
     def _range(self, prefix: str) -> tuple[bytes, bytes, float]:
-        return *keys.starting_with(self._namespace, prefix), time.time()
+        return *keys.starting_with(self.namespace, prefix), time.time()
 
     def _set(
         self, db: sqlite3.Connection, key: str, value: bytes, seconds: float, *, droppable: bool

@@ -27,11 +27,14 @@ _CURL = " ".join((*_CURL_BODY, *_CURL_LOGIN)) + (
     " --cacert --capath -r --range -C --continue-at --retry --retry-delay --retry-max-time --resolve --proto"
     " --connect-to --unix-socket --limit-rate --max-redirs --interface --referer --noproxy --aws-sigv4 -U -y -Y -z"
     " --max-filesize --netrc-file --socks5 --socks5-hostname --trace --stderr !--head !--netrc"
+    " !--silent !--show-error !--fail !--fail-with-body !--location !--progress-bar !--no-buffer !--include"
+    " !--insecure"
 )
 _WGET = (
     "-O -o -a -P -i -U -e -t -T -w -A -R -l -D -Q -X -I --output-document --output-file --directory-prefix --header"
     " --post-data --post-file --body-data --body-file --method --user --password --user-agent --input-file --tries"
     " --timeout --wait --accept --reject --level --ca-certificate !-nv !-nc !-nd !-np !-nH"
+    " !--quiet"
 )
 
 

@@ -1,0 +1,1 @@
+"""Tell the policy's `notify` addresses about a new hold."""
