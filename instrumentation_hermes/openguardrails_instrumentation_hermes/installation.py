@@ -1,101 +1,179 @@
-"""Find Hermes' own environment, put this package into it, and check the result."""
+"""Put the guard into Hermes, take it out, and check it.
+
+It goes in as a folder plugin that holds its own packages, so nothing that Hermes does to its environment drops it.
+"""
 
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
-from collections.abc import Iterator, Sequence
-from importlib.metadata import distribution
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.resources import files
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from openguardrails import OGRError
+from openguardrails.contract import environment
 from openguardrails_instrumentation_hermes import host
+from openguardrails_instrumentation_hermes.install import (
+    config_file,
+    launchers,
+    loader,
+    probe,
+    site_packages,
+    wheels,
+)
+from openguardrails_instrumentation_hermes.install.launchers import Hermes
+from openguardrails_instrumentation_hermes.install.processes import must, run
 
-_MINUTES = 10
+__all__ = ["Hermes", "check", "find", "install", "is_installed", "uninstall"]
+
+_PLUGIN = Path("plugins", config_file.NAME)
 
 
-def _run(*argv: str | Path) -> subprocess.CompletedProcess[str]:
+def find(python: Path | None = None) -> Hermes | None:
+    """The Hermes on this machine. Raises OGRError if `python` is given, and isn't Hermes' Python or launcher."""
+    if python is None:
+        return next(filter(None, map(launchers.at, launchers.candidates())), None)
+    if hermes := launchers.at(python):
+        return hermes
+    raise OGRError(f"{python} has no Hermes; give the Python of its environment")
+
+
+def is_installed() -> bool:
+    return (host.home() / _PLUGIN / loader.RECORD).exists()
+
+
+def install(
+    hermes: Hermes,
+    with_packages: Sequence[str] = (),
+    *,
+    source: str | None = None,
+    extras: Sequence[str] = (),
+) -> list[str]:
+    """Guard Hermes and each of its profiles. Earlier packages and extras stay. Returns notes for the person."""
+    environment.require_person()
+    home, *profiles = homes = _homes()
+    for each in homes:
+        config_file.check(each / "config.yaml")
+    plugin = (home / _PLUGIN).absolute()
+    link = site_packages.link_for(hermes, home)
     try:
-        return subprocess.run(
-            argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60 * _MINUTES
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise OGRError(f"{argv[0]} could not be run: {error}") from error
+        plugin.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home, prefix=".ogr-") as work:
+            draft = Path(work, "new")
+            wanted = _fill(draft, plugin, with_packages, source, extras)
+            record = {"version": loader.FORMAT_VERSION, "requirements": wanted, "link": link and str(link)}
+            (draft / loader.RECORD).write_text(json.dumps(record, indent=2) + "\n")
+            must("installing the guard's packages", *hermes.command, draft / "__init__.py", str(files("pip")))
+            if link:
+                site_packages.update_copy(
+                    hermes, link.parent, draft / str(wheels.file_in(wanted[wheels.GUARD]))
+                )
+            notes = _move_away(plugin, Path(work))
+            draft.rename(plugin)
+        if link:
+            link.write_text("".join(f"{path}\n" for path in (plugin / loader.PACKAGES.parent).iterdir()))
+        for profile in profiles:
+            notes += _share(plugin, profile)
+        for each in homes:
+            config_file.switch(each / "config.yaml", on=True)
+    except OSError as error:
+        raise OGRError(f"the guard could not be put into {home}: {error}") from error
+    return [
+        *notes,
+        "Restart any Hermes that is running.",
+        "Hermes' own check still asks too. To have only the guard ask, set `approvals.mode: off` in Hermes 0.19.",
+    ]
 
 
-def _must(what: str, *argv: str | Path) -> str:
-    done = _run(*argv)
-    if done.returncode:
-        raise OGRError(f"{what} failed:\n{(done.stderr or done.stdout).strip()[-2000:]}")
-    return done.stdout
+def uninstall() -> bool:
+    """Take out the plugin's folder and its name in each `config.yaml`. Returns whether there was any."""
+    environment.require_person()
+    changed = False
+    try:
+        for home in reversed(_homes()):
+            changed |= config_file.switch(home / "config.yaml", on=False)
+            if ((plugin := home / _PLUGIN) / loader.RECORD).exists():
+                changed = True
+                _remove(plugin)
+                with suppress(OSError):  # other plugins are in it
+                    (home / _PLUGIN.parent).rmdir()
+    except OSError as error:
+        raise OGRError(f"the guard could not be taken out of {host.home()}: {error}") from error
+    return changed
 
 
-def _candidates() -> Iterator[Path]:
-    if command := shutil.which("hermes"):  # a script with a shebang, or a launcher that names the real one
-        launcher = Path(command).resolve()
-        for folder in re.findall(
-            rb"(/[^\s\"']*/bin)/(?:python[\d.]*|hermes)\b", launcher.read_bytes()[:4096]
-        ):
-            yield Path(os.fsdecode(folder), "python")
-        yield launcher.with_name("python")
-    for root in (host.home(), Path.home() / ".hermes", Path("/usr/local/lib")):
-        yield root / "hermes-agent/venv/bin/python"
-    yield Path(sys.executable)
+def check(hermes: Hermes, policy: str | None = None) -> list[tuple[bool, str]]:
+    """Each check that `probe` made in Hermes and its profiles, and whether it passed."""
+    checks = []
+    for home in _homes():
+        done = run("env", f"HERMES_HOME={home}", *hermes.command, probe.__file__, *filter(None, [policy]))
+        failure = [(False, f"the check could not run in {hermes.path}: {done.stderr.strip()[-500:]}")]
+        label = "" if home == host.home() else f"profile {home.name}: "
+        found = failure if done.returncode else json.loads(done.stdout.splitlines()[-1])
+        checks += [(passed, label + text) for passed, text in found]
+    return checks
 
 
-def hermes_python(given: Path | None = None) -> Path:
-    for python in [given] if given else _candidates():
-        if python.exists() and _run(python, "-I", "-c", "import hermes_cli").returncode == 0:
-            return python
-    problem = f"{given} has no Hermes" if given else "Hermes was not found"
-    raise OGRError(f"{problem}; give the Python of its environment with --python")
+def _homes() -> list[Path]:
+    """Each profile loads plugins for itself."""
+    return [host.home(), *sorted(path for path in host.home().glob("profiles/[!.]*") if path.is_dir())]
 
 
-def own_source() -> str:
-    """Where this copy came from. Its bare name would fetch a stranger's package."""
-    origin = json.loads(distribution("openguardrails").read_text("direct_url.json") or "{}")
-    url = urlsplit(origin.get("url", ""))
-    if "vcs_info" in origin:
-        return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"
-    if url.scheme == "file" and Path(unquote(url.path)).exists():
-        return unquote(url.path)
-    if url.scheme in ("http", "https"):
-        return str(origin["url"])
-    raise OGRError(
-        "the folder or wheel that this copy came from is gone; give a path or git URL with --source"
-    )
+def _fill(
+    draft: Path, earlier: Path, with_packages: Sequence[str], source: str | None, extras: Sequence[str]
+) -> dict[str, str]:
+    """Write the plugin's own files and its wheels. Returns what to install, by package name."""
+    (draft / wheels.FOLDER).mkdir(parents=True)
+    wanted = _kept_in(earlier)
+    added = dict(wheels.of_vendor(draft, requirement) for requirement in with_packages)
+    all_extras = {*extras, *wheels.extras_in(wanted.get(wheels.GUARD, ""))}
+    added[wheels.GUARD] = wheels.of_guard(draft, source, all_extras)
+    for name in wanted.keys() - added.keys():
+        if wheel := wheels.file_in(wanted[name]):
+            shutil.copyfile(earlier / wheel, draft / wheel)
+    shutil.copyfile(loader.__file__, draft / "__init__.py")
+    shutil.copyfile(Path(__file__).with_name("plugin.yaml"), draft / "plugin.yaml")
+    return wanted | added
 
 
-def requirement(source: str, extras: Sequence[str]) -> str:
-    if not extras:
-        return source
-    wanted = f"[{','.join(extras)}]"
-    return f"openguardrails{wanted} @ {source}" if "://" in source else f"{source}{wanted}"
+def _kept_in(plugin: Path) -> dict[str, str]:
+    try:
+        return dict(loader.read_record(plugin)["requirements"])
+    except FileNotFoundError:
+        return {}
+    except (ValueError, LookupError, TypeError) as error:
+        raise OGRError(
+            f"{plugin / loader.RECORD} can't be read ({error}); run `ogr uninstall hermes`, and install again"
+        ) from None
 
 
-def install(python: Path, source: str | None = None, extras: Sequence[str] = ()) -> None:
-    prefix = _must("starting Hermes' Python", python, "-I", "-c", "import sys; print(sys.prefix)").strip()
-    if source or extras or not os.path.samefile(prefix, sys.prefix):
-        wanted = requirement(source or own_source(), extras)
-        folders = [os.environ.get("PATH", ""), str(host.home() / "bin"), os.path.expanduser("~/.local/bin")]
-        if uv := shutil.which("uv", path=os.pathsep.join(folders)):
-            again = ["--reinstall-package", "openguardrails"]
-            _must("installing", uv, "pip", "install", "--python", python, *again, wanted)
-        else:
-            _run(python, "-m", "ensurepip")  # an environment made by uv has no pip
-            _must("installing", python, "-m", "pip", "install", wanted)
-            _must("installing", python, "-m", "pip", "install", "--force-reinstall", "--no-deps", wanted)
-    _must("enabling the plugin", python, "-m", "hermes_cli.main", "plugins", "enable", "ogr-guard")
+def _move_away(plugin: Path, discarded: Path) -> list[str]:
+    """Free the plugin's place, in one step. A folder that we didn't make is kept."""
+    if plugin.is_symlink() or (plugin / loader.RECORD).exists():
+        plugin.rename(discarded / "old")
+    elif plugin.exists():
+        kept = plugin.replace(tempfile.mkdtemp(dir=host.home(), prefix="ogr-guard-replaced-"))
+        return [f"The folder that was at {plugin} is now {kept}."]
+    return []
 
 
-def examine(python: Path, policy: str | None = None) -> list[tuple[bool, str]]:
-    """Each check that `probe` made, and whether it passed."""
-    done = _run(python, "-P", "-m", f"{__package__}.probe", *filter(None, [policy]))
-    if done.returncode == 0:
-        return [(passed, text) for passed, text in json.loads(done.stdout.splitlines()[-1])]
-    if "No module named 'openguardrails" in done.stderr:
-        return [(False, f"the guard is not installed in {python}. Run `ogr install hermes`.")]
-    return [(False, f"the check could not run in {python}: {done.stderr.strip()[-500:]}")]
+def _share(plugin: Path, profile: Path) -> list[str]:
+    """Let a profile use the main plugin, unless it has packages of its own."""
+    own = profile / _PLUGIN
+    if own.exists() and not (_kept_in(own) and _kept_in(own).keys() <= _kept_in(plugin).keys()):
+        return [f"{own} was left as it is. To update it, run `HERMES_HOME={profile} ogr install hermes`."]
+    own.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=profile, prefix=".ogr-") as work:
+        _move_away(own, Path(work))
+        own.symlink_to(plugin)
+    return []
+
+
+def _remove(plugin: Path) -> None:
+    if plugin.is_symlink():
+        plugin.unlink()
+        return
+    with suppress(ValueError, LookupError, TypeError):  # a link to a folder that is gone does nothing
+        Path(loader.read_record(plugin)["link"]).unlink(missing_ok=True)
+    shutil.rmtree(plugin)

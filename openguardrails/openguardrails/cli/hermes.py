@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from openguardrails import OGRError
 from openguardrails.cli.common import json_option, print_json, say
 from openguardrails_instrumentation_hermes import installation
 
@@ -13,9 +14,15 @@ _python_option = click.option(
 )
 
 
+def _hermes(python: Path | None) -> installation.Hermes:
+    if hermes := installation.find(python):
+        return hermes
+    raise OGRError("Hermes was not found; give the Python of its environment with --python")
+
+
 @click.command()
 @click.argument("host", type=click.Choice(["hermes"]))
-@click.option("--source", help="A path or git URL to install; by default, where this copy came from.")
+@click.option("--source", help="A path or git URL to install; by default, this copy.")
 @click.option(
     "--extra",
     "extras",
@@ -28,11 +35,9 @@ _python_option = click.option(
 def install(
     ctx: click.Context, host: str, source: str | None, extras: tuple[str, ...], python: Path | None
 ) -> None:
-    """Put the guard into Hermes' own environment, enable it, and check it."""
-    python = installation.hermes_python(python)
-    installation.install(python, source, extras)
-    say(f"Installed and enabled in {python}. Restart any Hermes that is running.")
-    say("Hermes' own check still asks too. To have only the guard ask, set `approvals.mode: off` in Hermes.")
+    """Put the guard into Hermes, enable it, and check it."""
+    for note in installation.install(_hermes(python), source=source, extras=extras):
+        say(note)
     ctx.invoke(doctor, python=python)
 
 
@@ -42,7 +47,7 @@ def install(
 @json_option
 def doctor(python: Path | None, policy: str | None, as_json: bool) -> None:
     """Prove that Hermes really loads the guard, and that it really blocks."""
-    checks = installation.examine(installation.hermes_python(python), policy)
+    checks = installation.check(_hermes(python), policy)
     healthy = all(passed for passed, _ in checks)
     if as_json:
         print_json({"ok": healthy, "checks": [{"ok": passed, "check": text} for passed, text in checks]})

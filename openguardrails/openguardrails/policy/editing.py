@@ -2,15 +2,13 @@
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from openguardrails._util import json_edit
+from openguardrails._util.drafts import draft_for
 from openguardrails._util.file_lock import FileLock
 from openguardrails.contract import environment, limits
 from openguardrails.contract.errors import OGRError, PolicyError
@@ -135,17 +133,7 @@ def _edited(file: Path, keys: Sequence[str], plan: _Plan) -> bytes:
 
 
 def _replace(file: Path, content: bytes, expected: dict[str, Any]) -> None:
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".ogr-") as folder:
-        draft = Path(folder, file.name)
-        draft.touch(mode=0o600)
-        with draft.open("wb") as out:
-            out.write(content)
-            out.flush()
-            os.fsync(out.fileno())
+    with draft_for(file) as draft:
+        draft.write_bytes(content)
         if read_json(draft) != expected:
             raise PolicyError(f"{file} changed while it was being edited, and was left as it is; try again")
-        if file.exists():
-            with suppress(PermissionError):  # only root may give a file away
-                os.chown(draft, file.stat().st_uid, file.stat().st_gid)
-            shutil.copymode(file, draft)
-        draft.replace(file)

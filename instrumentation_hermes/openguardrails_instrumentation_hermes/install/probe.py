@@ -1,4 +1,4 @@
-"""Runs in Hermes' own Python for `ogr doctor`: load plugins as Hermes does, and try real tool calls.
+"""A script that runs in Hermes' own Python for `ogr doctor`: load plugins as Hermes does, and try real tool calls.
 
 Every call is harmless if the guard fails. The findings go to standard output as JSON.
 """
@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 Check = tuple[bool, str]
 
@@ -20,11 +21,6 @@ def checks() -> Iterator[Check]:
     os.environ.update(zip(["OGR_POLICY"], sys.argv[1:], strict=False))
     import model_tools
     from hermes_cli import __version__, plugins
-
-    from openguardrails import OGRError, load_policy
-    from openguardrails.audit import read_records, verify
-    from openguardrails.contract import environment
-    from openguardrails.contract.wire import new_id
 
     plugins.discover_plugins()
     entry = next((p for p in plugins.get_plugin_manager().list_plugins() if p["name"] == "ogr-guard"), None)
@@ -38,7 +34,21 @@ def checks() -> Iterator[Check]:
         )
         yield False, f"Hermes {__version__} does not load ogr-guard: {cause}. Run `ogr install hermes`."
         return
+    waiting = plugins.invoke_hook("pre_tool_call", tool_name="todo", args={}, session_id="ogr-doctor")
+    if not sys.modules.get("openguardrails_instrumentation_hermes.binding"):
+        yield False, " ".join(directive["message"] for directive in waiting) or "the guard did not start"
+        return
     yield True, f"Hermes {__version__} loads ogr-guard"
+    yield from _checks_of_the_guard(model_tools)
+
+
+def _checks_of_the_guard(model_tools: Any) -> Iterator[Check]:
+    """The guard can be imported only now that the plugin has loaded."""
+    from openguardrails import OGRError, load_policy
+    from openguardrails.audit import read_records, verify
+    from openguardrails.contract import environment
+    from openguardrails.contract.wire import new_id
+
     loads = [record for record in read_records(environment.audit_log()) if record["type"] == "load"]
     yield (
         bool(loads),

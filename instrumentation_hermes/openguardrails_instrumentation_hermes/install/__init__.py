@@ -1,0 +1,1 @@
+"""The parts of `installation`: what goes into Hermes' home, and how it is checked."""
