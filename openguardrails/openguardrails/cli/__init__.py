@@ -15,6 +15,7 @@ _MODULES = {
     "audit": "audit",
     "labels": "labels",
     "install": "hermes",
+    "uninstall": "hermes",
     "doctor": "hermes",
     "held": "holds",
     "show": "holds",

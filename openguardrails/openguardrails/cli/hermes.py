@@ -30,15 +30,32 @@ def _hermes(python: Path | None) -> installation.Hermes:
     type=click.Choice(["notify", "redis", "otel", "opa"]),
     help="Install this too.",
 )
+@click.option("--with", "packages", multiple=True, metavar="REQUIREMENT", help="Add a vendor's detector.")
 @_python_option
 @click.pass_context
 def install(
-    ctx: click.Context, host: str, source: str | None, extras: tuple[str, ...], python: Path | None
+    ctx: click.Context,
+    host: str,
+    source: str | None,
+    extras: tuple[str, ...],
+    packages: tuple[str, ...],
+    python: Path | None,
 ) -> None:
     """Put the guard into Hermes, enable it, and check it."""
-    for note in installation.install(_hermes(python), source=source, extras=extras):
+    for note in installation.install(_hermes(python), packages, source=source, extras=extras):
         say(note)
     ctx.invoke(doctor, python=python)
+
+
+@click.command()
+@click.argument("host", type=click.Choice(["hermes"]))
+def uninstall(host: str) -> None:
+    """Take the guard out of Hermes."""
+    say(
+        "Removed. Restart any Hermes that is running."
+        if installation.uninstall()
+        else "It was not installed."
+    )
 
 
 @click.command()
