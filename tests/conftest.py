@@ -1,5 +1,6 @@
 """Every test gets a home, a workspace and guard state of its own."""
 
+import json
 import os
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from hypothesis import settings
 
 from openguardrails import Guard
 from openguardrails.cli import main
+from openguardrails.policy import machine
 from support import drive_hermes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,6 +29,7 @@ def home(tmp_path, monkeypatch):
     home = tmp_path / "home"
     (home / "project" / ".git").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setattr(machine, "FILE", tmp_path / "etc" / "openguardrails" / "policy.json")
     monkeypatch.chdir(home / "project")
     return home
 
@@ -34,6 +37,19 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def workspace(home):
     return home / "project"
+
+
+@pytest.fixture
+def machine_policy(home):
+    """Write the machine's policy, as this process sees it: a dict, or text."""
+
+    def write(policy):
+        machine.FILE.parent.mkdir(parents=True, exist_ok=True)
+        draft = machine.FILE.with_name("draft")
+        draft.write_text(policy if isinstance(policy, str) else json.dumps(policy))
+        return draft.replace(machine.FILE)
+
+    return write
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ class BuiltinDetector(Detector):
         rules = self.policy.config_rules
         named = [
             ("builtin_rules", rules.builtin_rules),
+            ("user_may_tune", rules.user_may_tune),
             *((f"allow[{i}].rules", a.rules) for i, a in enumerate(rules.allow)),
         ]
         for place, names in named:

@@ -9,11 +9,12 @@ import logging
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from openguardrails import Action, Guard, Policy, Session, load_policy
+from openguardrails import Action, Guard, Policy, Session
 from openguardrails._util.lock import Lock
 from openguardrails._util.recent import Recent
 from openguardrails.contract import limits
 from openguardrails.contract.frozen import FrozenDict
+from openguardrails.policy import policy_in_force
 from openguardrails_instrumentation_hermes import host
 
 log = logging.getLogger("openguardrails")
@@ -36,7 +37,7 @@ current: ContextVar[Call | None] = ContextVar("ogr_call", default=None)
 
 def get_runtime_policy() -> Policy:
     """The merged policy that the plugin enforces."""
-    return load_policy()
+    return policy_in_force()
 
 
 def _new_guard() -> Guard:

@@ -44,10 +44,12 @@ def checks() -> Iterator[Check]:
 
 def _checks_of_the_guard(model_tools: Any) -> Iterator[Check]:
     """The guard can be imported only now that the plugin has loaded."""
-    from openguardrails import OGRError, load_policy
+    from openguardrails import OGRError
     from openguardrails.audit import read_records, verify
     from openguardrails.contract import environment
     from openguardrails.contract.wire import new_id
+    from openguardrails.oversight.policy_checks import policy_checks
+    from openguardrails.policy import policy_in_force
 
     loads = [record for record in read_records(environment.audit_log()) if record["type"] == "load"]
     yield (
@@ -56,9 +58,10 @@ def _checks_of_the_guard(model_tools: Any) -> Iterator[Check]:
     )
     yield from ((False, warning) for warning in (loads[-1]["warnings"] if loads else ()))
     try:
-        policy = load_policy()
+        policy = policy_in_force()
     except OGRError:
         return  # it is among the warnings
+    yield from policy_checks()
 
     def call(tool: str, **args: str) -> str:
         return str(model_tools.handle_function_call(tool, args, "ogr-doctor", new_id(), "ogr-doctor"))

@@ -1,4 +1,4 @@
-"""What all the sessions of a guard share: the policy in force, the store and the audit trail."""
+"""What all the sessions of a guard share: the policies in force, the store and the audit trail."""
 
 import logging
 import os
@@ -13,21 +13,24 @@ from openguardrails.agent.definitions import Definitions
 from openguardrails.agent.holds import Hold, Holds
 from openguardrails.agent.trail import Trail
 from openguardrails.agent.undo.copies import Copies
+from openguardrails.agent.watch import Watch
 from openguardrails.contract import environment
 from openguardrails.contract.errors import AuditError, LimitError, OGRError, PolicyError
 from openguardrails.contract.events import ACTIONS, GuardEvent
 from openguardrails.contract.verdicts import Finding, Verdict
 from openguardrails.detectors import Detector
 from openguardrails.effects.places import guard_paths
-from openguardrails.effects.toolbox import Toolbox
 from openguardrails.engine.composition import joined, own_verdict
 from openguardrails.engine.discovery import activate
-from openguardrails.engine.runtime import Runtime
-from openguardrails.policy import Policy, PolicySource, load_policy
-from openguardrails.policy.oversight import secrets_in
+from openguardrails.engine.layers import Layers
+from openguardrails.engine.machine_layer import MachineLayer
+from openguardrails.engine.runtime import Decider, Runtime
+from openguardrails.policy import Policy, PolicySource, load_policy, machine
 from openguardrails.provenance import Ledger
+from openguardrails.policy.oversight import secrets_in
 from openguardrails.secrets import known
 from openguardrails.state import Store, open_store, tenant_of
+from openguardrails_policies import PRESETS
 
 log = logging.getLogger("openguardrails")
 
@@ -50,10 +53,13 @@ class Deployment:
         self.audit = None if audit is False else Trail(Path(audit or environment.audit_log()).absolute())
         self._source, self._given = policy, tuple(detectors)
         self._reloading = Lock("the policy")
-        self._watched = (
-            [str(environment.home() / "policy.json")] if policy is None and not environment.policy() else []
-        )
-        self._load()
+        self._machine: MachineLayer | None = None
+        self._machine_files = Watch()
+        self.machine_fault: PolicyError | None = None
+        """Set while the machine's policy is broken, which blocks everything."""
+        self.edit_fault: OGRError | None = None
+        """Set while an edit of the user's policy is broken, and the last good one is in force."""
+        self._start()
         self._export = None
         if environment.telemetry():
             from openguardrails.agent.telemetry import exporter
@@ -65,20 +71,29 @@ class Deployment:
         return self.runtime.policy
 
     @property
-    def runtime(self) -> Runtime:
-        """The runtime for the policy as it now is on disk, or for the last good one."""
+    def runtime(self) -> Decider:
+        """For the policies as they now are on disk. Raises PolicyError while the machine's is broken."""
         self.reload()
+        return self.judging()
+
+    def judging(self) -> Decider:
+        """As `runtime`, with no new look at the disk."""
+        if fault := self.machine_fault:
+            raise PolicyError(str(fault))
         return self.last_runtime
 
     def reload(self) -> None:
-        """Take in an edit of the policy's files."""
-        if self._watched and self._stamps != list(map(_stamp, self._watched)):
+        """Take in an edit of either policy's files."""
+        if self.machine_fault or self._machine_files.has_changed():
             with self._reloading:
-                self._reload()
+                self._reload_machines()
+        if self._own_files.has_changed():
+            with self._reloading:
+                self._reload_own()
 
     def conclude(self, event: GuardEvent, verdict: Verdict) -> Verdict:
         """Record a decision. An action that can't be recorded needs approval."""
-        monitors = self.last_runtime.policy.mode == "monitor"
+        monitors = self.last_runtime.policy.mode == "monitor" and not self.machine_fault
         try:
             if self.audit:
                 self.audit.decision(event, verdict, monitor=monitors)
@@ -109,44 +124,91 @@ class Deployment:
                 hold, addresses, self.audit.path if self.audit else None, tenant_of(self.store), self.note
             )
 
-    def _load(self) -> None:
-        before = {path: _stamp(path) for path in self._watched}
-        policy = load_policy(self._source)
-        detectors = [*activate(policy, [detector.provider for detector in self._given]), *self._given]
-        runtime = Runtime(detectors, policy, store=self.store)
-        own = [str(path) for path in policy.files if path.parent.parent.name != "openguardrails_policies"]
-        self.own_secrets = secrets_in(policy.notify)
-        known.remember(self.own_secrets)
-        self.tools = Toolbox(policy.tools, self.definitions.hints)
-        self.protected = guard_paths([*own, *([self.audit.path] if self.audit else [])]) if self.local else ()
-        watched = list(dict.fromkeys([*self._watched, *own]))
-        self._stamps = [before[path] if path in before else _stamp(path) for path in watched]
-        self.last_runtime, self._watched = runtime, watched
-        if self.audit:
-            self.audit.stamp(policy=policy.digest())
+    def _start(self) -> None:
+        is_usual = self._source is None and not environment.policy()
+        files = Watch([environment.home() / "policy.json"] if is_usual else [])
+        self._start_with(load_policy(self._source).user, files)
 
-    def _reload(self) -> None:
-        stamps = [_stamp(path) for path in self._watched]
-        if stamps == self._stamps:
+    def _start_with(self, own: Policy, files: Watch) -> None:
+        """A broken policy of the user's raises. A broken one of the machine's doesn't, so holds stay within reach."""
+        self._own_files, machine_files = files.also(_edited_files(own)), Watch([machine.FILE.parent])
+        try:
+            self._machine, self._machine_files = self._read_machines(machine_files)
+        except PolicyError as error:
+            self.machine_fault = _blocks_all(error)
+        self._enforce(own, self._machine)
+
+    def _read_machines(self, folder: Watch) -> tuple[MachineLayer | None, Watch]:
+        """A new file changes its folder. So where there is no policy, one look at the folder is all it costs."""
+        files = folder.also([machine.FILE])
+        if policy := machine.load_machine_policy():
+            return MachineLayer(policy, self.store, self.definitions.hints), files.also(_edited_files(policy))
+        return None, files if os.path.lexists(machine.FILE.parent) else folder
+
+    def _enforce(self, own: Policy, layer: MachineLayer | None) -> None:
+        """Put these two in force. If it raises, nothing has changed."""
+        runtime: Decider
+        if layer:
+            runtime = Layers(layer, own, self._given, self.ledger)
+        else:
+            detectors = [*activate(own, [detector.provider for detector in self._given]), *self._given]
+            runtime = Runtime(detectors, own, store=self.store, hints_of=self.definitions.hints)
+        policies = [own, *([layer.policy] if layer else [])]
+        folders = [policy.audit_folder for policy in policies if policy.audit_folder]
+        trails = [*([str(self.audit.path)] if self.audit else []), *folders]
+        self.protected = guard_paths([*_edited_files(runtime.policy), *trails]) if self.local else ()
+        self.own_secrets = secrets_in(runtime.policy.notify)
+        known.remember(self.own_secrets)
+        self.tools, self.last_runtime = runtime.tools, runtime
+        self.own_policy, self._machine = own, layer
+        if self.audit:
+            self.audit.stamp(policy=own.digest(), machine_policy=layer.policy.digest() if layer else "")
+            self.audit.copy_to(folders)
+
+    def _reload_machines(self) -> None:
+        """While it is broken it is read for every event, since the cause may lie in any file that it names."""
+        if not (self.machine_fault or self._machine_files.has_changed()):
             return
         try:
-            if gone := [path for path in self.last_runtime.policy.files if not path.exists()]:
-                raise PolicyError(f"{gone[0]}: the file is gone")
-            self._load()
-            self.note("policy", f"[reload] policy={self.last_runtime.policy.origin}")
+            layer, files = self._read_machines(Watch([machine.FILE.parent]))
+            self._enforce(self.own_policy, layer)
         except OGRError as error:
-            self._stamps = stamps
-            message = f"the edited policy is broken, so the last good one stays in force: {error}"
-            log.error("OpenGuardrails: %s", message)
-            self.note("fault", message)
+            earlier, self.machine_fault = self.machine_fault, _blocks_all(error)
+            if str(earlier) != str(self.machine_fault):
+                self._note_fault(str(self.machine_fault))
+            return
+        self.machine_fault, self._machine_files = None, files
+        self._note_reload()
+
+    def _reload_own(self) -> None:
+        if not self._own_files.has_changed():
+            return
+        files = self._own_files.again()
+        try:
+            if gone := [path for path in self.own_policy.files if not os.path.exists(path)]:
+                raise PolicyError(f"{gone[0]}: the file is gone")
+            self._enforce(load_policy(self._source).user, self._machine)
+            self.edit_fault = None
+            self._note_reload()
+        except OGRError as error:
+            self.edit_fault = error
+            self._note_fault(f"the edited policy is broken, so the last good one stays in force: {error}")
+        self._own_files = files.also(_edited_files(self.own_policy))
+
+    def _note_reload(self) -> None:
+        self.note("policy", f"[reload] policy={self.last_runtime.policy.origin}")
+
+    def _note_fault(self, message: str) -> None:
+        log.error("OpenGuardrails: %s", message)
+        self.note("fault", message)
 
 
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+def _edited_files(policy: Policy) -> list[Path]:
+    return [path for path in policy.files if path not in PRESETS.values()]
+
+
+def _blocks_all(error: OGRError) -> PolicyError:
+    return PolicyError(f"the machine's policy is broken, and its administrator must mend it: {error}")
 
 
 def refusal(event: GuardEvent, error: Exception) -> Verdict:

@@ -15,6 +15,7 @@ from openguardrails.contract.frozen import all_text
 from openguardrails.contract.provenance import Labels, Provenance
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.engine.budgets import Budgets
+from openguardrails.provenance.overlay import overlay_session
 
 _POINTED_PLACES = 8
 
@@ -74,7 +75,13 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
         call.payload["arguments"],
         event.payload.get("result"),
     )
-    from_text(guard, _source_of(call), event, verdict, arguments, is_pointed_at=_is_pointed_at(call))
+    seen, seen_by_user = guard.last_runtime.views(call)
+    source = _source_of(seen)
+    from_text(guard, source, event, verdict, arguments, is_pointed_at=_is_pointed_at(seen))
+    if seen_by_user is not seen and (trust := _source_of(seen_by_user).trust) != source.trust:
+        apart = replace(event, session_id=overlay_session(guard.ledger.labels(session_id)))
+        source = replace(source, trust=trust)
+        from_text(guard, source, apart, verdict, arguments, is_pointed_at=_is_pointed_at(seen_by_user))
     authorship.after_call(guard, call)
     if answer := call.call.answer_in(result):
         guard.ledger.agent_said(session_id, all_text(arguments))

@@ -232,7 +232,7 @@ class Observer:
         return guard.conclude(event, verdict) if _is_notable(event, verdict) else verdict
 
     def _judge(self, event: GuardEvent, floor: Verdict | None, first: bool) -> Verdict:
-        runtime = self.guard.last_runtime  # making the event's context took in any edit
+        runtime = self.guard.judging()  # making the event's context took in any edit
         if runtime.policy.limits:
             floor = Budgets(self.guard.store, self.id, runtime.policy.limits).check(event) or floor
         dialogue = hearing.dialogue_of(self.guard, self.id, is_guessed=self.is_guessed)

@@ -1,7 +1,8 @@
 """What goes into the audit trail: who acted, with secrets masked and large values cut."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -15,8 +16,10 @@ from openguardrails.audit import AuditLog
 from openguardrails.audit.chain import FORMAT_VERSION
 from openguardrails.audit.summary import CUT
 from openguardrails.contract import environment, limits
+from openguardrails.contract.errors import AuditError
 from openguardrails.contract.events import GuardEvent
-from openguardrails.contract.verdicts import Verdict
+from openguardrails.contract.verdicts import MACHINE, Verdict
+from openguardrails.engine.layers import MONITORED
 from openguardrails.engine.second_opinion.review import EVIDENCE
 
 _MASKING_MARGIN = 8 * limits.KB  # a secret that straddles the cut is masked first
@@ -27,7 +30,7 @@ class Trail:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._log = AuditLog(path)
+        self._logs = [AuditLog(path)]
         self._stamp: dict[str, str] = _tidy(
             {"machine": os.uname().nodename, "account": environment.account()}
         )
@@ -37,8 +40,20 @@ class Trail:
         """Put these fields on every later record. An empty one is taken off."""
         self._stamp = {name: value for name, value in (self._stamp | fields).items() if value}
 
+    def copy_to(self, folders: Iterable[str]) -> None:
+        """Write every later record to this account's trail in each of these folders too."""
+        paths = [self.path, *(Path(folder, environment.account(), "audit.jsonl") for folder in folders)]
+        logs = {log.path: log for log in self._logs}
+        self._logs = [logs.get(path) or AuditLog(path) for path in dict.fromkeys(paths)]
+
     def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
-        record = _tidy_fields(_decision_record(event, verdict))
+        trial = _monitored_stop(verdict)
+        if trial and not verdict.stops:
+            verdict, monitor, trial = replace(trial, taint_tags=verdict.taint_tags), True, None
+        record = _decision_record(event, verdict)
+        if trial:  # a layer in monitor mode would have stopped it too
+            record["monitored"] = {"decision": trial.decision, "rules": trial.rules}
+        record = _tidy_fields(record)
         record["providers"] = [a.to_wire() if a.decision else _tidy(a.to_wire()) for a in verdict.answers]
         if monitor:
             record["monitor"] = True
@@ -58,13 +73,27 @@ class Trail:
 
     def _append(self, record: dict[str, Any]) -> None:
         record.update(self._stamp)
-        self._log.append(orjson.dumps(record))
+        line, failure = orjson.dumps(record), None
+        for log in self._logs:
+            try:
+                log.append(line)
+            except AuditError as error:  # the others still get the record
+                failure = error
+        if failure:
+            raise failure
 
 
 def agent_of(subject: Mapping[str, str]) -> dict[str, str]:
     """The fields that name the host agent, and the user that it works for."""
     fields = {"agent": subject.get("agent_id", "")}
     return fields | {"agent_user": subject["principal"]} if "principal" in subject else fields
+
+
+def _monitored_stop(verdict: Verdict) -> Verdict | None:
+    for item in verdict.evidence:
+        if MONITORED in item:
+            return Verdict.from_wire(item[MONITORED])
+    return None
 
 
 def _cut(value: Any, chars: int, room: list[int]) -> Any:
@@ -140,4 +169,6 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
         record["categories"] = {category.id: category.score for category in verdict.categories}
         record["rules"] = verdict.rules
         record["reasons"] = verdict.reasons
+        if verdict.is_the_machines:
+            record["layer"] = MACHINE
     return record

@@ -10,6 +10,7 @@ from openguardrails import Detector, Policy, PolicyError, conformance, load_poli
 from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.contract.events import KINDS
 from openguardrails.engine.discovery import installed
+from openguardrails.policy import policy_in_force
 
 
 @click.group(invoke_without_command=True)
@@ -29,7 +30,7 @@ def detectors(ctx: click.Context, policy: str | None, as_json: bool) -> None:
 @json_option
 def list_detectors(policy: str | None, as_json: bool) -> None:
     """Show what is installed, and what the policy switches on."""
-    loaded = load_policy(policy)
+    loaded = policy_in_force(policy)
     classes, broken = installed()
     names = dict.fromkeys([*loaded.active_detectors(), *sorted([*classes, *broken])])
     rows = [_row(name, loaded, classes.get(name), broken.get(name)) for name in names]

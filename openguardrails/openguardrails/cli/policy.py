@@ -6,10 +6,14 @@ from pathlib import Path
 
 import click
 
-from openguardrails import OGRError, Policy, load_policy
+from openguardrails import OGRError, Policy
 from openguardrails.audit import read_records
 from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
 from openguardrails.contract import environment
+from openguardrails.contract.verdicts import MACHINE
+from openguardrails.oversight.layers import Setting, disputed_settings
+from openguardrails.policy import policy_in_force
+from openguardrails.policy.machine import tuning_of
 from openguardrails_policies import PRESETS, SCHEMA
 
 _file_argument = click.argument("file", required=False)
@@ -20,8 +24,18 @@ def policy() -> None:
     """Validate, print and test a policy."""
 
 
-def _warnings(loaded: Policy) -> list[str]:
-    warnings = ["monitor mode: nothing is stopped"] if loaded.mode == "monitor" else []
+def _disputed(in_force: Policy) -> list[Setting]:
+    from openguardrails_detectors.builtin_rules import RULES
+
+    return disputed_settings(in_force, {name: rule.decision for name, rule in RULES.items()})
+
+
+def _warnings(in_force: Policy) -> list[str]:
+    warnings = ["monitor mode: nothing is stopped"] if in_force.mode == "monitor" else []
+    for name, layer, value, note in _disputed(in_force):
+        if layer == MACHINE:
+            warnings.append(f"{name}: the machine's policy decides: {json.dumps(value)} {note}".rstrip())
+    loaded = in_force.user
     for key, rule in loaded.composition.items():
         ignored = [name for name in loaded.active_detectors() if name not in (rule.providers or [name])]
         if key.startswith("security") and ignored:
@@ -43,12 +57,11 @@ def check_policy(file: str | None, policy: str | None, as_json: bool) -> None:
     """Validate a policy and the detectors that it switches on."""
     runtime = trial_guard(file or policy).runtime
     providers, warnings = [detector.provider for detector in runtime.detectors], _warnings(runtime.policy)
+    origin = runtime.policy.user.origin
     if as_json:
-        print_json(
-            {"valid": True, "policy": runtime.policy.origin, "detectors": providers, "warnings": warnings}
-        )
+        print_json({"valid": True, "policy": origin, "detectors": providers, "warnings": warnings})
         return
-    say(f"{runtime.policy.origin} is valid. Detectors: {', '.join(providers)}")
+    say(f"{origin} is valid. Detectors: {', '.join(providers)}")
     for warning in warnings:
         say(f"warning: {warning}")
 
@@ -58,8 +71,20 @@ def check_policy(file: str | None, policy: str | None, as_json: bool) -> None:
 @policy_option
 @json_option
 def show(file: str | None, policy: str | None, as_json: bool) -> None:
-    """Print the policy, merged over what it extends."""
-    print_json(trial_guard(file or policy).policy.to_json())
+    """Print the policy, merged over what it extends. If the machine has one too, print both and which decides."""
+    guard = trial_guard(file or policy)
+    in_force = guard.policy
+    if in_force.machine is None:
+        print_json(in_force.to_json())
+        return
+    layers = {MACHINE: (in_force.machine, in_force.machine), "user": (guard.own_policy, in_force.user)}
+    print_json(
+        {"decided": [setting._asdict() for setting in _disputed(in_force)]}
+        | {
+            name: {"file": own.origin, "hash": own.digest(), "policy": merged.to_json()}
+            for name, (own, merged) in layers.items()
+        }
+    )
 
 
 @policy.command()
@@ -75,15 +100,17 @@ def rules(policy: str | None, as_json: bool) -> None:
     """List the built-in rules, as the policy tunes them."""
     from openguardrails_detectors.builtin_rules import RULES
 
-    tuned = load_policy(policy).config_rules.builtin_rules
-    rows = [
-        {"id": name, "decision": tuned.get(name, rule.decision), "category": rule.category, "does": rule.does}
-        for name, rule in RULES.items()
-    ]
+    in_force, rows = policy_in_force(policy), []
+    for name, rule in RULES.items():
+        decision, layer = tuning_of(in_force, name, rule.decision)
+        rows.append(
+            {"id": name, "decision": decision, "layer": layer, "category": rule.category, "does": rule.does}
+        )
     if as_json:
         print_json(rows)
     for row in () if as_json else rows:
-        say(f"{row['id']:<21}{row['decision']:<18}{row['does']}")
+        layer = f"{row['layer']:<9}" if in_force.machine else ""
+        say(f"{row['id']:<21}{row['decision']:<18}{layer}{row['does']}")
 
 
 @policy.command("test")
@@ -108,7 +135,7 @@ def test_policy(
 
     if session is None and (called or not_called or max_model_calls is not None):
         raise click.UsageError("name the session to check with --session")
-    results = check_examples(trial_guard(file or policy).policy)
+    results = check_examples(trial_guard(file or policy).policy.user)
     if session is not None:
         results += check_session(
             read_records(environment.audit_log()), session, called, not_called, max_model_calls
@@ -141,6 +168,8 @@ def init(file: Path | None, extends: str) -> None:
         "config_rules": {"command_rules": [], "builtin_rules": {}, "allow": []},
         "sandbox": starter_block(extends),
     }
+    if policy_in_force("default").enforced_machine:  # a list here could only narrow the machine's
+        starter["sandbox"] = {"deny_read": [], "deny_write": []}
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with path.open("x") as out:

@@ -16,7 +16,8 @@ from openguardrails._util import addresses
 from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.contract import environment
 from openguardrails.contract.wire import new_id
-from openguardrails.policy import locate
+from openguardrails.policy import locate, policy_in_force
+from openguardrails.policy.machine import allows_host
 from openguardrails_policies import PRESETS
 
 _COMPILERS = {"srt": "srt.settings", "openshell": "openshell", "rego": "rego"}
@@ -58,6 +59,8 @@ def run(command: tuple[str, ...], unjudged: bool, policy: str | None) -> None:
     from openguardrails_sandbox.srt.watch import Watch
 
     guard, cwd = Guard(policy), os.getcwd()
+    if unjudged and (machine := guard.policy.enforced_machine) and machine.sandbox.watch_execs:
+        raise PolicyError(f"{machine.origin} has every program judged; run it without --unjudged")
     boundary = Boundary.of(guard.policy, cwd, guard.protected)
     for row in coverage(boundary):
         if row.status == "unenforced":
@@ -92,7 +95,7 @@ def run(command: tuple[str, ...], unjudged: bool, policy: str | None) -> None:
 def compile_policy(backend: str, out: Path, policy: str | None, as_json: bool) -> None:
     """Write a backend's files, and report how far it enforces each setting."""
     compiler = importlib.import_module(f"openguardrails_sandbox.{_COMPILERS[backend]}")
-    files, report = compiler.compile_policy(load_policy(policy))
+    files, report = compiler.compile_policy(policy_in_force(policy))
     try:
         for name, text in files.items():
             (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -119,6 +122,12 @@ def allow(entries: tuple[str, ...], policy: str | None) -> None:
     from openguardrails_sandbox.srt.settings import is_accepted
 
     environment.require_person()
+    machine = policy_in_force(policy).enforced_machine
+    if machine and (beyond := [entry for entry in entries if not allows_host(machine.sandbox, entry)]):
+        raise OGRError(f"{machine.origin} doesn't list {', '.join(beyond)}; ask its administrator")
+    if machine and all(allows_host(policy_in_force(policy).sandbox, entry) for entry in entries):
+        say(f"Already allowed by {machine.origin}")
+        return
     path = locate(policy)
     if path in PRESETS.values():
         if policy or environment.policy():
@@ -147,6 +156,6 @@ def publish(url: str, token_env: str | None, policy: str | None) -> None:
     """Load the egress policy into the OPA that runs at URL."""
     from openguardrails_sandbox.opa import Opa
 
-    loaded = load_policy(policy)
+    loaded = policy_in_force(policy)
     Opa(url, token_env=token_env).publish(loaded)
     say(f"data.ogr.egress.allow at {url} allows: {', '.join(loaded.sandbox.egress_allowlist) or 'no host'}")

@@ -13,6 +13,7 @@ Decision = Literal["allow", "modify", "redact", "require_approval", "block"]
 SEVERITY: dict[str, int] = {decision: rank for rank, decision in enumerate(get_args(Decision))}
 CATEGORY_PATTERN = r"^(safety|security|x)\.[a-z0-9_.]+$"
 LISTED_PARTS = 12  # for one rule, in a verdict's reasons
+MACHINE = "machine"
 
 
 def strictest(decisions: Iterable[Decision]) -> Decision:
@@ -58,6 +59,7 @@ class Finding(NamedTuple):
     safer: str = ""  # what the agent could do instead; a person is never shown this
     spans: Sequence[Span] = ()
     part: str = ""  # the part of the action that it is about, such as one command or path
+    layer: str = ""  # "machine" if the machine's policy found it, and no user's policy can lift it
 
 
 class Answer(NamedTuple):
@@ -76,20 +78,21 @@ class Answer(NamedTuple):
 
 def sentences(findings: Iterable[Finding], most_parts: int | None = LISTED_PARTS) -> list[str]:
     """A sentence for each thing that was found, the most serious first. Parts that share a reason share one."""
-    groups: dict[tuple[str, str], dict[str, None]] = {}
+    groups: dict[tuple[str, str, str], dict[str, None]] = {}
     for finding in sorted(findings, key=lambda finding: -SEVERITY[finding.decision]):
-        groups.setdefault((finding.rule, finding.why), {})[finding.part] = None
+        groups.setdefault((finding.rule, finding.why, finding.layer), {})[finding.part] = None
     return [_sentence(*key, list(filter(None, parts)), most_parts) for key, parts in groups.items()]
 
 
-def _sentence(rule: str, why: str, parts: list[str], most_parts: int | None) -> str:
+def _sentence(rule: str, why: str, layer: str, parts: list[str], most_parts: int | None) -> str:
     if not rule:  # a detector's own reason, which stays as it was written
         return why
     listed = parts[:most_parts]
     if len(parts) > len(listed):
         listed.append(f"and {len(parts) - len(listed)} more")
     what = why.rstrip(".") or "Matches a rule"
-    return f"{what}: {', '.join(listed)} (rule {rule})" if listed else f"{what} (rule {rule})"
+    source = f"(rule {rule} of the machine's policy)" if layer == MACHINE else f"(rule {rule})"
+    return f"{what}: {', '.join(listed)} {source}" if listed else f"{what} {source}"
 
 
 @dataclass(frozen=True, config=CONFIG)
@@ -126,6 +129,11 @@ class Verdict(Wire):
         return list(dict.fromkeys(finding.rule for finding in self.findings if finding.rule))
 
     @property
+    def is_the_machines(self) -> bool:
+        """Whether the machine's policy alone would decide so."""
+        return any(f.layer == MACHINE and f.decision == self.decision for f in self.findings)
+
+    @property
     def failures(self) -> dict[str, str]:
         """What went wrong with each detector that gave no answer."""
         return {answer.provider: answer.error for answer in self.answers if answer.decision is None}
@@ -143,7 +151,7 @@ class Verdict(Wire):
     def to_wire(self) -> dict[str, Any]:
         wire = super().to_wire()
         wire["evidence"] += [answer.to_wire() for answer in self.answers]
-        wire["evidence"] += [{key: getattr(f, key) for key in _FINDING_KEYS} for f in self.findings]
+        wire["evidence"] += map(_evidence, self.findings)
         wire["evidence"] += [{"taint_tags": list(self.taint_tags)}] if self.taint_tags else []
         return wire
 
@@ -169,8 +177,13 @@ _FINDING_KEYS = ("rule", "decision", "category", "why", "safer", "part")
 _ANSWER_KEYS = ({"provider", "latency_ms", "decision"}, {"provider", "latency_ms", "error"})
 
 
+def _evidence(finding: Finding) -> dict[str, Any]:
+    fields = {key: getattr(finding, key) for key in _FINDING_KEYS}
+    return fields | {"layer": finding.layer} if finding.layer else fields
+
+
 def _finding(evidence: dict[str, Any], decision: Decision) -> Finding:
-    texts: dict[str, Any] = {key: str(evidence.get(key) or "") for key in _FINDING_KEYS}
+    texts: dict[str, Any] = {key: str(evidence.get(key) or "") for key in (*_FINDING_KEYS, "layer")}
     if texts["decision"] not in SEVERITY:
         texts["decision"] = decision
     return Finding(**texts)

@@ -105,7 +105,7 @@ def _after_failure(policy: Policy, failed: Reply, replies: Sequence[Reply]) -> I
             yield rule.on_timeout or "require_approval"
 
 
-def _merge_changes(verdicts: Sequence[Verdict]) -> Modifications | None:
+def merge_changes(verdicts: Sequence[Verdict]) -> Modifications | None:
     changes = [verdict.modifications for verdict in verdicts if verdict.modifications]
     unsaid = any(v.decision in ("redact", "modify") and not v.modifications for v in verdicts)
     if not changes or unsaid:  # a partial edit would pass for the whole
@@ -148,7 +148,7 @@ def compose(event: GuardEvent, policy: Policy, replies: Sequence[Reply]) -> Verd
         strictest([decided, *(d for reply in failed for d in _after_failure(policy, reply, replies))]),
         [_strongest(ruling) for ruling in upheld if ruling.category != _UNCATEGORISED],
         evidence=[item for verdict in backers.values() for item in verdict.evidence],
-        modifications=_merge_changes(list(backers.values())),
+        modifications=merge_changes(list(backers.values())),
         findings=[finding for backer in backers.items() for finding in _findings_of(*backer)],
         answers=answers,
         taint_tags=tags,

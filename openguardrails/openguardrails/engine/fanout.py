@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -115,18 +115,18 @@ def _new_loop() -> "asyncio.AbstractEventLoop":
     return loop
 
 
-Stage = Callable[[GuardEvent], list[Reply]]
+Stage = Callable[[GuardEvent, Mapping[str, Reply]], list[Reply]]
 
 
 def together(callers: list[Caller]) -> Stage:
-    """Ask several detectors at once. Their answers keep their order."""
+    """Ask several detectors at once. Their answers keep their order, and a slow one's may be `known` already."""
 
-    def inline(event: GuardEvent) -> list[Reply]:
+    def inline(event: GuardEvent, _: Mapping[str, Reply]) -> list[Reply]:
         return [caller.call(event) for caller in callers]
 
-    def beside(event: GuardEvent) -> list[Reply]:
-        waits = {caller: caller.start(event) for caller in callers if not caller.inline}
+    def beside(event: GuardEvent, known: Mapping[str, Reply]) -> list[Reply]:
+        waits = {c: c.start(event) for c in callers if not (c.inline or c.provider in known)}
         done = {caller: caller.call(event) for caller in callers if caller.inline}
-        return [done.get(caller) or waits[caller]() for caller in callers]
+        return [done.get(caller) or known.get(caller.provider) or waits[caller]() for caller in callers]
 
     return inline if all(caller.inline for caller in callers) else beside

@@ -13,6 +13,7 @@ from openguardrails._util.file_lock import FileLock
 from openguardrails.contract import environment, limits
 from openguardrails.contract.errors import OGRError, PolicyError
 from openguardrails.policy.loader import load_policy, locate, read_json
+from openguardrails.policy.machine import policy_in_force
 from openguardrails.policy.model import FORMAT_VERSION, Policy
 from openguardrails_policies import PRESETS
 
@@ -100,9 +101,8 @@ def _file_for(source: Source) -> tuple[Path, str, bool]:
 
 def _load(data: dict[str, Any], path: Path) -> Policy:
     parent = data.get("extends", "default").strip()
-    return load_policy(
-        data if parent.lower() == "none" else data | {"extends": str(locate(parent, path.parent))}
-    )
+    source = data if parent.lower() == "none" else data | {"extends": str(locate(parent, path.parent))}
+    return policy_in_force(source).user  # what it inherits may come from the machine's policy
 
 
 def _list_at(data: Any, keys: Sequence[str]) -> list[Any]:

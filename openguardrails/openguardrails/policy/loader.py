@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -42,13 +43,33 @@ def load_policy(source: PolicySource = None) -> Policy:
         return source
     files: list[Path] = []
     if isinstance(source, Mapping):
-        origin, merged = "policy", _layers(source, "policy", Path(), files)
-    else:
-        path = locate(source)
-        origin, merged = str(path), _file(path, files)
-    policy = _validate(Policy, merged, origin)
-    policy._origin, policy._files = origin, tuple(files)
+        return assemble(_parts(source, "policy", Path(), files), "policy", files)
+    path = locate(source)
+    return assemble(_file(path, files), str(path), files)
+
+
+def assemble(parts: Sequence[dict[str, Any]], origin: str, files: Sequence[Path]) -> Policy:
+    """The policy that a chain of `extends` makes. Each part is merged over those before it."""
+    policy = _validate(Policy, reduce(lambda base, over: _merge(base, over, ""), parts, {}), origin)
+    policy._origin, policy._files, policy._parts = origin, tuple(files), tuple(parts)
     return policy
+
+
+def rebased(policy: Policy, base: Policy) -> Policy:
+    """The policy, with `base` put in just above the `default` preset. One that doesn't extend it stays as it is."""
+    if not _starts_from_default(policy):
+        return policy
+    if (
+        assemble(policy.parts, policy.origin, ()).digest() != policy.digest()
+    ):  # a program has changed it since
+        return policy
+    default, *own = policy.parts
+    between = base.parts[1:] if _starts_from_default(base) else base.parts
+    return assemble([default, *between, *own], policy.origin, policy.files)
+
+
+def _starts_from_default(policy: Policy) -> bool:
+    return bool(policy.parts) and policy.files[-1:] == (PRESETS["default"],)
 
 
 def load_programs(source: object, origin: str) -> dict[str, Program]:
@@ -58,14 +79,14 @@ def load_programs(source: object, origin: str) -> dict[str, Program]:
     return _validate(ProgramFile, _without_comments(source), origin).programs
 
 
-def _file(path: Path, files: list[Path]) -> dict[str, Any]:
+def _file(path: Path, files: list[Path]) -> list[dict[str, Any]]:
     if path in files:
         raise PolicyError(f"{files[-1]}: extends: {path} would extend itself")
     files.append(path)
-    return _layers(read_json(path), str(path), path.parent, files)
+    return _parts(read_json(path), str(path), path.parent, files)
 
 
-def _layers(data: object, origin: str, folder: Path, files: list[Path]) -> dict[str, Any]:
+def _parts(data: object, origin: str, folder: Path, files: list[Path]) -> list[dict[str, Any]]:
     if not isinstance(data, Mapping):
         raise PolicyError(f"{origin}: a policy is a JSON object, in braces")
     if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
@@ -73,13 +94,12 @@ def _layers(data: object, origin: str, folder: Path, files: list[Path]) -> dict[
     layer = _validate(Policy, _without_comments(data), origin)
     own = layer.model_dump(by_alias=True, exclude_unset=True)
     if layer.extends.lower() == "none":
-        return own
+        return [own]
     parent = locate(layer.extends, folder)
-    if not parent.exists():
+    if not os.path.exists(parent):
         fix = suggest(layer.extends, [*PRESETS, "none"])
         raise PolicyError(f'{origin}: extends: "{layer.extends}" is neither a preset nor a file; {fix}')
-    merged: dict[str, Any] = _merge(_file(parent, files), own, "")
-    return merged
+    return [*_file(parent, files), own]
 
 
 def _merge(base: Any, over: Any, key: str) -> Any:

@@ -6,7 +6,15 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from openguardrails.contract.errors import suggest
 from openguardrails.contract.wire import Score
@@ -64,6 +72,12 @@ class CompositionRule(Block):
 _DENY_WINS = CompositionRule.model_construct()
 
 
+def _absolute(folder: str) -> str:
+    if not folder.startswith("/"):
+        raise ValueError('must be an absolute path, such as "/var/log/openguardrails"')
+    return folder
+
+
 class Policy(Block):
     """An OpenGuardrails policy."""
 
@@ -95,9 +109,14 @@ class Policy(Block):
     notify: list[NotifyAddress] = Field(
         [], description="Webhooks or Apprise URLs that are told of each new hold"
     )
+    audit_folder: Annotated[Text, AfterValidator(_absolute)] | None = Field(
+        None, description="Every record is also written to ACCOUNT/audit.jsonl in this folder"
+    )
 
     _origin: str = "policy"
     _files: tuple[Path, ...] = ()
+    _parts: tuple[dict[str, Any], ...] = ()
+    _layers: "tuple[Policy, Policy] | None" = None
 
     @field_validator("composition", mode="before")
     @classmethod
@@ -122,6 +141,34 @@ class Policy(Block):
     def files(self) -> tuple[Path, ...]:
         """The files that this policy was merged from, its own first."""
         return self._files
+
+    @property
+    def parts(self) -> tuple[dict[str, Any], ...]:
+        """What each policy in the chain of `extends` says by itself, this one last."""
+        return self._parts
+
+    @property
+    def machine(self) -> "Policy | None":
+        """The machine's layer, if this is the policy in force on a machine that has one."""
+        return self._layers[0] if self._layers else None
+
+    @property
+    def enforced_machine(self) -> "Policy | None":
+        """As `machine`, unless that is only on trial in monitor mode."""
+        return self.machine if self.machine and self.machine.mode == "enforce" else None
+
+    @property
+    def user(self) -> "Policy":
+        """The user's layer."""
+        return self._layers[1] if self._layers else self
+
+    def made_of(self, machine: "Policy", user: "Policy") -> Self:
+        """Note that this policy is these two layers combined."""
+        adds_nothing = machine.digest() == user.digest()
+        self._origin = machine.origin if adds_nothing else f"{machine.origin} and {user.origin}"
+        self._files, self._parts = tuple(dict.fromkeys([*user.files, *machine.files])), ()
+        self._layers = machine, user
+        return self
 
     @property
     def asks_intent(self) -> bool:

@@ -105,6 +105,9 @@ class ConfigRules(Block):
     command_rules: list[CommandRule] = []
     builtin_rules: dict[str, Annotated[Literal["block", "require_approval", "allow", "off"], AnyCase]] = {}
     allow: list[Allowance] = []
+    user_may_tune: list[Text] = Field(
+        [], description="In the machine's policy: the built-in rules that a user's policy may loosen"
+    )
 
 
 class ToolDeclaration(Block):

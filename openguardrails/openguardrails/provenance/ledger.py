@@ -22,6 +22,7 @@ from openguardrails.provenance.indexing.shelves import VERSION_1, chunk_key
 from openguardrails.provenance.intent import questions
 from openguardrails.provenance.intent.reader import ByWording, IntentReader
 from openguardrails.provenance.labels import Labels
+from openguardrails.provenance.overlay import overlay_session
 from openguardrails.provenance.segmenting.reading import labelled_words
 from openguardrails.provenance.words import words
 from openguardrails.state import DROPPED, Store
@@ -154,6 +155,7 @@ class Ledger:
         _, _, head, labels = self._load(session)
         if not isinstance(head, Head):
             return False
+        self.clear(overlay_session(labels))
         self._delete([f"session:{labels.session}", f"question:{session}", typed.key(head.salt)])
         self._delete(SessionFiles(self._store, head.salt).keys)
         for name, shelf in head.shelves.items():

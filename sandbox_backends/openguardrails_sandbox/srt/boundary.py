@@ -4,6 +4,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple, Self
 
 from openguardrails import Policy
@@ -37,14 +38,12 @@ class Boundary(NamedTuple):
     def of(cls, policy: Policy, cwd: str, protected: Iterable[str] = ()) -> Self:
         """`protected` adds to the guard's own files, which are never writable."""
         block, places = policy.sandbox, Places(cwd, protected=())
-        named = [
-            places.workspace if entry == "." else places.anchor(entry.removesuffix("/**"))
-            for entry in block.workspace_write
-            if not is_glob(entry.removesuffix("/**"))
-        ]
-        # A command could swap a nested folder for a link, so only the outermost ones count.
-        writable = tuple(map(os.path.realpath, outermost(filter(None, named))))
-        searched = outermost([*writable, *filter(None, [places.workspace])])
+        writable = widest = _writable(policy.user.sandbox, places)
+        if machine := policy.enforced_machine:  # compared as real paths, so that no link leads out
+            widest = _writable(machine.sandbox, places)
+            pairs = [*product(writable, widest), *product(widest, writable)]
+            writable = tuple(outermost(inner for inner, outer in pairs if within(inner, outer)))
+        searched = outermost([*widest, *filter(None, [places.workspace])])
 
         def closed(texts: list[str], built_in: Iterable[Entry]) -> Closed:
             denials = (text for text in texts if not is_exception(text))
@@ -67,6 +66,16 @@ class Boundary(NamedTuple):
         paths = (path for path in installed if not any(within(root, path) for root in self.writable))
         built_in = tuple(dict.fromkeys([*self.unwritable.built_in, *map(Entry, paths)]))
         return self._replace(unwritable=self.unwritable._replace(built_in=built_in))
+
+
+def _writable(block: Sandbox, places: Places) -> tuple[str, ...]:
+    named = [
+        places.workspace if entry == "." else places.anchor(entry.removesuffix("/**"))
+        for entry in block.workspace_write
+        if not is_glob(entry.removesuffix("/**"))
+    ]
+    # A command could swap a nested folder for a link, so only the outermost ones count.
+    return tuple(map(os.path.realpath, outermost(filter(None, named))))
 
 
 def outermost(paths: Iterable[str]) -> list[str]:
