@@ -24,6 +24,16 @@ from openguardrails.server.settings import key_digest, load_tenants
         ('{"tenants": {"a": {"keys": ["k"], "policy": "gone.json"}}}', "gone.json: no such file"),
         ('{"tenants": {"a": {"keys": ["k"], "requests_per_minute": true}}}', "must be a number"),
         ('{"tenants": {"a": {"keys": ["k"], "workspace": "repo"}}}', "absolute path"),
+        ('{"tenants": {"a": {"keys": ["k"], "approvers": {"p": "s3cret"}}}}', "approvers.p: must be a list"),
+        ('{"tenants": {"a": {"keys": ["k"], "approvers": {"p\\nq": ["s3cret"]}}}}', "an approver's name"),
+        (
+            '{"tenants": {"a": {"keys": ["s3cret"], "approvers": {"p": ["s3cret"]}}}}',
+            '"a" and the approver "p"',
+        ),
+        (
+            '{"tenants": {"a": {"keys": ["k"], "approvers": {"p": ["s3cret"]}}, "b": {"keys": ["s3cret"]}}}',
+            'the approver "p" of "a" and "b" share a key',
+        ),
     ],
 )
 def test_a_bad_tenants_file_is_explained_and_no_key_is_shown(ogr, tmp_path, text, message):
@@ -45,6 +55,17 @@ def test_the_server_does_not_start_without_a_key(ogr):
     result = ogr("serve")
     assert result.exit_code == 2
     assert "OGR_API_KEY" in result.output
+
+
+@pytest.mark.parametrize(
+    ("agents", "approvers", "message"),
+    [("k", "k", "share a key"), ("k", "two words", "OGR_APPROVER_KEY: a key is"), ("", "k", "goes with")],
+)
+def test_an_approvers_key_must_be_its_own(ogr, monkeypatch, agents, approvers, message):
+    monkeypatch.setenv("OGR_API_KEY", agents)
+    monkeypatch.setenv("OGR_APPROVER_KEY", approvers)
+    result = ogr("serve")
+    assert result.exit_code == 2 and message in result.output
 
 
 def test_without_the_extra_there_is_help_and_a_hint():

@@ -26,8 +26,8 @@ from openguardrails.engine.layers import Layers
 from openguardrails.engine.machine_layer import MachineLayer
 from openguardrails.engine.runtime import Decider, Runtime
 from openguardrails.policy import Policy, PolicySource, load_policy, machine
-from openguardrails.provenance import Ledger
 from openguardrails.policy.oversight import secrets_in
+from openguardrails.provenance import Ledger
 from openguardrails.secrets import known
 from openguardrails.state import Store, open_store, tenant_of
 from openguardrails_policies import PRESETS
@@ -185,11 +185,13 @@ class Deployment:
             return
         files = self._own_files.again()
         try:
-            if gone := [path for path in self.own_policy.files if not os.path.exists(path)]:
-                raise PolicyError(f"{gone[0]}: the file is gone")
+            before = self.own_policy
+            if self._source is None and not os.path.exists(before.origin):
+                raise PolicyError(f"{before.origin}: the file is gone")  # else the default would take over
             self._enforce(load_policy(self._source).user, self._machine)
+            if self.edit_fault or self.own_policy.digest() != before.digest():
+                self._note_reload()
             self.edit_fault = None
-            self._note_reload()
         except OGRError as error:
             self.edit_fault = error
             self._note_fault(f"the edited policy is broken, so the last good one stays in force: {error}")

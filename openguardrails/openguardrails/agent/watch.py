@@ -11,6 +11,13 @@ class Watch:
     def __init__(self, paths: Iterable[str | Path] = ()) -> None:
         self._stamps = {str(path): _stamp(str(path)) for path in paths}
 
+    @classmethod
+    def stale(cls, paths: Iterable[str | Path]) -> "Watch":
+        """One that has changed already."""
+        watch = cls()
+        watch._stamps = {str(path): object() for path in paths}
+        return watch
+
     def has_changed(self) -> bool:
         for path, stamp in self._stamps.items():  # noqa: SIM110 (this runs before every decision)
             if _stamp(path) != stamp:

@@ -32,7 +32,10 @@ def serve(
     max_body_mb: float,
     deadline: float,
 ) -> None:
-    """Answer the OGR v1.0 HTTP API. It needs OGR_API_KEY or --tenants."""
+    """Answer the OGR v1.0 HTTP API. It needs OGR_API_KEY or --tenants.
+
+    With OGR_APPROVER_KEY, or a tenant's approvers, a person can list, release and drop holds at /v1/holds.
+    """
     try:
         from openguardrails.server.app import run
         from openguardrails.server.settings import Settings, load_tenants

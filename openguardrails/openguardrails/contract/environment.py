@@ -55,6 +55,11 @@ def api_key() -> str | None:
     return os.environ.get("OGR_API_KEY") or None
 
 
+def approver_key() -> str | None:
+    """OGR_APPROVER_KEY: the key with which a person decides that tenant's holds."""
+    return os.environ.get("OGR_APPROVER_KEY") or None
+
+
 _AGENT = "XDG_OGR_AGENT"  # a host may pass only a few prefixes, this among them, to the code it runs
 
 

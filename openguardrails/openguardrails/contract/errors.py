@@ -33,7 +33,7 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(name: str) -> str:
-    return (
-        f"the '{name}' extra, which is not installed; run `pip install '.[{name}]'` in the OpenGuardrails "
-        f"folder, or for an agent `ogr install AGENT --extra {name}`"
-    )
+    """With a command that adds it to this very environment, however that was made."""
+    from openguardrails._util.extras import install_command
+
+    return f"the '{name}' extra, which is not installed; run `{install_command('openguardrails', name)}`"

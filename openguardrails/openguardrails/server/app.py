@@ -5,6 +5,8 @@ import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from typing import NamedTuple
 
 import uvicorn
 from starlette.applications import Starlette
@@ -18,9 +20,11 @@ from openguardrails.contract.wire import new_id
 from openguardrails.server import replies
 from openguardrails.server.admission import Admission
 from openguardrails.server.frames import Ask, Frame
+from openguardrails.server.last_good import WorkerGuard
 from openguardrails.server.link import Launch, Link, spawn
-from openguardrails.server.process import Tenant
 from openguardrails.server.settings import Settings, key_digest
+
+log = logging.getLogger("openguardrails")
 
 _GRACE_SECONDS = 0.3  # for recording a refusal after the deadline
 _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual minute, so that the proxy closes first
@@ -29,7 +33,7 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual minute, so that the prox
 def run(settings: Settings, host: str, port: int, workers: int) -> None:
     """Serve until stopped. A broken policy or store address raises before anything listens."""
     for name, tenant in settings.tenants.items():
-        Tenant(name, tenant).judge()
+        WorkerGuard(name, tenant.policy, is_first=True)
     settings.hand_down()
     uvicorn.run(
         f"{__name__}:worker",
@@ -55,17 +59,29 @@ def create_app(settings: Settings, launch: Launch) -> Starlette:
         Route("/v1/evaluate", api.evaluate, methods=["POST"]),
         Route("/v1/heartbeat", api.heartbeat, methods=["POST"]),
         Route("/v1/health", api.health),
+        Route("/v1/holds", partial(api.holds, Ask.LIST_HOLDS)),
+        Route("/v1/holds/{id}", partial(api.holds, Ask.SHOW_HOLD)),
+        Route("/v1/holds/{id}/release", partial(api.holds, Ask.RELEASE_HOLD), methods=["POST"]),
+        Route("/v1/holds/{id}/drop", partial(api.holds, Ask.DROP_HOLD), methods=["POST"]),
     ]
     return Starlette(routes=routes, lifespan=api.lifespan)
+
+
+class _Approver(NamedTuple):
+    tenant: int
+    name: str
 
 
 class _Api:
     def __init__(self, settings: Settings, link: Link) -> None:
         self._seconds, self._body_bytes, self._link = settings.deadline_seconds, settings.body_bytes, link
         self._keys: dict[str, Admission] = {}
+        self._approvers: dict[str, _Approver] = {}
         for number, (name, tenant) in enumerate(settings.tenants.items()):
             limit = tenant.requests_per_minute or settings.requests_per_minute
             self._keys |= dict.fromkeys(tenant.keys, Admission(number, name, limit))
+            for person, keys in tenant.approvers.items():
+                self._approvers |= dict.fromkeys(keys, _Approver(number, person))
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -80,7 +96,8 @@ class _Api:
             return caller
         try:
             async with asyncio.timeout(self._seconds):
-                answer = await self._link.ask(Ask.EVALUATE, caller.tenant, start, await self._body(request))
+                body, workspace = await self._body(request), request.headers.get("ogr-workspace", "")
+                answer = await self._link.ask(Ask.EVALUATE, caller.tenant, start, body, workspace)
         except ClientDisconnect:
             return Response(status_code=400)
         except TimeoutError:
@@ -113,11 +130,30 @@ class _Api:
         except (OGRError, OSError):  # which includes a timeout
             return _json({"status": "error"}, 503)
 
+    async def holds(self, what: Ask, request: Request) -> Response:
+        key = _key_of(request)
+        if (approver := self._approvers.get(key)) is None:
+            return _forbidden("only an approver's key may do this") if key in self._keys else _unauthorized()
+        about = f"{approver.name}\n{request.path_params.get('id', '')}"
+        try:
+            async with asyncio.timeout(self._seconds):
+                return _relay(
+                    await self._link.ask(what, approver.tenant, 0, await self._body(request), about)
+                )
+        except (LimitError, ClientDisconnect) as error:
+            return _json({"error": "invalid_body", "details": [{"message": str(error)}]}, 400)
+        except (OGRError, OSError):
+            message = "no answer came in time; list the holds to see whether anything changed"
+            return _json({"error": "unavailable", "message": message}, 503)
+
     def _admit(self, request: Request) -> Admission | Response:
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        caller = self._keys.get(key_digest(key.strip())) if scheme.lower() == "bearer" else None
-        if caller is None:
-            return _json({"error": "unauthorized"}, 401, {"www-authenticate": "Bearer"})
+        key = _key_of(request)
+        if (caller := self._keys.get(key)) is None:
+            if approver := self._approvers.get(key):
+                log.error(
+                    "OpenGuardrails: an agent uses the key of the approver %s; replace it", approver.name
+                )
+            return _forbidden("an approver's key is not for an agent") if approver else _unauthorized()
         if not caller.admits():
             wait = str(-(-60 // caller.limit))
             return _json({"error": "rate_limited", "limit": caller.limit}, 429, {"retry-after": wait})
@@ -147,6 +183,19 @@ class _Api:
         except Exception:
             latency = round((time.monotonic() - start) * 1000, 3)
             return _json(replies.bare_block(error, event_id) | {"latency_ms": latency})
+
+
+def _key_of(request: Request) -> str:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    return key_digest(key.strip()) if scheme.lower() == "bearer" else ""
+
+
+def _unauthorized() -> Response:
+    return _json({"error": "unauthorized"}, 401, {"www-authenticate": "Bearer"})
+
+
+def _forbidden(message: str) -> Response:
+    return _json({"error": "forbidden", "message": message}, 403)
 
 
 def _relay(answer: Frame) -> Response:

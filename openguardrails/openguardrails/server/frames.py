@@ -4,7 +4,7 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-_HEAD = struct.Struct("!QHIdQ")
+_HEAD = struct.Struct("!QHIdIQ")
 
 
 class Ask(IntEnum):
@@ -12,6 +12,10 @@ class Ask(IntEnum):
     HEARTBEAT = 2
     HEALTH = 3
     REFUSE = 4  # the body is an event's id, a space and the reason
+    LIST_HOLDS = 5
+    SHOW_HOLD = 6
+    RELEASE_HOLD = 7
+    DROP_HOLD = 8
 
 
 class Frame(NamedTuple):
@@ -20,9 +24,11 @@ class Frame(NamedTuple):
     tenant: int = 0  # by its place in the settings
     start: float = 0  # when the request arrived, by the machine's monotonic clock
     body: bytes = b""
+    about: str = ""  # what the request says outside its body: a workspace, or an approver and a hold
 
     def pack(self) -> bytes:
-        return _HEAD.pack(self.number, self.code, self.tenant, self.start, len(self.body)) + self.body
+        about = self.about.encode(errors="replace")
+        return _HEAD.pack(*self[:4], len(about), len(self.body)) + about + self.body
 
 
 class Unpacker:
@@ -34,9 +40,11 @@ class Unpacker:
         buffer, frames = self._buffer, []
         buffer += data
         while len(buffer) >= _HEAD.size:
-            number, code, tenant, start, size = _HEAD.unpack_from(buffer)
-            if len(buffer) < (end := _HEAD.size + size):
+            number, code, tenant, start, about_size, size = _HEAD.unpack_from(buffer)
+            middle = _HEAD.size + about_size
+            if len(buffer) < (end := middle + size):
                 break
-            frames.append(Frame(number, code, tenant, start, bytes(buffer[_HEAD.size : end])))
+            about = buffer[_HEAD.size : middle].decode()
+            frames.append(Frame(number, code, tenant, start, bytes(buffer[middle:end]), about))
             del buffer[:end]
         return frames

@@ -46,7 +46,9 @@ class Link(asyncio.Protocol):
         self._numbers = count()
         self._waiting: dict[int, asyncio.Future[Frame]] = {}
 
-    async def ask(self, what: Ask, tenant: int = 0, start: float = 0, body: bytes = b"") -> Frame:
+    async def ask(
+        self, what: Ask, tenant: int = 0, start: float = 0, body: bytes = b"", about: str = ""
+    ) -> Frame:
         transport = self._transport or await self._start()
         if transport.is_closing():
             raise OGRError("the judging process has stopped")
@@ -54,7 +56,7 @@ class Link(asyncio.Protocol):
             raise OGRError("the server is overloaded")
         number = next(self._numbers)
         self._waiting[number] = asyncio.get_running_loop().create_future()
-        transport.write(Frame(number, what, tenant, start, body).pack())
+        transport.write(Frame(number, what, tenant, start, body, about).pack())
         try:
             return await self._waiting[number]
         finally:

@@ -11,18 +11,18 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 from openguardrails._util.json_text import dumps
 from openguardrails._util.lock import Lock
 from openguardrails.agent import telemetry
-from openguardrails.agent.guard import Guard
-from openguardrails.contract import environment, limits
-from openguardrails.contract.errors import OGRError
-from openguardrails.server import replies, wire
+from openguardrails.contract import limits
+from openguardrails.contract.errors import LimitError, OGRError
+from openguardrails.server import holds, replies, wire
 from openguardrails.server.frames import Ask, Frame, Unpacker
-from openguardrails.server.settings import Settings, TenantSettings
+from openguardrails.server.last_good import WorkerGuard
+from openguardrails.server.settings import Settings, TenantSettings, workspace_folder
 from openguardrails.server.steps import Judge
-from openguardrails.state import open_store
 
 log = logging.getLogger("openguardrails")
 
@@ -39,14 +39,10 @@ class Tenant:
         self._opening = Lock("a tenant's guard")
 
     def judge(self) -> Judge:
-        """Raises until the policy loads. A process that starts during a broken edit has no last good one."""
+        """Raises while the policy is broken and the store has no last good one."""
         with self._opening:
             if self._judge is None:
-                trail = environment.audit_log(self._name)
-                guard = Guard(self._settings.policy, store=open_store(self._name), audit=trail, local=False)
-                if guard.audit:
-                    guard.audit.stamp(tenant=self._name)
-                self._judge = Judge(guard, self._settings.workspace)
+                self._judge = Judge(WorkerGuard(self._name, self._settings.policy), self._settings.workspace)
             return self._judge
 
 
@@ -87,6 +83,8 @@ class Judging:
         tenant = self._tenants[frame.tenant]
         if frame.code == Ask.HEARTBEAT:
             return _heartbeat(tenant, frame.body)
+        if frame.code not in (Ask.EVALUATE, Ask.REFUSE):
+            return _holds(tenant, frame)
         try:
             verdict = self._decide(tenant.judge(), frame)
         except wire.Invalid as error:
@@ -103,7 +101,7 @@ class Judging:
         step = None
         try:
             step = wire.parse(wire.Step, frame.body)
-            return judge.step(step, frame.start + self._seconds)
+            return judge.step(step, frame.start + self._seconds, _workspace(frame.about))
         except wire.Invalid:
             raise
         except Exception as error:
@@ -113,10 +111,28 @@ class Judging:
         try:
             guards = [tenant.judge().guard for tenant in self._tenants]
             guards[0].store.get("health")
+            _ = guards[0].policy  # which raises while the machine's is broken
         except Exception as error:
             log.error("OpenGuardrails is blocking steps that it can't judge: %s", error)
             return 503, {"status": "error"}
         return 200, {"status": "ok", "version": self._version}
+
+
+def _workspace(header: str) -> str | None:
+    """The header's bytes are UTF-8, and may be percent-encoded."""
+    try:
+        return workspace_folder(unquote_to_bytes(header.encode("latin-1")).decode()) if header else None
+    except ValueError:
+        raise OGRError('the header OGR-Workspace must be an absolute path, such as "/workspace"') from None
+
+
+def _holds(tenant: Tenant, frame: Frame) -> tuple[int, dict[str, Any]]:
+    try:
+        return holds.answer(tenant.judge().guard.holds, frame)
+    except (wire.Invalid, LimitError) as error:
+        return 400, {"error": "invalid_body", "details": [{"message": str(error)}]}
+    except Exception as error:
+        return 503, {"error": "unavailable", "message": str(error)}
 
 
 def _heartbeat(tenant: Tenant, body: bytes) -> tuple[int, dict[str, Any]]:

@@ -1,7 +1,9 @@
 """Who may ask, under which policy, and within which limits."""
 
 import os
+import posixpath
 import re
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -16,6 +18,7 @@ from openguardrails.policy.fields import COMMENT, Block, Text
 from openguardrails.policy.loader import read_json
 
 _INHERITED = "OGR_SERVER_SETTINGS"
+_LONGEST_NAME, _LONGEST_PATH = 128, 4096
 
 
 def key_digest(key: str) -> str:
@@ -40,10 +43,16 @@ def _name(name: str) -> str:
     return name
 
 
-def _folder(path: str) -> str:
-    if not path.startswith("/"):
+def _person(name: str) -> str:
+    if not (name.isprintable() and 0 < len(name.strip()) <= _LONGEST_NAME):
+        raise ValueError(f"an approver's name is one line of up to {_LONGEST_NAME} characters")
+    return name.strip()
+
+
+def workspace_folder(path: str) -> str:
+    if not (path.startswith("/") and path.isprintable() and len(path) <= _LONGEST_PATH):
         raise ValueError('must be an absolute path, such as "/workspace"')
-    return path.rstrip("/") or "/"
+    return posixpath.normpath("/" + path.lstrip("/"))
 
 
 def _number(value: object) -> object:
@@ -63,11 +72,17 @@ def _without_comment(data: Any) -> Any:
     return {key: value for key, value in data.items() if key != COMMENT} if isinstance(data, dict) else data
 
 
+_Keys = Annotated[list[Annotated[str, AfterValidator(_key)]], Field(min_length=1)]
+
+
 class TenantSettings(_Commented):
-    keys: Annotated[list[Annotated[str, AfterValidator(_key)]], Field(min_length=1)]
+    keys: _Keys
+    approvers: Annotated[
+        dict[Annotated[str, AfterValidator(_person)], _Keys], BeforeValidator(_without_comment)
+    ] = {}
     policy: Text | None = None
     requests_per_minute: Annotated[int, Field(gt=0), BeforeValidator(_number)] | None = None
-    workspace: Annotated[Text, AfterValidator(_folder)] | None = None
+    workspace: Annotated[Text, AfterValidator(workspace_folder)] | None = None
 
 
 class _TenantsFile(_Commented):
@@ -96,22 +111,37 @@ class Settings(BaseModel):
 def load_tenants(file: Path | None, policy: str | None) -> dict[str, TenantSettings]:
     """The file's tenants, and OGR_API_KEY's under the empty name. `policy` is for those that name none."""
     tenants = _read(file) if file else {}
-    if key := environment.api_key():
+    key, approver_key = environment.api_key(), environment.approver_key()
+    if key:
+        approvers = {"OGR_APPROVER_KEY": [approver_key]} if approver_key else {}
         try:
-            tenants[""] = TenantSettings(keys=[key])
+            tenants[""] = TenantSettings(keys=[key], approvers=approvers)
         except ValidationError as error:
-            raise PolicyError(f"OGR_API_KEY: {_problem(error.errors()[0])}") from None
+            problem = error.errors()[0]
+            variable = "OGR_API_KEY" if problem["loc"][0] == "keys" else "OGR_APPROVER_KEY"
+            raise PolicyError(f"{variable}: {_problem(problem)}") from None
+    elif approver_key:
+        raise PolicyError(
+            'OGR_APPROVER_KEY goes with OGR_API_KEY; in a tenants file, list "approvers" instead'
+        )
     if not tenants:
         raise PolicyError("the server needs a key: set OGR_API_KEY, or pass --tenants FILE")
     owners: dict[str, str] = {}
     for name, tenant in tenants.items():
-        for digest in tenant.keys:
-            if owners.setdefault(digest, name) != name:
-                other = f'"{name}"' if name else "OGR_API_KEY"
-                raise PolicyError(f'{file}: "{owners[digest]}" and {other} share a key; give each its own')
+        for digest, owner in _owners(name, tenant):
+            if owners.setdefault(digest, owner) != owner:
+                where = f"{file}: " if file else ""
+                raise PolicyError(f"{where}{owners[digest]} and {owner} share a key; give each its own")
         own = str(locate(tenant.policy, file.parent)) if file and tenant.policy else policy
         tenants[name] = tenant.model_copy(update={"policy": own})
     return tenants
+
+
+def _owners(name: str, tenant: TenantSettings) -> Iterator[tuple[str, str]]:
+    """Each key's digest, with words for whose it is. So no agent's key is ever an approver's too."""
+    yield from ((digest, f'"{name}"' if name else "OGR_API_KEY") for digest in tenant.keys)
+    for person, keys in tenant.approvers.items():
+        yield from ((digest, f'the approver "{person}" of "{name}"' if name else person) for digest in keys)
 
 
 def _read(file: Path) -> dict[str, TenantSettings]:

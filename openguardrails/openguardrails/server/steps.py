@@ -57,19 +57,22 @@ class _Judged(NamedTuple):
 class Judge:
     def __init__(self, guard: Guard, workspace: str | None = None) -> None:
         self.guard = guard
-        self._workspace = workspace
+        self._workspace = workspace or "/workspace"
         self._edition: tuple[Policy | None, str] = (None, "")
 
-    def step(self, step: Step, deadline: float) -> dict[str, Any]:
-        """The v1.0 verdict. After `deadline`, by the monotonic clock, nobody waits for it."""
+    def step(self, step: Step, deadline: float, folder: str | None = None) -> dict[str, Any]:
+        """The v1.0 verdict. After `deadline`, by the monotonic clock, nobody waits for it.
+
+        `folder` is the client's workspace, if it sent one.
+        """
         policy = self.guard.policy
         if step.is_request:
             parts = request_parts(step.payload)
-            session = self._session(step, conversations.of_request(self.guard, step, parts))
+            session = self._session(step, conversations.of_request(self.guard, step, parts), folder)
             judged, known = self._request(session, parts, policy)
         else:
             parts = response_parts(step.payload)
-            session = self._session(step, conversations.of_response(self.guard, step))
+            session = self._session(step, conversations.of_response(self.guard, step), folder)
             judged, known = _response(session, parts, policy), []
         is_refused = time.monotonic() > deadline or any(reply.blocks for _, reply in known)
         is_refused = is_refused or any(replies.cannot_edit(item.request, item.parts) for item in judged)
@@ -89,12 +92,12 @@ class Judge:
         self.guard.reload()  # an edit may have ended monitor mode
         return replies.unjudged(self.guard.conclude(event, refusal(event, error)))
 
-    def _session(self, step: Step, conversation: conversations.Conversation) -> Session:
+    def _session(self, step: Step, conversation: conversations.Conversation, folder: str | None) -> Session:
         session = copy(
-            self.guard.session(conversation.session, cwd=self._workspace)
+            self.guard.session(conversation.session, cwd=folder or self._workspace)
         )  # others may be using it
         session.is_guessed = conversation.is_guessed
-        requester = {"user": step.agent_user, "workspace": step.agent_workspace}
+        requester = {"user": step.agent_user, "workspace": step.agent_workspace, "folder": folder}
         session.requester = {key: name for key, name in requester.items() if name}
         session.subject = step.subject
         return session
@@ -141,7 +144,8 @@ class Judge:
         """Marks hold for one policy, so after an edit a conversation is judged again."""
         edition = self._edition
         if edition[0] is not policy:
-            self._edition = edition = policy, digest(_MARKS_VERSION, policy.to_json())
+            layers = filter(None, [policy.user, policy.machine])
+            self._edition = edition = policy, digest(_MARKS_VERSION, *(layer.digest() for layer in layers))
         return edition[1]
 
 
