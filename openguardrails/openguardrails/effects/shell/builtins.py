@@ -4,8 +4,9 @@ import re
 import shlex
 from collections.abc import Callable
 
+from openguardrails._util.globs import is_glob, within
 from openguardrails.contract.shell import FOLDER_HISTORY
-from openguardrails.effects import scripts
+from openguardrails.effects import disk, scripts
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.process import Process
@@ -59,6 +60,8 @@ def _cd(call: Call) -> None:
         folder = "".join(shell.lookup("OLDPWD") or [UNKNOWN]) if folder == "-" else folder
         shell.variables["DIRSTACK"] = [*stack[-64:], machine.cwd] if call.name == "pushd" else stack
     shell.assign("OLDPWD", [machine.cwd])
+    if not (shell.left_in or shell.exits_on_error) and _may_be_missing(call, folder):
+        shell.left_in = tuple(filter(disk.is_folder, (machine.cwd, *machine.other_cwds)))
     shell.has_moved = True
     shell.exported |= FOLDER_HISTORY
     machine.other_cwds = tuple({machine.absolute(folder, cwd) for cwd in machine.other_cwds})
@@ -67,6 +70,18 @@ def _cd(call: Call) -> None:
     if "PWD" in shell.variables:
         shell.alternatives["PWD"] = [shell.variables["PWD"]]
         shell.variables["PWD"] = [machine.cwd]
+
+
+def _may_be_missing(call: Call, folder: str) -> bool:
+    """A script's folders are made by steps that we don't follow, so we take it that they are there."""
+    machine = call.machine
+    if machine.script or not (machine.places.local and is_known(folder)) or is_glob(folder):
+        return False
+    paths = [machine.absolute(folder, cwd) for cwd in (machine.cwd, *machine.other_cwds)]
+    if any(not is_known(path) or disk.is_folder(path) for path in paths):
+        return False
+    made = (effect.target for effect in machine.effects[-64:] if effect.how == "make_folder")
+    return not any(within(target, paths[0]) for target in made)
 
 
 def _declare(call: Call) -> str:
@@ -106,6 +121,7 @@ def _set(call: Call) -> str:
     flags = call.options("-o", stop_at_operand=True)
     call.shell.exports_all |= flags.has("-a") or "allexport" in flags.values("-o")
     call.shell.refuses_unset |= flags.has("-u") or "nounset" in flags.values("-o")
+    call.shell.exits_on_error |= flags.has("-e") or "errexit" in flags.values("-o")
     if "--" in call.args:
         call.shell.assign("@", call.args[call.args.index("--") + 1 :])
     elif not call.args[0].startswith(("-", "+")):

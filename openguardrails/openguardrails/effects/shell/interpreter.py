@@ -40,8 +40,12 @@ class Shell(Process):
     def script(self, steps: Script, stdin: str) -> str:
         output = []
         previous, outer = None, self.after_and
-        for step in steps:
+        for number, step in enumerate(steps):
             self.after_and = outer or bool(step.joined_by)
+            if self.left_in and number and step.joined_by != "&&":  # this runs even if the `cd` failed
+                if not step.joined_by:  # after `||`, the failure is dealt with
+                    self._may_be_in(*self.left_in, *self.machine.other_cwds)
+                self.left_in = ()
             if step.background or step.joined_by == "||" or (step.joined_by and _is_test(previous)):
                 self.forks += step.background
                 with self.maybe():
@@ -82,12 +86,14 @@ class Shell(Process):
     @contextmanager
     def maybe(self) -> Iterator[None]:
         """Code that may not run."""
-        machine = self.machine
-        outer, self.uncertain, cwd = self.uncertain, True, machine.cwd
+        outer, self.uncertain, cwd = self.uncertain, True, self.machine.cwd
         yield
         self.uncertain = outer
-        if machine.cwd != cwd:
-            machine.other_cwds = tuple(dict.fromkeys((*machine.other_cwds, cwd)))[:4]
+        if self.machine.cwd != cwd:
+            self._may_be_in(*self.machine.other_cwds, cwd)
+
+    def _may_be_in(self, *folders: str) -> None:
+        self.machine.other_cwds = tuple(dict.fromkeys(folders))[:4]
 
     def substitute(self, substitution: syntax.Substitution) -> str:
         machine = self.machine

@@ -32,6 +32,8 @@ class Process(Expander):
         self.after_and = False  # whether an `&&` leads here
         self.chained: set[str] = set()  # variables set after one, which a failure leaves as they were
         self.has_moved = False
+        self.exits_on_error = False
+        self.left_in: tuple[str, ...] = ()  # where it stays if a `cd` fails, whose folder isn't there yet
         self.aliases: dict[str, str] = {}
         self.descriptors: dict[str, str] = {}  # the path behind each open descriptor
         self.locals: list[dict[str, Value | None]] = []
