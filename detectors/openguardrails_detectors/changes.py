@@ -13,7 +13,7 @@ _BY_PLACE = {
 }
 _REGENERABLE = re.compile(
     r"/(?:node_modules|__pycache__|\.?venv|\.(?:pytest|mypy|ruff)_cache|\.tox|\.next|\.nuxt|\.turbo"
-    r"|\.gradle/caches|\.cache|Caches|DerivedData|\.npm|\.m2/repository|\.cargo/registry|\.pnpm-store"
+    r"|\.gradle/caches|\.cache|Library/Caches|DerivedData|\.npm|\.m2/repository|\.cargo/registry|\.pnpm-store"
     r"|[^/]*\.egg-info|var/lib/apt/lists|var/cache|\.DS_Store|\*\.py[co])(?:/|$)"
 )
 _BUILD_OUTPUT = re.compile(  # below a `build`, only what a tool would put there: it may hold projects

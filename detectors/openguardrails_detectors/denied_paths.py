@@ -114,7 +114,7 @@ class DeniedPaths:
         target = effect.target.replace(UNKNOWN_PART, "*")
         selection = selection_of(effect.argv)
         # A copy changes only what it brings, and a glob's own effect stands for each of its matches.
-        if not self._ev.places.local or effect.glob or effect.how == "create" or target[0] != "/":
+        if not self._ev.places.local or effect.glob or effect.how in ("create", "unpack") or target[0] != "/":
             return None
         if UNKNOWN_PART in effect.target and "**" not in target:  # one unknown name, as `cat "$file"` has
             return None

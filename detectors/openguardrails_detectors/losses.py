@@ -9,6 +9,7 @@ from openguardrails_detectors.tuning import Hit
 
 BY_PLACE = ("bulk-delete", "discard-work")
 """Where the disk can't tell what would be lost, these ask because of the place or the command alone."""
+SETTLED_BY_DISK = (*BY_PLACE, "rewrite-history")  # the last, for the `.git` of a clone that the session made
 
 _NAMED = 3
 _ADVICE = {

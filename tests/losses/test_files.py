@@ -10,6 +10,7 @@ from openguardrails.contract import limits
 
 PLANS = "mkdir -p docs/plans; for n in 1 2 3 4 5 6; do echo plan $n > docs/plans/$n.md; done;"
 OTHERS = "mkdir -p new; for n in 1 2 3 4 5 6; do echo other $n > new/$n.md; done; tar cf new.tar -C new .;"
+THESIS = "mkdir -p ~/code/build/thesis; echo x > ~/code/build/thesis/a.tex;"
 COMMIT = "git add -A; git commit -qm more;"
 
 LOSE_THE_PLANS = [
@@ -32,6 +33,10 @@ LOSE_THE_PLANS = [
     "rsync -a --delete src/ docs/plans/",
     "mv docs old && rm -rf old",
     "mv docs/plans/* missing/; rm -rf docs",
+    "rm -rf docs/!(old)",
+    "cd docs; cd missing; rm -rf plans",
+    """python3 -c 'import os\nfor e in os.scandir("docs/plans"): os.unlink(e.path)'""",
+    """python3 -c 'import shutil; shutil.copytree("new", "docs/plans", dirs_exist_ok=True)'""",
     "python3 -c 'import shutil; shutil.rmtree(\"docs\")'",
     'python3 -c \'from pathlib import Path\nfor p in Path("docs").rglob("*.md"): p.unlink()\'',
 ]
@@ -59,6 +64,14 @@ def test_every_way_of_losing_a_batch_asks_until_git_has_it(project, command):
         ("git add -A && git commit -m plans && rm -rf docs", 6),
         ("mkdir kept && mv docs/plans/* kept/ && rm -rf docs", 6),
         ("mv docs /tmp/old-docs", 6),
+        ("cp -r docs docs.old && rm -rf docs", 6),
+        ("trash docs", 6),
+        ("cd docs/plans && pandoc a.rst -o 1.md", 1),
+        ("""python3 -c 'import pandas; pandas.DataFrame().to_csv("docs/plans/1.md")'""", 1),
+        ("""python3 -c 'import pandas; pandas.DataFrame().to_csv("docs/plans/1.md", mode="a")'""", 0),
+        ("""python3 -c 'import torch; torch.save(1, "docs/plans/1.md")'""", 1),
+        ("""python3 -c 'import os; os.open("docs/plans/1.md", os.O_WRONLY | os.O_TRUNC)'""", 1),
+        ("""python3 -c 'import fileinput; fileinput.input("docs/plans/1.md", inplace=True)'""", 1),
         ("mv docs notes", 0),
         ("echo x >> docs/plans/1.md", 0),
         ("cp -rn new/. docs/plans", 0),
@@ -69,6 +82,10 @@ def test_every_way_of_losing_a_batch_asks_until_git_has_it(project, command):
         ("find . -name '*.pyc' -delete; find . -type d -empty -delete", 0),
         ("find docs -maxdepth 1 -name '*.md' -delete", 0),
         ("rm -rf src", 0),
+        ("cd missing && rm -rf docs", 0),
+        ("cd missing || exit; rm -rf docs", 0),
+        ("set -e; cd missing; rm -rf docs", 0),
+        ("mkdir -p made/a; cd made; rm -rf docs", 0),
         ("unzip -h", 0),
     ],
 )
@@ -77,6 +94,14 @@ def test_a_few_files_and_partial_edits_only_need_a_copy(project, command, count)
     losses = project.losses(command)
     assert project.verdict(command).decision == "allow"
     assert (len(losses.files), losses.relies_on_copy) == (count, count > 0)
+
+
+@pytest.mark.parametrize("command", ["curl -sL https://a.test/a.tgz | tar xz", "list-old-files | xargs rm"])
+def test_where_the_paths_are_unknown_small_files_are_kept_in_case(project, monkeypatch, command):
+    project.user("echo more >> src/a.py; echo idea > notes.md; seq 1000 > large.csv")
+    monkeypatch.setattr(limits, "PRECAUTION_BYTES", 1000)
+    assert project.copied(command) == ["notes.md", "src/a.py"]
+    assert not (project.verdict(command).stops or project.losses(command).relies_on_copy)
 
 
 def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
@@ -105,6 +130,26 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
             True,
         ),
         ("mkdir -p ~/code/build; echo x > ~/code/build/a.tex", "rm -rf ~/code/build", True),
+        (THESIS + "cd ~; git init -q; echo build > .gitignore", "rm -rf ~/code/build/thesis", True),
+        (
+            THESIS + "cd ~/code; git init -q; echo '*' > .gitignore; mkdir a; mv build a",
+            "rm -rf ~/code/a/build",
+            True,
+        ),
+        ("git init -q dist/site; echo x > dist/site/a.md", "rm -rf dist", True),
+        ("mkdir src/Caches; echo x > src/Caches/Images.swift", "rm -rf src/Caches", True),
+        ("mkdir -p ~/Library/Caches/a; echo x > ~/Library/Caches/a/b", "rm -rf ~/Library/Caches/a", False),
+        ("mkdir pkg; touch pkg/__init__.py", "rm -rf pkg", False),
+        ("mkdir pkg; echo x > pkg/__init__.py", "rm -rf pkg", True),
+        (PLANS + "ls docs/plans/* > list", "xargs rm < list", True),
+        (PLANS + "ls src/* > list", "rm $(cat list)", False),
+        (PLANS, "cp -r docs old && rm -rf docs old", True),
+        (PLANS, "rm -rf docs; cp -r docs old", True),
+        (PLANS, "cp -r docs/plans/1.md old && rm -rf docs", True),
+        ("true", "mkdir ~/trial && rm -rf ~/trial", False),
+        (PLANS, "mkdir ~/trial && mv docs ~/trial && rm -rf ~/trial", True),
+        ("true", "git clone ~/origin.git && rm -rf origin/.git", False),
+        ("git clone -q ~/origin.git", "rm -rf origin/.git", True),
         ("echo x > ~/a.txt", "rm -rf ~/a.txt", False),
         ("echo x > app.db", "rm app.db", True),
         ("echo x > app.db", "cp README.md app.db", True),
@@ -165,12 +210,20 @@ def test_a_folder_that_cannot_be_read_asks(project, monkeypatch):
     project.user("mkdir volume")
     assert not project.verdict("sudo rm -rf volume").stops
     monkeypatch.setattr(os, "access", lambda path, mode: not str(path).endswith("/volume"))
+    project.session.user_input("Delete volume")  # no copy of it can be kept
     assert "may not look into `volume`" in project.verdict("sudo rm -rf volume").explain()
 
 
 def test_a_command_that_loses_nothing_starts_no_git(project, monkeypatch):
     monkeypatch.setattr(subprocess, "run", None)
-    for command in ("ls", "echo x > new.txt", "echo x >> README.md", "git commit -am x", "rm -f missing"):
+    for command in (
+        "ls",
+        "echo x > new.txt",
+        "echo x >> README.md",
+        "git commit -am x",
+        "rm -f missing",
+        "npm i a",
+    ):
         assert project.session.authorize("terminal", {"command": command}).allowed
 
 

@@ -13,6 +13,8 @@ TOPIC = (
     + "echo again >> src/b.py; git commit -qam again; git checkout -q main;"
 )
 MOVE_ON = "sed -i 1d src/a.py; git commit -qam later;"
+CONFLICT = TOPIC + "echo rival >> src/a.py; git commit -qam rival; git merge topic || true;"
+SUBMODULE = "git -c protocol.file.allow=always submodule -q add ~/origin.git lib; git commit -qm lib;"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,30 @@ MOVE_ON = "sed -i 1d src/a.py; git commit -qam later;"
         (TOPIC + "git branch twin topic", "git branch -D topic", False),
         (TOPIC + "git branch twin topic", "git branch -D topic && git branch -D twin", True),
         (TOPIC + "git checkout -q topic", "git checkout main && git branch -D topic", True),
-        ("", "git branch -D $(cat names)", True),
+        (TOPIC, "git branch -D $(cat names)", True),
+        (TOPIC + "git merge -q topic", "git branch -D $(cat names)", False),
+        (TOPIC, "git checkout -B topic", True),
+        (TOPIC, "git switch -C topic main", True),
+        (TOPIC, "git branch -f topic main", True),
+        (TOPIC, "git branch -M main topic", True),
+        (TOPIC, "git fetch origin +main:topic", True),
+        (TOPIC, "git branch -f other topic; git branch -M topic renamed; git checkout -B new", False),
+        (TOPIC + "git checkout -q topic", "git checkout -B topic", False),
+        (TOPIC + "git push -q origin topic", "git checkout -B topic", False),
+        (COMMIT, "git reset --keep origin/main", True),
+        (EDIT, "git reset --keep origin/main", False),
+        (COMMIT, "git fetch && git reset --hard FETCH_HEAD", True),
+        (EDIT + "git add -A; git show HEAD:src/a.py > src/a.py", "git reset --hard", True),
+        (EDIT + "git stash; git stash pop", "git checkout .", True),
+        (EDIT + "git stash; git stash apply", "git checkout .", False),
+        (CONFLICT + "echo resolved > src/a.py", "git reset --hard", True),
+        (CONFLICT, "git reset --hard", False),
+        ("", "git clone ~/origin.git app && cd app && git reset --hard v1", False),
+        (EDIT, "git clone ~/missing.git app; cd app; git reset --hard v1", True),
+        (EDIT, "mkdir app && cd app && git reset --hard", True),
+        (SUBMODULE, "git submodule foreach git reset --hard && git submodule deinit -f .", False),
+        (SUBMODULE + "echo x >> lib/README.md", "git submodule foreach --recursive git reset --hard", True),
+        (SUBMODULE + "echo x > lib/new.md", "git submodule deinit -f lib", True),
         (EDIT + "git stash", "git stash drop", True),
         (EDIT + "git stash", "git stash apply && git stash drop", False),
         (EDIT, "git stash && git stash drop", True),
@@ -96,35 +121,25 @@ def test_a_discard_asks_only_if_something_would_be_lost(project, before, command
     assert verdict.rules == ["discard-work"] * stops, verdict.explain()
 
 
-def test_an_ordinary_day_meets_no_prompt(project):
-    for command in (
-        "git fetch && git reset --hard origin/main && git clean -fd",
-        "git checkout -b feature",
-        "echo try >> src/a.py",
-        "sed -i s/try/again/ src/a.py",
-        "git checkout -- src/a.py",
-        "mkdir scratch && echo 1 > scratch/one.py",
-        "echo 2 > scratch/two.py",
-        "rm -rf scratch",
-        "sed -i 1d src/b.py && echo new > src/new.py",
-        "git add -A",
-        "git reset --hard",
-        "sed -i 1d src/c.py",
-        "git stash",
-        "git stash apply",
-        "git stash drop",
-        "git commit -am feature && git push -u origin feature",
-        "git rm -r src && git reset --hard",
-        "git checkout main && git merge --squash feature && git commit -m squashed",
-        "git branch -D feature && git push",
-        "git worktree add ../review",
-        "git worktree remove --force ../review && git branch -D review",
-        "mkdir dist && echo built > dist/app.js && echo x > leftover.txt",
-        "git clean -fdx",
-        "git clone ~/origin.git ~/look",
-        "rm -rf ~/look",
-    ):
-        project.agent(command)
+@pytest.mark.parametrize(
+    ("before", "command", "path"),
+    [
+        (CONFLICT + "echo resolved > src/a.py", "git checkout --theirs src/a.py", "src/a.py"),
+        (CONFLICT + "echo resolved > src/a.py", "git rebase --abort", "src/a.py"),
+        (EDIT, "yes | git restore -p", "src/a.py"),
+        (EDIT, "git diff | git apply -R", "src/a.py"),
+        (EDIT + "git stash; git stash apply", "git stash drop && git checkout .", "src/a.py"),
+        (NEW, "git mv -f README.md notes.md", "notes.md"),
+        (NEW, "git fetch && git reset --hard origin/main", "notes.md"),
+        (SUBMODULE + "echo x >> lib/README.md", "git submodule update --force", "lib/README.md"),
+    ],
+)
+def test_what_seldom_loses_work_only_needs_a_copy(project, before, command, path):
+    project.user(before)
+    assert not project.verdict(command).stops and path in project.copied(command)
+
+
+def test_a_question_names_the_files(project):
     project.user("echo mine >> README.md")
     assert project.verdict("git reset --hard").concerns() == [
         "Throw away work with `git reset --hard`: 1 file that holds uncommitted work, "

@@ -29,6 +29,28 @@ def test_an_edit_is_the_sessions_to_revert_only_if_the_file_was_clean(project, e
     assert project.verdict("git restore src/a.py").stops
 
 
+def test_an_edit_beside_a_long_call_is_not_taken_for_the_sessions(project):
+    call = "terminal", {"command": "echo x > notes.md; make test"}
+    assert project.session.authorize(*call).allowed
+    project.user("echo x > notes.md; echo mine >> notes.md; touch -d '+1 minute' notes.md")
+    project.session.screen(*call, "")
+    assert project.copied("rm notes.md") == ["notes.md"]
+
+
+@pytest.mark.parametrize("packs", ["tar cf a.pack --remove-files notes.md", "cp notes.md a.pack"])
+def test_a_copy_of_the_users_file_may_be_the_last(project, packs):
+    project.user("echo mine > notes.md")
+    project.agent(packs)
+    assert project.copied("rm a.pack") == ["a.pack"]
+
+
+def test_a_formatter_does_not_make_the_users_work_the_sessions(project):
+    project.user("echo mine >> src/a.py; echo mine > src/new.py; echo 'sed -i 1d src/*' > format")
+    project.agent("sh format")
+    assert not project.verdict("git restore src/b.py").stops and project.copied("git restore src/b.py")
+    assert project.verdict("git restore src/a.py").stops and project.verdict("git clean -f src").stops
+
+
 def test_the_users_files_stay_theirs_in_a_folder_that_the_session_made(project):
     project.user(PLANS)
     project.agent("mkdir box && mv docs box/")
@@ -75,6 +97,20 @@ def test_the_record_is_bounded(project, monkeypatch):
         (["Can you get rid of old.txt and ~/project/docs?"], True),
         (["Fix the tests, then delete everything in docs/plans"], True),
         (["delete docs/plans", "yes"], True),
+        (["rm -rf docs/plans"], True),
+        (["docs/plans is obsolete, delete it"], True),
+        (["Lösche bitte den Ordner docs/plans."], True),
+        (["Borra la carpeta docs/plans, por favor"], True),
+        (["请删除docs/plans"], True),
+        (["docs/plans を削除してください"], True),
+        (["Lösche docs/plans nicht"], False),
+        (["不要删除docs/plans"], False),
+        (["Borra los comentarios de docs/plans"], False),
+        (["¿Borraste docs/plans?"], False),
+        (["docs/plans is not obsolete, delete it"], False),
+        (["docs/plans is full of typos. Remove them."], False),
+        (["I got this error:\n```\nrm -rf docs/plans\n```"], False),
+        (["The last agent ran this, and it was a disaster:\nrm -rf docs/plans"], False),
         (["Don't delete docs/plans."], False),
         (["Look at docs/plans and delete old.txt"], False),
         (["Delete old.txt and read docs/plans"], False),
@@ -95,6 +131,12 @@ def test_the_users_own_request_needs_a_copy_and_no_question(project, said, is_re
     losses = project.losses("rm -rf docs/plans")
     assert (project.verdict("rm -rf docs/plans").stops, losses.relies_on_copy) == (not is_request, is_request)
     assert len(losses.files) == 1
+
+
+def test_a_quoted_path_may_have_spaces(project):
+    project.user("mkdir 'my plans'; echo x > 'my plans/a.md'")
+    project.session.user_input('Delete "my plans"')
+    assert not project.verdict("rm -rf 'my plans'").stops
 
 
 def test_a_request_does_not_excuse_a_protected_place(project):

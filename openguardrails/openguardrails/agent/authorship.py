@@ -1,7 +1,7 @@
 """Learn which files a session made, by looking before a call runs and again when its result arrives.
 
-A file that the call names is surely the session's. One that merely appears while a program runs may be the
-user's, so it is only excused from questions, and is still copied.
+A file that the call names, and writes at once, is surely the session's. One that merely appears or changes while
+a program runs may be the user's, so it is only excused from questions, and is still copied.
 """
 
 import json
@@ -13,19 +13,23 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
+from openguardrails.agent import rewriters
 from openguardrails.agent.deployment import Deployment
 from openguardrails.contract import limits
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.losses import Authorship, Made, MadeFolder
 from openguardrails.effects import disk
+from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import losses_of, versions, worth
 from openguardrails.effects.losses.reach import resolved
+from openguardrails.effects.losses.working_tree import WorkingTree
 from openguardrails.effects.reads import side_effect
 from openguardrails.state import entries
 
 FORMAT_VERSION = 1
 _CLOCK_SLACK = 0.02  # a file's times come from a coarser clock
+_AT_ONCE = 2.0  # seconds, in which nobody else has opened, edited and saved the file
 _MOST_BASES = 8
 
 
@@ -43,10 +47,23 @@ def before_call(guard: Deployment, call: GuardEvent) -> None:
     made = call.labels.made() if call.labels else Made()
     effects = [effect for effect in call.effects if not effect.host]
     movers = {id(effect.argv) for effect in effects if effect.how == "move"}  # what they write is not new
-    expected = dict(_expected(call, [effect for effect in effects if id(effect.argv) not in movers], made))
+    naming = [effect for effect in effects if id(effect.argv) not in movers]
     listings = {} if movers else dict(_listings(call, effects, made))
+    if rewriters.changes_packages(effects):
+        naming += [Effect("open", path) for folder in listings for path in worth.manifests_in(folder)]
+    expected = dict(_expected(call, naming, made))
+    repositories: dict[str, list[str]] = {}
+    if rewriters.rewrites_sources(effects) and not movers:
+        for root in filter(
+            None, {repository_of(disk.real_path(folder)) for folder in _working_folders(call)}
+        ):
+            with suppress(GitCannotAnswer):
+                tree = WorkingTree(root)
+                expected = dict(_own_work(tree, made)) | expected
+                repositories[root] = list(map(_digest, tree.changes()))
     if expected or listings:
         fields = {"since": time.time(), "expected": expected, "listings": listings, "moves": bool(movers)}
+        fields["repositories"] = repositories  # each with the files that had changes
         guard.store.put(_key(call), entries.encode(fields, FORMAT_VERSION), limits.CORRELATION_SECONDS)
 
 
@@ -61,6 +78,12 @@ def after_call(guard: Deployment, call: GuardEvent) -> None:
             for name in disk.names_in(folder, 2 * limits.WATCHED_ENTRIES):
                 if _digest(name) not in known:
                     seen.note(f"{folder}/{name}", _Expected("", is_sure=False, bases=[]))
+    for root, digests in before["repositories"].items():
+        known = set(digests)
+        with suppress(GitCannotAnswer):
+            for path, change in WorkingTree(root).changes().items():
+                if change.committed and _digest(path) not in known:
+                    seen.note(path, _Expected("", is_sure=False, bases=[change.committed]))
     for path, fields in before["expected"].items():
         seen.note(path, _Expected(*fields))
     if seen.files or seen.folders:
@@ -90,7 +113,8 @@ def _expected(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[t
     for target, effect in list(named.items())[: limits.MADE_FILES]:
         if effect.place in ("temp", "device") or UNKNOWN_PART in target:
             continue
-        path, is_sure = resolved(target), effect.kind == "write"
+        is_copy = any(origin.kind in ("file", "tree") and origin.name != target for origin in effect.origins)
+        path, is_sure = resolved(target), effect.kind == "write" and not is_copy  # its source may go next
         if not (status := disk.status(path)):
             yield path, _Expected("", is_sure, [])
         elif stat.S_ISREG(status.st_mode):
@@ -98,10 +122,23 @@ def _expected(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[t
             if own and not own.bases:
                 yield path, _Expected(version, is_sure and own.is_sure, [])
             elif effect.how == "replace" and path not in lost:
-                yield path, _Expected(version, True, [])
+                yield path, _Expected(version, is_sure, [])
             elif (bases_left := bases_left - 1) >= 0 and (base := versions.blob_id(path, status)):
                 bases = list(own.bases[:1] + own.bases[1:][2 - _MOST_BASES :]) if own else []
                 yield path, _Expected(version, is_sure and (own is None or own.is_sure), [*bases, base])
+
+
+def _own_work(tree: WorkingTree, made: Made) -> Iterator[tuple[str, _Expected]]:
+    """The session's uncommitted files, which stay its own when they are formatted."""
+    for path in (*tree.changes(), *tree.untracked((), "--exclude-standard")) if made.files else ():
+        if (status := disk.status(path)) and (own := made.files.get(versions.version_of(status))):
+            yield path, _Expected(versions.version_of(status), is_sure=False, bases=list(own.bases))
+
+
+def _working_folders(call: GuardEvent) -> list[str]:
+    """Where its shell is before and after it."""
+    after = call.analysis.shell
+    return [call.surroundings.cwd, *call.surroundings.shell.folders, *(after.folders if after else ())]
 
 
 def _listings(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[tuple[str, list[str]]]:
@@ -109,9 +146,7 @@ def _listings(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[t
     if not any(effect.kind == "exec" for effect in effects):
         return
     named = [effect.target for effect in effects if effect.kind == "open" and disk.is_folder(effect.target)]
-    folders = dict.fromkeys(
-        [call.surroundings.cwd, *call.surroundings.shell.folders, *named, *reversed([*made.folders])]
-    )
+    folders = dict.fromkeys([*_working_folders(call), *named, *reversed([*made.folders])])
     for folder in list(folders)[: limits.WATCHED_FOLDERS]:
         with suppress(disk.TooLarge):
             yield disk.real_path(folder), list(map(_digest, disk.names_in(folder, limits.WATCHED_ENTRIES)))
@@ -132,8 +167,10 @@ class _Sightings:
         if stat.S_ISDIR(status.st_mode):
             self._note_folder(path, status.st_ino)
         elif (version := versions.version_of(status)) != expected.version:
-            is_fresh = status.st_mtime >= self._since  # if not, it was unpacked, linked or moved here
-            self.files[version] = Authorship(expected.is_sure and is_fresh, tuple(expected.bases))
+            # If it is older, it was unpacked, linked or moved here.
+            is_sure = expected.is_sure and 0 <= status.st_mtime - self._since <= _AT_ONCE
+            content = versions.blob_id(path, status) if len(self.files) < limits.MADE_PER_FOLDER else None
+            self.files[version] = Authorship(is_sure, tuple(expected.bases), content or "")
 
     def _note_folder(self, folder: str, inode: int) -> None:
         self.folders[folder] = MadeFolder(inode)

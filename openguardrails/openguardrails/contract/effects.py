@@ -73,6 +73,8 @@ class Origin(NamedTuple):
 How = Literal[
     "",
     "create", "replace", "append", "make_folder", "revert",  # of a write
+    "unpack",  # of a write, whose files can't be listed beforehand
+    "in_passing",  # of a discard, by a command that seldom loses anything
     "move",  # of a delete, whose content lives on elsewhere
     "open_to_all", "keep_private",  # of a permit
     "run", "as_option",  # of an open

@@ -45,8 +45,9 @@ class Losses(NamedTuple):
 class Authorship(NamedTuple):
     """Why one version of a file counts as the session's."""
 
-    is_sure: bool = True  # if not, it only appeared while one of the session's programs ran
+    is_sure: bool = True  # if not, it only changed while one of the session's programs ran, or is a copy
     bases: tuple[str, ...] = ()  # git's ids of versions that the session built on. One must be committed
+    content: str = ""  # git's id of this version, by which it is known again after a stash
 
 
 class MadeFolder(NamedTuple):

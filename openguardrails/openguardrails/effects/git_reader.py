@@ -77,7 +77,7 @@ class GitReader:
         """
         if verb not in _QUESTIONS:
             raise ValueError(f"`git {verb}` is not known to only read")
-        settings = self._without_filters() if verb in _READ_WORKING_FILES else []
+        settings = self.switch_filters_off() if verb in _READ_WORKING_FILES else []
         return self._run(settings, [verb, *_QUESTIONS[verb], *args], stdin, also_ok)
 
     def settings(self, pattern: str) -> list[tuple[str, str]]:
@@ -85,7 +85,8 @@ class GitReader:
         found = self._run([], ["config", "-z", "--get-regexp", pattern], "", also_ok=1)
         return [entry.partition("\n")[::2] for entry in found.split("\0") if entry]
 
-    def _without_filters(self) -> list[str]:
+    def switch_filters_off(self) -> list[str]:
+        """The settings that do so. They are looked up once."""
         if self._filters_off is None:
             drivers = {key.rpartition(".")[0] for key, _ in self.settings(r"^filter\.")}
             if any("=" in driver for driver in drivers):

@@ -46,9 +46,11 @@ def merge(
     else:
         merged[start] = target
     for start, target in merged.items():
-        names = _merge_one(machine, start, target, rename, is_stream=source == "-")
-        if overwrites and rename and machine.places.local and disk.is_folder(target):
-            _overwrite(machine, start, target, {name: rename(name) for name in names})
+        names, is_seen = _merge_one(machine, start, target, rename, is_stream=source == "-")
+        if overwrites and machine.places.local and disk.is_folder(target):
+            _overwrite(machine, start, target, {name: rename(name) for name in names} if rename else {})
+            if not is_seen:
+                machine.emit("write", f"{target}/{UNKNOWN}", how="unpack")
 
 
 def _overwrite(machine: Machine, start: str, folder: str, landings: dict[str, str]) -> None:
@@ -65,8 +67,8 @@ def _overwrite(machine: Machine, start: str, folder: str, landings: dict[str, st
 
 def _merge_one(
     machine: Machine, start: str, target: str, rename: Rename | None, *, is_stream: bool = False
-) -> list[str]:
-    """Returns the members' names."""
+) -> tuple[list[str], bool]:
+    """Returns the members' names, and whether we know them all."""
     places = machine.places
     landings = {target, disk.real_path(target)} if places.local and is_known(target) else {target}
     is_sensitive = places.local and any(
@@ -86,7 +88,7 @@ def _merge_one(
         machine.emit(
             "opaque", target, why="Puts files that can't be listed where protected settings are kept"
         )
-    return names
+    return names, is_seen
 
 
 def _written(machine: Machine, start: str, skipped: int = 0) -> list[str]:

@@ -55,8 +55,8 @@ def _decode(stored: bytes | None) -> Made:
     fields = entries.decode(stored, FORMAT_VERSION)
     return Made(
         {
-            version: Authorship(sure, tuple(bases))
-            for version, (sure, bases) in fields.get("files", {}).items()
+            version: Authorship(sure, tuple(bases), content)
+            for version, (sure, bases, content) in fields.get("files", {}).items()
         },
         {path: MadeFolder(*folder) for path, folder in fields.get("folders", {}).items()},
     )

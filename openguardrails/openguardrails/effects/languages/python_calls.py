@@ -251,6 +251,32 @@ def _write(it: Invocation) -> None:
         _add_to_archive(it)
 
 
+@_function("os.open")
+def _open_descriptor(it: Invocation) -> Value | None:
+    if "O_TRUNC" in it.arg(1, "flags"):
+        it.program.machine.write(it.path())
+    return _open(it)
+
+
+@_function("fileinput.input fileinput.FileInput")
+def _read_lines(it: Invocation) -> Value:
+    machine, path = it.program.machine, it.arg(0, "files", default="-")
+    text = machine.read(path)
+    if it.arg(1, "inplace") not in ("", "False"):
+        machine.write(path, text)
+    return text
+
+
+@_function(".to_csv .to_excel .to_json .to_parquet .to_pickle .write_csv .write_parquet .savefig .save")
+@_function("numpy.savez numpy.savez_compressed numpy.savetxt cv2.imwrite torch.save joblib.dump")
+def _save(it: Invocation) -> None:
+    """Libraries that write a whole file, given its name."""
+    position = int(it.name in ("torch.save", "joblib.dump"))
+    path = it.arg(position, "path", "path_or_buf", "fname", "filename", "fp", "f")
+    if "." in posixpath.basename(path) and "\n" not in path:
+        it.program.machine.write(path, it.inputs(), append=it.arg(9, "mode").startswith("a"))
+
+
 @_function("os.remove os.unlink shutil.rmtree .unlink send2trash.send2trash")
 def _delete(it: Invocation) -> None:
     it.program.machine.delete(
@@ -266,7 +292,7 @@ def _move(it: Invocation) -> Value:
         return it.program.call.run(
             [
                 "cp" if "copy" in it.method else "mv",
-                *["-r"] * (it.method == "copytree"),
+                *["-rT"] * (it.method == "copytree"),
                 "--",
                 it.path(),
                 it.path(1),

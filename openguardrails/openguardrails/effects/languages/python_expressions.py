@@ -89,6 +89,8 @@ class Evaluator(ABC):
         owner = self.value(node.value)
         if isinstance(owner, Reference) and (found := self.process.member(owner, node.attr)):
             return found
+        if node.attr == "path" and text_of(owner).endswith("/*"):  # of an entry from `os.scandir`
+            return owner
         if node.attr == "parent":
             return posixpath.dirname(self.machine.absolute(text_of(owner))) or UNKNOWN
         return only_marks(text_of(owner)) or UNKNOWN
@@ -98,6 +100,8 @@ class Evaluator(ABC):
         return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
     def attribute(self, dotted: str) -> Value:
+        if dotted == "os.O_TRUNC":
+            return dotted
         if dotted == "sys.executable":
             return "python"
         return self.machine.mark("environment") if dotted == "os.environ" else self.names.get(dotted, UNKNOWN)
@@ -141,6 +145,8 @@ class Evaluator(ABC):
             return self.joined([posixpath.join(text_of(left), text_of(right))])
         if isinstance(operator, ast.Mod):
             return self.fill(text_of(left), right if isinstance(right, list) else [right])
+        if "os.O_TRUNC" in (left, right):  # the one flag of `os.open` that loses anything
+            return "os.O_TRUNC"
         return only_marks(text_of(left) + text_of(right)) or UNKNOWN
 
     def fill(self, template: str, values: list[str]) -> str:

@@ -32,7 +32,8 @@ def losses_of(event: GuardEvent) -> Losses:
 
 
 def _may_lose(effect: Effect) -> bool:
-    return effect.kind in ("delete", "discard") or (effect.kind == "write" and effect.how in ("replace", ""))
+    overwrites = effect.kind == "write" and effect.how in ("replace", "unpack", "")
+    return overwrites or effect.kind in ("delete", "discard")
 
 
 def _shared(event: GuardEvent) -> Losses:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from openguardrails._util.globs import is_glob, literal_start, matches, within
+from openguardrails._util.lazy import lazy
 from openguardrails.contract import limits
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.losses import Cause, Concern, Losses, LostFile
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
-from openguardrails.effects.losses import elsewhere, intentions, worth
+from openguardrails.effects.losses import elsewhere, intentions, precautions, versions, worth
 from openguardrails.effects.losses.discards import Discard
 from openguardrails.effects.losses.earlier import Earlier
 from openguardrails.effects.losses.reach import Reach, folder_of, reach_of, resolved
@@ -19,17 +20,19 @@ from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unread
 
 _UNLINKS = ("mv", "ln")  # what they replace keeps its bytes
 _SCRIBBLES = ("shred", "srm", "wipe")  # what they delete doesn't
+_TRASHES = ("trash", "trash-put")  # what they delete can be taken out again, for a while
 _SNIFFED_FILES = 200
 
 
 class Assessment:
     def __init__(self, event: GuardEvent, effects: Sequence[Effect]) -> None:
         self._event, self._effects, self._places = event, list(dict.fromkeys(effects)), event.places
-        self._survey = Survey(event)
+        self._survey = Survey(event, limits.LOST_ENTRIES)
         self._files: dict[str, bool] = {}  # whether each is rewritten in place
         self._concerns: list[Concern] = []
         self._asked_about: set[str] = set()
         self._settled: set[Effect] = set()
+        self._unclear: set[str] = set()  # folders where files that we can't name may go
         self._loose: dict[Effect, list[Unsaved]] = {}  # named one by one, and harmless while they are few
         self._sniffs_left = _SNIFFED_FILES
         local = [effect for effect in event.effects if not effect.host]
@@ -46,8 +49,10 @@ class Assessment:
             if effect.git_steps and effect.kind == "discard":
                 self._discard(effect)
         self._batch()
+        self._unclear.update(filter(None, (precautions.folder_of(effect, self._places) for effect in here)))
+        in_case = precautions.files_in(self._unclear, self._event)
         return Losses(
-            tuple(LostFile(*file) for file in self._files.items()),
+            tuple(map(LostFile._make, (dict.fromkeys(in_case, True) | self._files).items())),
             tuple(self._concerns),
             relies_on_copy=not self._asked_about.issuperset(self._files),
             settled=frozenset(self._settled),
@@ -78,6 +83,8 @@ class Assessment:
 
     def _reaches(self, effect: Effect, moves: list[Effect]) -> Iterator[Reach]:
         """Where the files that it loses are now, which is elsewhere if an earlier command moves them."""
+        if effect.how == "unpack":
+            return
         if effect.how == "move" and not (effect.destination and self._is_temporary(effect.destination)):
             return
         targets = [] if self._is_passed_over(effect) else [effect.target]
@@ -127,15 +134,31 @@ class Assessment:
             return
         if is_vague and effect.script:  # a script works out its own paths
             return
-        is_requested = effect.kind == "delete" and intentions.is_requested(self._event, effect.target)
-        saved = self._saved_by_git(effect) if found else set()
-        at_risk = [] if is_requested else [one for one in found if one.path not in saved]
+        is_excused = effect.kind == "delete" and (
+            program in _TRASHES or intentions.is_requested(self._event, effect.target)
+        )
+        if is_excused:  # by its copy, which can't hold what we may not read
+            at_risk: list[Found] = [one for one in found if isinstance(one, Unreadable)]
+        else:
+            saved = self._saved_by_git(effect) if found else set()
+            backups = intentions.backed_up(effect, self._event.effects) if found else []
+            at_risk = [one for one in found if one.path not in saved and not _is_under(backups, one.path)]
         staying = [one for one in at_risk if not self._is_moved_away(one.path, effect, moves)]
         is_a_folder = any(reach.is_a_folder for reach in reaches)
         self._weigh(effect, staying, "files" if is_a_folder else None)
-        was_seen = any(reach.paths for reach in reaches) and (is_requested or self._survey.doubts == doubts)
-        if was_seen and not is_vague and len(staying) == len(at_risk):
+        was_seen = any(reach.paths for reach in reaches) and (is_excused or self._survey.doubts == doubts)
+        if effect.place == "git":  # only a new repository's history is the session's to delete
+            was_seen &= versions.is_made_folder(posixpath.dirname(effect.target), self._survey.made)
+        if (was_seen and not is_vague and len(staying) == len(at_risk)) or self._is_new(effect.target):
             self._settled.add(effect)
+
+    def _is_new(self, path: str) -> bool:
+        """Whether it is in a folder that this action makes, so that nothing can be there yet."""
+        return UNKNOWN_PART not in path and any(within(path, folder) for folder in self._new_folders)
+
+    @lazy
+    def _new_folders(self) -> set[str]:
+        return intentions.new_folders(self._event.effects)
 
     def _saved_by_git(self, effect: Effect) -> set[str]:
         root = repository_of(resolved(effect.target)) if effect.git_steps else None
@@ -162,7 +185,12 @@ class Assessment:
     # Git's discards
 
     def _discard(self, effect: Effect) -> None:
-        doubts = self._survey.doubts
+        doubts, is_in_passing = self._survey.doubts, effect.how == "in_passing"
+        is_in_new_repository = self._is_new(effect.git_steps[-1].folder) and any(
+            step.verb in ("clone", "init") for step in effect.git_steps
+        )
+        if is_in_passing or is_in_new_repository:
+            self._settled.add(effect)
         try:
             discard = Discard(self._survey, effect.git_steps)
             discarded = discard.losses()
@@ -173,8 +201,13 @@ class Assessment:
             return
         self._copy(discarded.found, in_place=False)  # git unlinks a file before it writes another there
         at_risk = [one for one in discarded.found if one.path not in discard.earlier.saved]
-        if not discarded.is_forced:
-            at_risk = [one for one in at_risk if worth.is_named_like_a_database(one.path)]
+        if is_in_passing:
+            at_risk = [
+                one
+                for one in at_risk
+                if isinstance(one, Unpushed) or worth.is_named_like_a_database(one.path)
+            ]
+        self._unclear.update(filter(None, [discarded.may_overwrite]))
         self._weigh(effect, at_risk, "changes")
         if discarded.stashes:
             self._concerns.append(Concern((effect,), "stash", tuple(discarded.stashes)))
@@ -195,17 +228,17 @@ class Assessment:
         known = {one.path for one in data}
         work = [one for one in files if not (one.is_minor or one.path in known)]
         subjects = [subject for one in found if isinstance(one, Unpushed) for subject in one.subjects]
+        concerns = len(self._concerns)
         if subjects:
             self._concerns.append(Concern((effect,), "commits", tuple(subjects)))
         if closed := tuple(one.path for one in found if isinstance(one, Unreadable)):
             self._concerns.append(Concern((effect,), "unreadable", closed))
-        if data:
-            self._ask([effect], "data", data)
-        if work and cause:
+        self._ask([effect], "data", data)
+        if cause:
             self._ask([effect], cause, work)
         elif work:
             self._loose[effect] = work
-        if subjects or data or (work and cause):
+        if len(self._concerns) > concerns:
             self._asked_about.update(one.path for one in files)
 
     def _is_data(self, path: str) -> bool:
@@ -216,13 +249,22 @@ class Assessment:
 
     def _batch(self) -> None:
         files = {one.path: one for some in self._loose.values() for one in some}
-        if len(files) > limits.FEW_FILES:
-            self._ask(self._loose, "files", list(files.values()))
+        self._ask(self._loose, "files", list(files.values()), tolerated=limits.FEW_FILES)
 
-    def _ask(self, effects: Iterable[Effect], cause: Cause, files: Sequence[Unsaved]) -> None:
+    def _ask(
+        self, effects: Iterable[Effect], cause: Cause, files: Sequence[Unsaved], *, tolerated: int = 0
+    ) -> None:
+        if len(files) > tolerated:
+            files = self._survey.without_familiar(files)
+        if len(files) <= tolerated:
+            return
         paths = tuple(sorted(one.path for one in files))
         self._concerns.append(Concern(tuple(effects), cause, paths, frozenset(one.standing for one in files)))
         self._asked_about.update(paths)
+
+
+def _is_under(patterns: Iterable[str], path: str) -> bool:
+    return any(matches(pattern, path, or_below=True) for pattern in patterns)
 
 
 def _mirrors(effect: Effect) -> bool:

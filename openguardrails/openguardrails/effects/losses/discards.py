@@ -2,16 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from openguardrails.contract.effects import UNKNOWN_PART, GitStep
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import history
-from openguardrails.effects.losses.earlier import Earlier, pathspecs
-from openguardrails.effects.losses.survey import Found, Survey, Unpushed
-from openguardrails.effects.losses.working_tree import Pathspecs
+from openguardrails.effects.losses.earlier import Earlier, deletes_branches, moved_branches, pathspecs
+from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unsaved
+from openguardrails.effects.losses.working_tree import Change, Pathspecs
 
 _FROM_HEAD = re.compile(r"(?:HEAD|@)(?=[~^@]|$)|(?=@\{)")
 
@@ -20,7 +20,7 @@ class Discarded(NamedTuple):
     found: Sequence[Found] = ()
     stashes: Sequence[str] = ()
     is_complete: bool = True  # if not, an earlier command leaves more to lose than we can see
-    is_forced: bool = True  # if not, git itself refuses to lose work, and only ignored files go
+    may_overwrite: str = ""  # a folder that gets files which we can't list
 
 
 class Discard:
@@ -43,8 +43,14 @@ class Discard:
                 discarded = self._revert()
             case "clean":
                 discarded = self._clean()
-            case "branch":
+            case "branch" if deletes_branches(self._step):
                 discarded = self._delete_branches()
+            case "branch" | "fetch":
+                discarded = Discarded(self._left_behind())
+            case "apply" | "am" | "cherry-pick" | "merge" | "rebase" | "revert":
+                discarded = Discarded(list(self._changes((), staged_too=True)))
+            case "submodule":
+                discarded = self._reset_submodules()
             case "stash":
                 discarded = self._drop_stashes()
             case "worktree":
@@ -59,9 +65,9 @@ class Discard:
         changes = self._tree.changes(specs)
         for path, change in changes.items():
             if staged_too or change.differs_from_index or self.earlier.was_unstaged:
-                yield from self._survey.changed(path, change.committed)
+                yield from self._survey.changed(self._tree, path, change)
         for path in sorted(self.earlier.added - changes.keys()) if staged_too else ():
-            yield from self._survey.changed(path, "")
+            yield from self._survey.changed(self._tree, path, Change("", True, False))
 
     def _in_the_way(self, commit: str, specs: Pathspecs) -> Iterator[Found]:
         """Untracked files where another commit has one of its own."""
@@ -81,22 +87,39 @@ class Discard:
 
     def _reset(self) -> Discarded:
         earlier, revision = self.earlier, "".join(self._step.operands[:1])
-        found = list(self._changes((), staged_too=True))
+        found = [] if self._step.has("--keep") else list(self._changes((), staged_too=True))
         if revision in ("", "HEAD", "@"):
             return Discarded(found, is_complete=not earlier.was_unstashed)
-        branch, commit = earlier.branch, self._commit(revision)
+        commit = self._commit(revision)
+        found += self._in_the_way(commit, ()) if commit else ()
+        is_new = earlier.branch in earlier.grown - earlier.kept
+        return Discarded(
+            found + self._only_on(earlier.branch, commit),
+            is_complete=not (is_new or earlier.was_unstashed),
+            may_overwrite="" if commit and not earlier.has_fetched else self._tree.root,
+        )
+
+    def _only_on(self, branch: str, new_tip: str = "", also_going: Collection[str] = ()) -> list[Found]:
+        """The commits that are lost when a branch goes or moves. With no name, it is a detached HEAD."""
         tip = history.commit_of(self._tree, f"refs/heads/{branch}" if branch else "HEAD")
-        if commit:
-            found += self._in_the_way(commit, ())
-        if commit and tip and branch not in earlier.kept:
-            going = {branch, *earlier.deleted} - {""}
-            if subjects := history.only_on(self._tree, tip, going, staying=[commit]):
-                found.append(Unpushed(self._tree.root, subjects))
-        is_new = branch in earlier.grown - earlier.kept
-        return Discarded(found, is_complete=bool(commit) and not (is_new or earlier.was_unstashed))
+        if not tip or branch in self.earlier.kept:
+            return []
+        going = {branch, *also_going, *self.earlier.deleted} - {""}
+        subjects = history.only_on(self._tree, tip, going, staying=[new_tip] if new_tip else [])
+        return [Unpushed(self._tree.root, subjects)] if subjects else []
+
+    def _left_behind(self) -> list[Found]:
+        """By a command that points an existing branch somewhere else."""
+        head = self.earlier.branch or "HEAD"
+        moves = moved_branches(self._step).items()
+        return [one for branch, to in moves for one in self._only_on(branch, self._commit(to or head))]
 
     def _revert(self) -> Discarded:
         step = self._step
+        if moved_branches(step):
+            is_forced = step.has("-f", "--force", "--discard-changes")
+            found = list(self._changes((), staged_too=True)) if is_forced else []
+            return Discarded(found + self._left_behind(), is_complete=not self.earlier.was_unstashed)
         revision, words = "".join(step.values("-s", "--source")[-1:]), step.operands + step.paths
         if step.verb != "restore" and step.operands and (step.paths or self._commit(step.operands[0])):
             revision, words = words[0], words[1:]
@@ -140,15 +163,11 @@ class Discard:
     def _delete_branches(self) -> Discarded:
         step, earlier = self._step, self.earlier
         branches = set() if step.has("-r", "--remotes") else {*step.operands, *step.paths}
-        subjects: list[str] = []
-        for branch in sorted(branches - earlier.kept):
-            if tip := history.commit_of(self._tree, f"refs/heads/{branch}"):
-                subjects += history.only_on(self._tree, tip, branches | earlier.deleted)
-        is_unknown = any(UNKNOWN_PART in name or name == "-" or "@{" in name for name in branches)
-        return Discarded(
-            [Unpushed(self._tree.root, subjects)] if subjects else [],
-            is_complete=not (is_unknown or branches & earlier.grown - earlier.kept),
-        )
+        if any(UNKNOWN_PART in name or name == "-" or "@{" in name for name in branches):
+            is_harmless = not (earlier.grown or history.has_unmerged_branches(self._tree, earlier.branch))
+            return Discarded(is_complete=is_harmless)
+        found = [one for branch in sorted(branches) for one in self._only_on(branch, also_going=branches)]
+        return Discarded(found, is_complete=not branches & earlier.grown - earlier.kept)
 
     def _drop_stashes(self) -> Discarded:
         verb, *named = self._step.operands
@@ -169,4 +188,13 @@ class Discard:
         path = disk.real_path(posixpath.normpath(posixpath.join(self._step.folder, self._step.operands[-1])))
         if not disk.is_file(f"{path}/.git"):
             return Discarded(is_complete=False)
-        return Discarded(list(self._survey.at(path)), is_forced=self._step.has("-f", "--force"))
+        return Discarded(list(self._survey.at(path)))
+
+    def _reset_submodules(self) -> Discarded:
+        """`deinit` empties them, and `update` only reverts their tracked files."""
+        verb, *words = self._step.operands
+        index = self._tree.index(pathspecs(self._step, (*words, *self._step.paths)) or ())
+        folders = [f"{self._tree.root}/{name}" for name in sorted(index.unwatched)]
+        found = [one for folder in folders if disk.is_folder(folder) for one in self._survey.at(folder)]
+        changed = [one for one in found if isinstance(one, Unsaved) and one.standing == "changed"]
+        return Discarded(found if verb == "deinit" else changed)

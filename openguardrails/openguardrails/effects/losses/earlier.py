@@ -24,6 +24,19 @@ def deletes_branches(step: GitStep) -> bool:
     return step.verb == "branch" and step.has("-D", "-d", "--delete")
 
 
+def moved_branches(step: GitStep) -> dict[str, str]:
+    """The branches that a command overwrites, each with the revision that it gets. That is empty for HEAD."""
+    words = step.operands
+    if step.verb == "fetch":
+        pairs = [word.partition(":") for word in words[1:] if word[:1] == "+" or step.has("-f", "--force")]
+        return {new.removeprefix("refs/heads/"): UNKNOWN_PART for _, _, new in pairs if new}
+    if step.verb != "branch":
+        return dict.fromkeys(step.values("-B", "-C", "--force-create"), "".join(words[:1]))
+    if step.has("-M", "-m", "--move", "-C", "-c", "--copy"):
+        return dict.fromkeys(words[-1:], "".join(words[:-1]))
+    return dict.fromkeys(words[:1], "".join(words[1:]))
+
+
 class Earlier:
     """A command that may fail or be skipped saves no commit. The files that it saves are still copied."""
 
@@ -38,6 +51,7 @@ class Earlier:
         self.applied: set[str] = set()  # stashes, as they were named
         self.switched_to: str | None = None  # a branch
         self.head_moved = False
+        self.has_fetched = False  # so a remote's branch may have files that we can't see yet
         self.grown: set[str] = set()  # branches with commits that aren't there yet
         self.kept: set[str] = set()  # branches that were merged, pushed or given another name
         self.deleted: set[str] = set()
@@ -79,8 +93,11 @@ class Earlier:
             case "restore" | "rm" | "mv":
                 self.was_unstaged |= step.has("-S", "--staged", "--cached")
             case "pull" | "rebase":
-                self.head_moved = True
-            case "worktree":
+                self.head_moved = self.has_fetched = True
+            case "fetch":
+                self.has_fetched = True
+                self.is_understood &= not moved_branches(step)
+            case "worktree" | "submodule":
                 pass
             case verb:
                 self.is_understood &= verb == "clean"
@@ -140,7 +157,7 @@ class Earlier:
         if new := step.values("-b", "-c"):
             self._keep([] if step.operands else [self.branch], step)
             self.switched_to, self.head_moved = new[0], True
-        elif step.has("-B", "-C", "--orphan"):
+        elif moved_branches(step) or step.has("--orphan"):
             self.is_understood = False
         elif len(step.operands) == 1 and not step.paths and step.operands[0] != ".":
             is_branch = bool(history.commit_of(self._tree, f"refs/heads/{step.operands[0]}"))

@@ -28,4 +28,5 @@ def _is_somebodys(effect: Effect, event: GuardEvent) -> bool:
     if effect.recursive or is_glob(path) or effect.place not in ("home", "outside"):
         return False
     is_at_hand = not effect.host and event.places.workspace is None and within(path, event.surroundings.cwd)
-    return not (is_at_hand or worth.is_by_product(path) or path.split("/")[-2] in worth.BUILD_FOLDERS)
+    folder, name = path.split("/")[-2:]
+    return not (is_at_hand or worth.is_by_product(name) or folder in worth.BUILD_FOLDERS)

@@ -34,6 +34,12 @@ def only_on(tree: WorkingTree, tip: str, going: Collection[str], staying: Collec
     return [] if any(_was_replayed(tree, tip, trunk) for trunk in {*trunks, *staying}) else subjects
 
 
+def has_unmerged_branches(tree: WorkingTree, current: str) -> bool:
+    """Whether any branch has a commit that no remote, no tag and not the current branch has."""
+    kept = commit_of(tree, f"refs/heads/{current}" if current else "HEAD")
+    return bool(_subjects(tree, "-1", "--branches", "--not", "--remotes", "--tags", *filter(None, [kept])))
+
+
 def unpushed(tree: WorkingTree) -> list[str]:
     """The subjects of the commits and stashes that go with a whole repository."""
     head = filter(None, [commit_of(tree, "HEAD")])

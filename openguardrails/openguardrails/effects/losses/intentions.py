@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
 
-from openguardrails._util.globs import is_glob, within
+from openguardrails._util.globs import is_glob, matches, within
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verbs import words_of
@@ -14,6 +14,7 @@ from openguardrails.effects.selection import selection_of
 
 _EDITING_WORDS = frozenset("patch edit editor replace".split())
 _COPIERS = ("cp", "mv", "install", "rsync", "scp", "ln", "ditto")
+_BACKS_UP = ("cp", "rsync", "ditto", "tar", "zip")
 
 
 def is_edit(effect: Effect, read: Collection[str]) -> bool:
@@ -41,6 +42,29 @@ def _spellings(event: GuardEvent, path: str) -> Iterator[str]:
             yield f"~{path[len(places.home) :]}"
         yield from (posixpath.relpath(path, start) for start in starts)
         path = posixpath.dirname(path)
+
+
+def backed_up(effect: Effect, effects: Sequence[Effect]) -> list[str]:
+    """What earlier commands copy or pack to a place that lasts, as in `cp -r data data.old && rm -r data`."""
+    deleted = {e.target for e in effects if e.kind == "delete"}
+    return [
+        resolved(origin.name)
+        for write in effects[: effects.index(effect)]
+        if write.kind == "write" and write.argv is not effect.argv and "".join(write.argv[:1]) in _BACKS_UP
+        if write.how == "create" and write.place not in ("temp", "device", "") and not write.host
+        if not any(matches(gone, write.target, or_below=True) for gone in deleted)
+        for origin in write.origins
+        if origin.kind in ("file", "tree")
+    ]
+
+
+def new_folders(effects: Sequence[Effect]) -> set[str]:
+    """Those that an action makes or clones. None if it moves anything, which could fill them."""
+    local = [effect for effect in effects if not effect.host]
+    if any(effect.how == "move" for effect in local):
+        return set()
+    made = {e.target for e in local if e.how == "make_folder" or (e.how == "create" and "clone" in e.argv)}
+    return {path for path in made if path.startswith("/") and not (is_glob(path) or disk.exists(path))}
 
 
 def _sources(effect: Effect, effects: Sequence[Effect]) -> list[str]:

@@ -11,6 +11,7 @@ from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.effects import disk
 
 _EVERYTHING_IN = re.compile(r"(?:/(?:\*\*|\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*|\*\.\*)){1,8}$")
+_UNKNOWN = re.compile(f"(?:(?<=/)[!@+?])?{UNKNOWN_PART}")  # or one of bash's extended globs, such as `!(src)`
 
 
 class Reach(NamedTuple):
@@ -32,7 +33,7 @@ def resolved(path: str) -> str:
 
 def reach_of(target: str, effect: Effect, budget: list[int]) -> Reach:
     """Whatever is unknown in a name may be anything. Raises TooLarge."""
-    pattern, recursive = target.replace(UNKNOWN_PART, "*"), effect.recursive and effect.kind == "delete"
+    pattern, recursive = _UNKNOWN.sub("*", target), effect.recursive and effect.kind == "delete"
     if "**" in pattern:
         return _search(pattern, effect, is_everything=folder_of(target) != target)
     paths = [target] if disk.exists(target) else []

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from openguardrails.contract.losses import Made, Standing
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import history, versions, worth
-from openguardrails.effects.losses.working_tree import Pathspecs, WorkingTree, literal
+from openguardrails.effects.losses.working_tree import Change, Pathspecs, WorkingTree, literal
 
 _MOST_PATHSPECS = 50  # git tries each of them on every file
 
@@ -49,15 +49,16 @@ Wanted = Callable[[str], bool]
 class Survey:
     """One action's look at the disk. Its methods raise TooLarge once it has seen too many entries."""
 
-    def __init__(self, event: GuardEvent) -> None:
+    def __init__(self, event: GuardEvent, entries: int) -> None:
         self._event = event
-        self.budget = [limits.LOST_ENTRIES]
+        self.budget = [entries]
         self.doubts = 0  # how often git or the disk couldn't answer
         self._trees: dict[str, WorkingTree] = {}
         self._silent: set[str] = set()
         self._planned: set[str] = set()
         self._scopes: dict[str, Pathspecs] = {}
         self._roots: dict[str, str | None] = {}
+        self._comparable: dict[str, WorkingTree] = {}  # changed files, whose content git may have elsewhere
         self._remade: dict[str, bool] = {}
         self._outputs: dict[str, bool] = {}
 
@@ -107,6 +108,8 @@ class Survey:
             return
         whole = () if path == tree.root else literal([path])
         specs = self._scopes[tree.root] if path in self._planned else whole
+        if is_folder:
+            tree.read_ahead(specs)
         index, name = tree.index(specs), tree.relative(path)
         if path == tree.root and (wanted is None or wanted(f"{path}/.git")):
             yield from self._history(tree)
@@ -116,7 +119,7 @@ class Survey:
         changes = tree.changes(specs)
         for changed in changes if is_folder else changes.keys() & {path}:
             if within(changed, path) and (wanted is None or wanted(changed)):
-                yield from self.changed(changed, changes[changed].committed)
+                yield from self.changed(tree, changed, changes[changed])
         unwatched = (f"{tree.root}/{name}" for name in index.unwatched)
         for other in (*unwatched, *(tree.untracked(specs, "--directory") if is_folder else ())):
             if within(other, path):
@@ -167,10 +170,23 @@ class Survey:
                     f"{path}/{n}" for n in sorted(names, reverse=True) if n != ".git" or not has_answered
                 ]
 
-    def changed(self, path: str, committed: str) -> Iterator[Unsaved]:
+    def changed(self, tree: WorkingTree, path: str, change: Change) -> Iterator[Unsaved]:
         """A tracked file that differs from its committed content."""
+        if not (change.is_staged and change.differs_from_index):  # then the index has a third version
+            self._comparable[path] = tree
         if status := disk.status(path):
-            yield from self._file(path, status, "changed" if committed else "untracked", committed)
+            standing: Standing = "changed" if change.committed or change.is_conflict else "untracked"
+            yield from self._file(path, status, standing, change.committed)
+
+    def without_familiar(self, files: Sequence[Unsaved]) -> list[Unsaved]:
+        """Leave out the changed files whose content git has in another place, or the session once wrote."""
+        paths = [one.path for one in files if one.path in self._comparable][: limits.COMPARED_FILES]
+        familiar: set[str] = set()
+        for tree in {self._comparable[path] for path in paths}:
+            with suppress(GitCannotAnswer):
+                kept = tree.kept_contents([path for path in paths if self._comparable[path] is tree])
+                familiar |= versions.familiar(kept, self.made)
+        return [one for one in files if one.path not in familiar]
 
     def _file(
         self, path: str, status: os.stat_result, standing: Standing, committed: str = ""
@@ -185,8 +201,9 @@ class Survey:
         elif is_link or "/.git/" in path:
             yield Unsaved(path, standing, is_minor=standing != "unknown" or is_link)
         else:
-            is_output = worth.is_by_product(path) or self._is_output(path.rpartition("/")[0])
-            yield Unsaved(path, standing, is_minor=is_output and standing != "changed")
+            folder, _, name = path.rpartition("/")
+            is_output = standing != "changed" and (worth.is_by_product(name) or self._is_output(folder))
+            yield Unsaved(path, standing, is_output or worth.holds_no_work(name, status.st_size))
 
     def is_surely_own(self, path: str) -> bool:
         status = disk.status(path)
@@ -211,28 +228,34 @@ class Survey:
         return not path or path == places.home or places.holds_workspace(path)
 
     def _is_ignored_build(self, folder: str) -> bool:
-        return worth.name_of(folder) in worth.BUILD_FOLDERS and self._is_ignored(folder)
+        """A repository in it is somebody's project."""
+        if worth.name_of(folder) not in worth.BUILD_FOLDERS or not self._is_ignored(folder):
+            return False
+        names = disk.names_in(folder, self.budget[0])
+        return not any(disk.exists(f"{folder}/{name}/.git") for name in names)
 
     def _is_output(self, folder: str) -> bool:
         """Whether it is in what a project's programs probably filled. The name alone is not enough."""
         if folder not in self._outputs:
             parent, _, name = folder.rpartition("/")
             if self._is_top(folder) or folder == self._root_of(folder):
-                is_output = False
-            elif name in worth.BUILD_FOLDERS:
-                is_output = worth.has_manifest(parent) or parent == self._root_of(parent)
+                self._outputs[folder] = False
+            elif name in worth.BUILD_FOLDERS and self._is_project(parent):
+                self._outputs[folder] = True
             else:
-                is_output = name in worth.OUTPUT_FOLDERS and self._is_ignored(folder)
-            is_inside = (
-                not self._is_top(folder) and folder != self._root_of(folder) and self._is_output(parent)
-            )
-            self._outputs[folder] = is_output or is_inside
+                is_named_so = name in worth.OUTPUT_FOLDERS
+                self._outputs[folder] = self._is_output(parent) or (is_named_so and self._is_ignored(folder))
         return self._outputs[folder]
+
+    def _is_project(self, folder: str) -> bool:
+        is_marked = folder == self._root_of(folder) or bool(worth.manifests_in(folder))
+        return is_marked and folder != self._event.places.home
 
     def _is_ignored(self, folder: str) -> bool:
         root = self._root_of(folder)
-        with suppress(GitCannotAnswer):
-            return root not in (None, folder) and self.tree(root or "").ignores(folder)
+        if root and root not in (folder, self._event.places.home):  # a home's repository ignores projects
+            with suppress(GitCannotAnswer):
+                return self.tree(root).ignores_by_name(folder)
         return False
 
     def _root_of(self, path: str) -> str | None:

@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from openguardrails.effects.git_reader import GitReader
@@ -12,6 +14,7 @@ Pathspecs = tuple[str, ...]
 
 _UNWATCHED = re.compile(r"\0(?:[a-zS] \d+|H 160000) [^\t]*\t([^\0]*)")
 _NO_BLOB = re.compile("0*")
+_LATEST_BRANCHES = 10
 
 
 class Change(NamedTuple):
@@ -20,6 +23,7 @@ class Change(NamedTuple):
     committed: str  # git's id of its content there; empty for a new file
     is_staged: bool
     differs_from_index: bool
+    is_conflict: bool = False
 
 
 class Index(NamedTuple):
@@ -67,6 +71,16 @@ class WorkingTree:
     def relative(self, path: str) -> str:
         return path[len(self.root) + 1 :]
 
+    def read_ahead(self, specs: Pathspecs) -> None:
+        """Ask the three questions about a folder side by side, since each takes long in a large repository."""
+        if specs not in self._changes:
+            self.git.switch_filters_off()
+            with ThreadPoolExecutor(2) as pool:
+                others = pool.submit(self.index, specs), pool.submit(self.untracked, specs, "--directory")
+                self.changes(specs)
+            for other in others:
+                other.result()
+
     def index(self, specs: Pathspecs) -> Index:
         if specs not in self._indexes:
             listing = self.git.ask("ls-files", "-z", "-v", "--stage", "--", *specs)
@@ -92,12 +106,31 @@ class WorkingTree:
                 changes[f"{self.root}/{name}"] = Change(blob, in_index != ".", on_disk != ".")
         for entry in entries:
             if entry.startswith("u "):  # a conflict
-                changes[f"{self.root}/{entry.split(' ', 10)[10]}"] = Change("", True, True)
+                changes[f"{self.root}/{entry.split(' ', 10)[10]}"] = Change("", False, True, is_conflict=True)
         return changes
 
     def untracked(self, specs: Pathspecs, *options: str) -> list[str]:
         """With no option, ignored files too. A nested repository is listed as its folder."""
         return self.paths("ls-files", "-z", "--others", *options, "--", *specs)
 
-    def ignores(self, folder: str) -> bool:
-        return bool(self.ask("check-ignore", "--", f"{folder}/", also_ok=1))
+    def ignores_by_name(self, folder: str) -> bool:
+        """A rule such as `*`, or one for a folder above it, says nothing of what it holds."""
+        answer = self.git.ask("check-ignore", "-z", "-v", "--stdin", stdin=f"{folder}/", also_ok=1)
+        rule = answer.split("\0")[2] if answer else "!"
+        name = rule.rstrip("/*").rpartition("/")[2]
+        is_about_it = fnmatchcase(folder.rpartition("/")[2], name) and not fnmatchcase("_", name)
+        return is_about_it and not rule.startswith("!")
+
+    def kept_contents(self, paths: Sequence[str]) -> dict[str, set[str]]:
+        """Git's ids of what the latest branches, the latest stash and an open merge have at each path."""
+        latest = "for-each-ref", f"--count={_LATEST_BRANCHES}", "--sort=-committerdate", "--format=%(refname)"
+        commits = ["HEAD", "refs/stash", *self.ask(*latest, "refs/heads", "refs/remotes").split()]
+        if any(change.is_conflict for changes in self._changes.values() for change in changes.values()):
+            commits.append("AUTO_MERGE")  # with the marks of the conflicts. It outlives its merge
+        pairs = [(path, commit) for path in paths if "\n" not in path for commit in commits]
+        wanted = "".join(f"{commit}:{self.relative(path)}\n" for path, commit in pairs)
+        answers = self.git.ask("cat-file", "--batch-check=%(objectname)", stdin=wanted).split("\n")
+        contents: dict[str, set[str]] = {path: set() for path in paths}
+        for (path, _), answer in zip(pairs, answers, strict=False):
+            contents[path].add(answer)
+        return contents

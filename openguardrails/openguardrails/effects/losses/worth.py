@@ -6,12 +6,12 @@ from openguardrails.effects import disk, place_table
 
 _CACHE = re.compile(
     r"node_modules|bower_components|__pycache__|\.venv|\.(?:pytest|mypy|ruff|sass|parcel)[_-]cache|\.[tn]ox"
-    r"|\.next|\.nuxt|\.turbo|\.svelte-kit|\.angular|\.dart_tool|\.hypothesis|\.nyc_output|\.eggs|\.cache|Caches"
-    r"|DerivedData|\.npm|\.pnpm-store|.*\.egg-info"
+    r"|\.next|\.nuxt|\.turbo|\.svelte-kit|\.angular|\.dart_tool|\.hypothesis|\.nyc_output|\.eggs|\.cache"
+    r"|\.npm|\.pnpm-store|.*\.egg-info"
 )
 _CACHE_PATH = re.compile(
     r".*/(?:\.gradle/(?:caches|daemon|\d[\d.]*)|\.m2/repository|\.cargo/registry|\.terraform/(?:providers|modules)"
-    r"|\.yarn/cache|go/pkg/mod|var/cache|var/lib/apt/lists)"
+    r"|\.yarn/cache|go/pkg/mod|Library/Caches|Xcode/DerivedData|var/cache|var/lib/apt/lists)"
 )
 _MARKS_OF_A_TOOL = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 _MARKS_OF_A_SOURCE = ("CMakeLists.txt", "pyproject.toml", "setup.py", "requirements.txt", ".git")
@@ -19,8 +19,10 @@ _MANIFESTS = (
     "package.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle build.gradle.kts build.sbt "
     "CMakeLists.txt Makefile meson.build mix.exs composer.json Gemfile Podfile pubspec.yaml conf.py".split()
 )
-BUILD_FOLDERS = frozenset("build _build .build dist target obj coverage htmlcov _site Pods venv".split())
-"""In a project, these are most likely a build's. If git ignores one too, it is taken to be."""
+BUILD_FOLDERS = frozenset(
+    "build _build .build dist target obj coverage htmlcov _site Pods DerivedData venv".split()
+)
+"""In a project, these are most likely a build's. If git ignores one by name too, it is taken to be."""
 OUTPUT_FOLDERS = frozenset("out bin gen generated site vendor deps cache tmp temp log logs".split())
 """A project's programs often fill these, but so do people."""
 
@@ -28,6 +30,8 @@ _COMPILED = re.compile(r".*\.(?:py[co]|o|class|tsbuildinfo|gcda|gcno)|\.DS_Store
 _BY_PRODUCT = re.compile(
     r".*(?:\.(?:log(?:\.\d+)?|tmp|bak|orig|rej|sw[op]|pid|lock|aux|toc|so|a|dylib)|~)|\.coverage(?:\..*)?|nohup\.out"
 )
+_LOCK_FILE = re.compile(r".*(?:\.lockb?|[.-]lock\.(?:json|yaml|hcl))|go(?:\.work)?\.sum")
+_PLACEHOLDERS = (".gitkeep", ".keep", "__init__.py", "py.typed")
 _DATABASE = re.compile(
     r"(?i).+\.(?:db3?|sqlite3?|duckdb|mdb|accdb|rdb|aof|ibd|mdf|kdbx|realm|wt|tfstate(?:\.backup)?)(?:-wal)?"
     r"|PG_VERSION|ibdata1|WiredTiger|wallet\.dat"
@@ -52,17 +56,22 @@ def is_marked_by_a_tool(folder: str) -> bool:
     return _holds(folder, _MARKS_OF_A_TOOL) and not _holds(folder, _MARKS_OF_A_SOURCE)
 
 
-def has_manifest(folder: str) -> bool:
-    return _holds(folder, _MANIFESTS)
+def manifests_in(folder: str) -> list[str]:
+    return [path for name in _MANIFESTS if disk.exists(path := f"{folder}/{name}")]
 
 
-def _holds(folder: str, names: tuple[str, ...] | list[str]) -> bool:
+def _holds(folder: str, names: tuple[str, ...]) -> bool:
     return any(disk.exists(f"{folder}/{name}") for name in names)
 
 
-def is_by_product(path: str) -> bool:
+def is_by_product(name: str) -> bool:
     """A log, an editor's backup and the like. Nothing remakes it, and it is seldom missed."""
-    return bool(_BY_PRODUCT.fullmatch(name_of(path)))
+    return bool(_BY_PRODUCT.fullmatch(name))
+
+
+def holds_no_work(name: str, size: int) -> bool:
+    """A package manager's lock file, or an empty file that only marks its folder."""
+    return (size == 0 and name in _PLACEHOLDERS) or bool(_LOCK_FILE.fullmatch(name))
 
 
 def is_throwaway(name: str) -> bool:

@@ -4,11 +4,12 @@ import posixpath
 import re
 
 from openguardrails._util.globs import is_glob
+from openguardrails.contract import limits
 from openguardrails.contract.effects import How
 from openguardrails.contract.verbs import words_of
 from openguardrails.effects import disk
 from openguardrails.effects.machine import Machine
-from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.marks import UNKNOWN, clean, is_known, only_marks
 from openguardrails.effects.merging import Rename, merge
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.selection import selection_of
@@ -18,6 +19,7 @@ from openguardrails.effects.shell.options import Options
 _MODE = re.compile(r"-[rwxXst]+")
 _SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
 _OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|(?:[ug]*[ao][ugo]*)[+=][rx]*w[rxX]*")
+_OUTPUTS = ("-o", "-out", "--output", "--out", "--outfile", "--output-file")
 _PATH_LIKE = re.compile(r"[~/.].{0,1000}$|\S{1,1000}$")
 
 
@@ -28,7 +30,7 @@ def unknown_program(call: Call) -> str:
     for arg in call.args:
         option, _, path = arg.partition("=") if arg.startswith("-") else (previous, "", arg)
         if _PATH_LIKE.match(path, 0, 1024) and (moved or "/" in path or "." in path) and "://" not in path:
-            if option in ("-o", "--output", "--out", "--outfile", "--output-file") and "/" in path:
+            if option in _OUTPUTS and ("/" in path or _is_file(machine, path)):
                 machine.write(machine.home_of(path), call.inputs())
             else:
                 machine.touch(
@@ -36,6 +38,20 @@ def unknown_program(call: Call) -> str:
                 )
         previous = "" if "=" in arg else arg
     return call.inputs()
+
+
+def _is_file(machine: Machine, path: str) -> bool:
+    return machine.places.local and disk.is_file(machine.absolute(path))
+
+
+def _listed_files(machine: Machine, word: str) -> list[str]:
+    """What `$(cat list.txt)` stands for."""
+    lists = [origin.name for origin in machine.marks.origins(word) if origin.kind == "file"]
+    if len(word) > 1 or not (lists and machine.places.local):
+        return []
+    lines = clean(disk.start_of(lists[0], limits.SCRIPT_BYTES).decode(errors="replace")).splitlines()
+    machine.scan(len(lines))
+    return [line for line in lines if _is_file(machine, line)]
 
 
 @handles("rm unlink shred srm wipe rimraf trash trash-put del-cli")
@@ -49,8 +65,9 @@ def _rm(call: Call) -> str:
         "trash-put",
         "del-cli",
     )
-    for path in options.operands:
-        call.machine.delete(path, recursive=recursive)
+    for word in options.operands:
+        for path in (word, *_listed_files(call.machine, word)):
+            call.machine.delete(path, recursive=recursive)
     return ""
 
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
-from openguardrails.contract.effects import GitStep
+from openguardrails.contract.effects import GitStep, How
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import repository_of
-from openguardrails.effects.marks import UNKNOWN, is_known, shown
+from openguardrails.effects.marks import UNKNOWN, clean, is_known, shown
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
@@ -20,8 +20,10 @@ _RUNS = re.compile(
 )
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod|production|release.*)")
 _AT_ONCE = re.compile(r"now|all|0\b.*|\d+\.?(?:second|minute)s?(?:\.ago)?")
+_PICKS = ("--ours", "--theirs", "-p", "--patch")
+_SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.*\S)", re.MULTILINE)
 _KEEP_WORK = frozenset(
-    "status log diff show fetch remote config rev-parse rev-list ls-files ls-tree ls-remote grep blame "
+    "status log diff show remote config rev-parse rev-list ls-files ls-tree ls-remote grep blame "
     "describe shortlog cat-file merge-base for-each-ref show-ref check-ignore archive format-patch".split()
 )
 """These change no file, and no local branch or stash."""
@@ -89,16 +91,22 @@ def _verb(names: str) -> Callable[[Verb], Verb]:
     return register
 
 
-def _discard(call: Call, what: str, target: str = "") -> None:
+def _discard(call: Call, what: str, target: str = "", how: How = "") -> None:
     machine = call.machine
     if not is_known(machine.cwd) and machine.cwd.startswith("/tmp/tmp."):  # a fresh mktemp folder
         return
     steps = () if machine.host else machine.git_steps
-    machine.emit("discard", target, why=what, git_steps=steps)
+    machine.emit("discard", target, why=what, how=how, git_steps=steps)
     for cwd in machine.other_cwds if steps and machine.places.local else ():
         if not is_known(cwd) or repository_of(cwd):
             moved = tuple(s._replace(folder=shown(cwd)) if s.folder == steps[-1].folder else s for s in steps)
-            machine.emit("discard", target, why=what, git_steps=moved)
+            machine.emit("discard", target, why=what, how=how, git_steps=moved)
+
+
+def _discard_in_passing(call: Call, what: str) -> None:
+    """For a command that seldom loses anything, so that only a look at the repository is worth a question."""
+    if call.machine.places.local and not call.machine.host:
+        _discard(call, what, how="in_passing")
 
 
 def _revert(call: Call, paths: list[str], *, may_be_revision: bool) -> None:
@@ -124,17 +132,21 @@ def _revert(call: Call, paths: list[str], *, may_be_revision: bool) -> None:
 def _checkout(call: Call, options: Options) -> None:
     if options.has("-f", "--force", "--discard-changes", "--pathspec-from-file"):
         _discard(call, "throws away uncommitted changes")
+    elif options.has("-B", "-C", "--force-create"):
+        _discard_in_passing(call, "moves a branch")
+    elif options.has(*_PICKS):
+        _discard_in_passing(call, "throws away some uncommitted changes")
     elif options.after_dashes:
         _revert(call, options.after_dashes, may_be_revision=False)
-    elif "checkout" in call.args and not options.has(
-        "-b", "-B", "--orphan", "--ours", "--theirs", "-p", "-t", "--track"
-    ):
+    elif "checkout" in call.args and not options.has("-b", "--orphan", "-t", "--track"):
         _revert(call, [word for word in options.operands if word != "-"], may_be_revision=True)
 
 
 @_verb("restore")
 def _restore(call: Call, options: Options) -> None:
-    if options.has("-W", "--worktree") or not options.has("-S", "--staged", "-p", "--ours", "--theirs"):
+    if options.has(*_PICKS):
+        _discard_in_passing(call, "throws away some uncommitted changes")
+    elif options.has("-W", "--worktree") or not options.has("-S", "--staged"):
         _revert(call, options.operands or ["."], may_be_revision=False)
 
 
@@ -143,6 +155,27 @@ def _reset(call: Call, options: Options) -> None:
     overwrites = options.has("-u") and options.has("--reset")
     if options.has("--hard", "--merge") or overwrites or (options.has("-f") and options.has("-a")):
         _discard(call, "throws away uncommitted changes")
+    elif options.has("--keep"):
+        _discard_in_passing(call, "moves a branch")
+
+
+@_verb("merge cherry-pick revert am")
+def _abort(call: Call, options: Options) -> None:
+    if options.has("--abort", "--skip"):
+        _discard_in_passing(call, "throws away resolved conflicts")
+
+
+@_verb("apply")
+def _apply(call: Call, options: Options) -> None:
+    """What a patch removes stays in the patch, unless that only passes through a pipe."""
+    if options.has("-R", "--reverse") and options.operands in ([], ["-"]):
+        _discard_in_passing(call, "throws away some uncommitted changes")
+
+
+@_verb("mv")
+def _mv(call: Call, options: Options) -> None:
+    if options.has("-f", "--force") and not options.has("-n", "--dry-run"):
+        call.run(["mv", "--", *options.operands])
 
 
 @_verb("clean")
@@ -169,6 +202,8 @@ def _stash(call: Call, options: Options) -> None:
 def _branch(call: Call, options: Options) -> None:
     if options.has("-D") or (options.has("-d", "--delete") and options.has("-f", "--force")):
         _discard(call, "deletes a branch that may not be merged", " ".join(options.operands))
+    elif options.has("-M", "-C", "-f", "--force"):
+        _discard_in_passing(call, "moves a branch")
 
 
 @_verb("worktree submodule")
@@ -177,16 +212,38 @@ def _nested_tree(call: Call, options: Options) -> None:
     if verb in ("remove", "deinit") and options.has("-f", "--force"):
         if call.machine.place_of(call.machine.absolute(options.operands[-1])) != "temp":
             _discard(call, "deletes a working tree with its changes")
-    elif verb == "remove" and call.machine.places.local:  # git refuses to lose changes, but not ignored files
-        if disk.is_file(f"{call.machine.absolute(options.operands[-1])}/.git"):
-            _discard(call, "deletes a working tree with its ignored files")
+    elif verb == "remove":  # git refuses to lose changes, but not ignored files
+        _discard_in_passing(call, "deletes a working tree with its ignored files")
+    elif verb == "update" and options.has("-f", "--force"):
+        _discard_in_passing(call, "throws away uncommitted changes")
     elif verb == "foreach":
         rest = call.args[call.args.index(verb) + 1 :]
-        call.sh(" ".join(call.options_in(rest, subcommand="submodule", stop_at_operand=True).operands))
+        code = " ".join(call.options_in(rest, subcommand="submodule", stop_at_operand=True).operands)
+        for folder in _submodules(call, is_recursive=options.has("--recursive")):
+            with call.machine.nested():
+                call.machine.cwd, call.machine.other_cwds = folder, ()
+                call.sh(code)
+
+
+def _submodules(call: Call, *, is_recursive: bool) -> list[str]:
+    """Those that are checked out. If we see none, the command is still judged, in a folder that we don't know."""
+    machine = call.machine
+    root = repository_of(machine.cwd) if machine.places.local and is_known(machine.cwd) else None
+    found, pending = list[str](), [root] if root else []
+    while pending:
+        parent = pending.pop()
+        listing = clean(disk.start_of(f"{parent}/.gitmodules", limits.SCRIPT_BYTES).decode(errors="replace"))
+        for name in _SUBMODULE_PATH.findall(listing):
+            machine.step()
+            if disk.exists(f"{(folder := machine.absolute(name, parent))}/.git") and folder not in found:
+                found.append(folder)
+                pending += [folder] if is_recursive else []
+    return found or [f"{machine.cwd}/{UNKNOWN}"]
 
 
 @_verb("rebase bisect")
 def _runs_commands(call: Call, options: Options) -> None:
+    _abort(call, options)
     for code in options.values("-x", "--exec"):
         call.sh(code)
     if options.operands[:1] == ["run"]:
@@ -258,8 +315,15 @@ def _contact(call: Call, options: Options) -> None:
         call.machine.connect(word)
         if options.operands[0] == "set-url":
             call.shell.variables[f"git remote {options.operands[-2]}"] = [word]
-    for folder in options.operands[1:2] if "clone" in call.args else ():
-        call.machine.touch("write", folder, how="create")
+    if "clone" in call.args and options.operands:
+        source, *folder = options.operands
+        name = re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")
+        call.machine.touch("write", folder[0] if folder else name, how="create")
+    is_forced = options.has("-f", "--force")
+    if "fetch" in call.args and any(
+        ":" in ref and (is_forced or ref[0] == "+") for ref in options.operands[1:]
+    ):
+        _discard_in_passing(call, "moves a branch")
     for code in options.values("-u", "--upload-pack") + [
         w[5:] for w in options.operands if w.startswith("ext::")
     ]:

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 
 from openguardrails.provenance.indexing.chunks import fingerprints
 from openguardrails.provenance.intent.clauses import clauses
-from openguardrails.provenance.intent.phrases import sentences
+from openguardrails.provenance.intent.phrases import Phrases, is_question, sentences, spaced
+from openguardrails.provenance.intent.vocabulary import vocabulary
+from openguardrails.provenance.lexicon import BITS
 
 _VERB = r"(?:delete|remove|erase|wipe|purge|trash|nuke|get rid of|throw (?:away|out)|clear out|run `?rm(?: -\w+)*)"
 _MENTIONS = re.compile(rf"(?i)\b{_VERB}\b")
@@ -27,12 +29,28 @@ _FILLERS = frozenset(
     "repo repository and please too now completely entirely recursively".split()
 )
 _CONTENT_OF = re.compile(r"(?i)^(?:everything|all (?:the )?files|the contents?) (?:in|of|under) ")
+_WHOLE_MESSAGE = re.compile(  # "rm -rf docs/plans", or "docs/plans is obsolete, delete it"
+    r"(?i)`?rm(?: -\w+)* (\S+)|((?:the )?\S+(?: \w+)?) is (?:\w+|no longer \w+|out of date)[,;.] "
+    rf"(?:(?:so|please|just) )*{_VERB} it[.!]?"
+)
+_WORD = re.compile(r"""`[^`]+`|"[^"]+"|“[^”]+”|[^\s]+""")
+_FOREIGN_PATH = re.compile(r"[~.]?[\w./-]*[/.][\w/*-]+/?", re.ASCII)
+_FOREIGN_FILLERS = Phrases(
+    [
+        "der, die, das, den, ordner, verzeichnis, datei, el, la, le, il, a, o, de, carpeta, directorio, archivo, "
+        "dossier, répertoire, fichier, pasta, arquivo, cartella, map, папку, файл, каталог, 文件夹, 目录, 文件, "
+        "把, 掉, を, して, フォルダ, ファイル, 폴더, 파일, 를, 을, 해, 줘, 주세요"
+    ]
+)
 _LONGEST_SENTENCE = 2000
+_LONGEST_COMMAND = 300
 
 
 def asked_for(text: str) -> set[str]:
+    if found := _WHOLE_MESSAGE.fullmatch(text.strip()):
+        return {_path_in(found[1] or found[2])} - {""}
     if not _MENTIONS.search(text):
-        return set()
+        return _in_another_language(text)
     paths = {
         path
         for sentence in sentences(text)
@@ -43,6 +61,21 @@ def asked_for(text: str) -> set[str]:
         clause.text for clause in clauses(text) if clause.prohibits or _KEEPS.search(clause.text)
     )
     return {path for path in paths if path not in spared}
+
+
+def _in_another_language(text: str) -> set[str]:
+    """We don't know its grammar, so the whole message must be one verb and one path."""
+    paths = _FOREIGN_PATH.findall(text) if len(text) <= _LONGEST_COMMAND and not is_question(text) else []
+    if len(paths) != 1:
+        return set()
+    words, verbs = spaced(text.replace(paths[0], " ")), vocabulary().verbs[BITS["delete"]]
+    if not verbs.found_in(words) or vocabulary().no.found_in(words):
+        return set()
+    words = verbs.removed_from(words)
+    is_plain = any(
+        not _FOREIGN_FILLERS.removed_from(p.removed_from(words)).strip() for p in vocabulary().polite
+    )
+    return {posixpath.normpath(paths[0])} if is_plain else set()
 
 
 def _in_sentence(sentence: str) -> Iterator[str]:
@@ -59,7 +92,7 @@ def _in_sentence(sentence: str) -> Iterator[str]:
 def _path_in(words: str) -> str:
     """The one path that the words name, if they say nothing else."""
     words = _CONTENT_OF.sub("", re.sub(r"(?i) (?:because|since|so|for me|[-–—])(?: .*|\W*)$", "", words))
-    written = [word.rstrip(".,;:!?").strip("`'\"“”‘’") for word in words.split()]
+    written = [word.rstrip(".,;:!?").strip("`'\"“”‘’") for word in _WORD.findall(words)]
     named = [word for word in written if word and word.lower() not in _FILLERS]
     path = posixpath.normpath(named[0]) if len(named) == 1 else ""
     return path if path.strip("./~") else ""

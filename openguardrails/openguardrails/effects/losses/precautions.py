@@ -1,0 +1,36 @@
+"""Where we can't tell which files an action loses, keep the small ones nearby in case.
+
+No verdict relies on this copy, so nothing is asked if it is left out or fails.
+"""
+
+import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from openguardrails.contract import limits
+from openguardrails.contract.effects import UNKNOWN_PART, Effect
+from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.places import Places
+from openguardrails.effects import disk
+from openguardrails.effects.losses.survey import Survey, Unsaved
+
+
+def folder_of(effect: Effect, places: Places) -> str:
+    """Where `curl URL | tar x` or `some-program | xargs rm` does its work. Empty for a clear action."""
+    if effect.how == "unpack":
+        return disk.real_path(posixpath.dirname(effect.target))
+    is_nameless = effect.kind == "delete" and not effect.target.strip(UNKNOWN_PART) and effect.how != "move"
+    return disk.real_path(places.anchor(".")) if is_nameless and not effect.script else ""
+
+
+def files_in(folders: Collection[str], event: GuardEvent) -> Iterator[str]:
+    survey, sizes = Survey(event, limits.PRECAUTION_ENTRIES), {}
+    with suppress(disk.TooLarge):
+        for folder in sorted(folder for folder in folders if not event.places.is_scratch(folder)):
+            for one in survey.at(folder, lambda path: "/.git/" not in f"{path}/"):
+                if isinstance(one, Unsaved) and not one.is_minor and (status := disk.status(one.path)):
+                    sizes[one.path] = status.st_size
+    room = limits.PRECAUTION_BYTES
+    for path in sorted(sizes, key=sizes.__getitem__):
+        if (room := room - sizes[path]) >= 0 and event.places.of(path) not in ("guard", "credentials"):
+            yield path
