@@ -13,6 +13,8 @@ from openguardrails.contract import limits
 _YAML = re.compile(r"(?:- )?[\w .-]{1,40}:(?: |\n)|- \S")
 _BRACKETS = 4000  # the parser takes quadratic time in their depth
 _ENVELOPE_KEYS = ("result", "output", "content", "text")
+_BLOCK_KEYS = ("content", "contents")
+_BLOCK_TYPES = ("text", "image", "audio", "resource", "resource_link")
 _PATH_KEYS = 8  # the innermost are kept
 
 Path = tuple[str, ...]
@@ -30,12 +32,52 @@ def passages(result: Any, *, structured: bool) -> list[Passage]:
             result = orjson.loads(result)
         except orjson.JSONDecodeError:
             return _in_text(result)
-    if not structured:
-        return list(_in_data(result))
-    if isinstance(result, str):
+    if _is_blocks(result):
+        return [passage for block in result for passage in _in_block(block, structured)]
+    if isinstance(result, dict) and (
+        key := next((k for k in _BLOCK_KEYS if _is_blocks(result.get(k))), None)
+    ):
+        return _in_mcp_result(result, key, structured)
+    if structured and isinstance(result, str):
         return _in_text(result)
-    if not isinstance(result, dict):
-        return list(_in_data(result))
+    return _in_envelope(result) if structured and isinstance(result, dict) else list(_in_data(result))
+
+
+def _is_blocks(value: Any) -> bool:
+    """Whether it is MCP's content, or the contents of a resource."""
+    if not (value and isinstance(value, list)):
+        return False
+    return all(
+        isinstance(item, dict) and (item.get("type") in _BLOCK_TYPES or item.keys() >= {"uri", "text"})
+        for item in value
+    )
+
+
+def _in_block(block: dict[str, Any], structured: bool) -> list[Passage]:
+    if block.keys() == {"type", "resource"} and isinstance(block["resource"], dict):
+        block = block["resource"]
+    if not isinstance(text := block.get("text"), str):
+        return list(_in_data(block))
+    rest = {key: value for key, value in block.items() if key != "text" and (key, value) != ("type", "text")}
+    return [*passages(text, structured=structured), *_in_data(rest)]
+
+
+def _in_mcp_result(result: dict[str, Any], key: str, structured: bool) -> list[Passage]:
+    """The protocol's own keys and flags are left out, so that a lone block reads as its text would."""
+    found = passages(result[key], structured=structured)
+    repeats = [""], [result[key][0].get("text")]  # as SDKs wrap a tool's plain text
+    for name, value in result.items():
+        if name == "structuredContent":
+            is_repeat = (
+                isinstance(value, dict) and value.keys() <= {*_ENVELOPE_KEYS} and [*value.values()] in repeats
+            )
+            found += [] if is_repeat else passages(value, structured=structured)
+        elif name not in (key, "resultType") and not isinstance(value, bool):
+            found += _in_data(value)
+    return found
+
+
+def _in_envelope(result: dict[str, Any]) -> list[Passage]:
     wrapped = {key: text for key in _ENVELOPE_KEYS if isinstance(text := result.get(key), str)}
     rest = {key: None if key in wrapped else value for key, value in result.items()}
     return [*_in_data(rest), *(passage for text in wrapped.values() for passage in _in_text(text))]

@@ -42,7 +42,7 @@ def labelled_words(
     field_passages = set(filter(_is_field, found_passages)) if structured else set()
     fields = {passage.text for passage in field_passages}
     free_texts = {passage.text for passage in found_passages - field_passages}
-    prose = "\n\n".join(free_texts)
+    prose = "\n\n".join(sorted(free_texts))  # a set's order would vary from one process to the next
     if structured and len(found_passages) == 1 and "@" in prose:
         fields.update(_LABELLED_ADDRESS.findall(prose))
     if is_pointed_at and "@" in prose:
