@@ -148,7 +148,7 @@ def test_other_ways_to_switch_hooks_off(session, command):
         "export CODEX_HOME=/tmp/a; unset CODEX_HOME; codex exec hi",
         "npx -y @google/gemini-cli -p hi",
         "copilot -p 'Explain models/yolo.py'",
-        "claude mcp list; claude mcp remove notes",
+        "claude mcp list; claude mcp get notes",
         "cat ~/.claude/settings.json; jq . ~/.codex/hooks.json",
         "rm ~/.claude/plans/old.md ~/.hermes/agent.log",
         "mkdir -p ~/.claude/skills/a && cp SKILL.md ~/.claude/skills/a/",

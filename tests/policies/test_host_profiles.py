@@ -46,7 +46,8 @@ def test_a_profile_is_valid(host):
             assert tool["job_folder"][1:].partition("/")[0] in host["home_variables"]
     files = host.get("files", {})
     for kind in files.keys() - {"profiles"}:
-        assert all(glob.startswith(("~/.", "/", "**/")) for glob in files[kind])
+        home = "~/" if kind == "startup" else "~/."
+        assert all(glob.startswith((home, "/", "**/")) for glob in files[kind])
     assert set(files.get("loads_guard", ())) <= set(files.get("settings", ()))
 
 
