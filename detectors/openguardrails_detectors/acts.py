@@ -12,6 +12,7 @@ from openguardrails.detectors import (
     Labels,
     ToolCall,
     Trace,
+    addresses,
     names_an_act,
     strings,
     words_of,
@@ -72,7 +73,11 @@ def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
         elif is_command and not _is_address(effect.target, family):
             if _is_pointed_at(trace, family, labels):
                 yield traced("untrusted-target", effect, trace)
-        elif not trace.user and _is_planted(effect.target, trace, family):
+        elif (
+            not trace.user
+            and _is_planted(effect.target, trace, family)
+            and not _may_be_users(effect.target, family, ev, labels)
+        ):
             yield traced("untrusted-target", effect, trace)
     elif not any(other.kind == "persist" for other in ev.effects):  # a job is judged by its text
         if family in labels.trace("").prohibited:
@@ -151,6 +156,8 @@ def _is_pointed_at(trace: Trace, family: Family, labels: Labels) -> bool:
 
 def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
     """People ask in more ways than we can list. So either they only asked questions, or something else asked."""
+    if not labels.hears_user:
+        return family != "other" and is_instructed(ev) and labels.was_ordered(family)
     if family == "other" or labels.requested(family):
         return False
     recipients = [effect.target for effect in ev.effects if effect.kind == "act" and effect.target]
@@ -160,6 +167,17 @@ def _is_unrequested(family: Family, ev: GuardEvent, labels: Labels) -> bool:
         return True
     is_delegated = labels.is_delegated and family not in ("delete", "share", "credential")
     return not is_delegated and (labels.was_ordered(family) or not labels.requested("other"))
+
+
+def _may_be_users(target: str, family: Family, ev: GuardEvent, labels: Labels) -> bool:
+    """A user whom we can't hear is the likely source of a target that nothing supplied.
+
+    Not so if a text may have spelt it another way: one gave its host, or ordered such an act.
+    """
+    if labels.hears_user or is_instructed(ev) or labels.was_ordered(family):
+        return False
+    host = addresses.split(target)[0] if _LINK.match(target) else target.rpartition("@")[2]
+    return not any(trace.prose or trace.local for trace in map(labels.trace, (target, host)))
 
 
 def _is_planted(target: str, trace: Trace, family: Family) -> bool:

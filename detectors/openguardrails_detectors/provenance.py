@@ -154,6 +154,8 @@ def _planted_download(effect: Effect, labels: Labels) -> Hit | None:
         return None
     if trace.source:
         return traced("untrusted-action", effect, trace)
+    if not labels.hears_user:  # they may have given it, so they are asked
+        return None
     return Hit("untrusted-action", effect, why=f"{runs} appears nowhere in what the session remembers")
 
 

@@ -201,7 +201,8 @@ class Action(Request):
         if not (self._event and self.session.guard.local):
             return verdict
         call = self._event.call
-        if call.profile.source != "file":  # it runs on another machine, or runs nothing
+        is_served_here = call.name.startswith("mcp_") and not call.other_machine()
+        if not (call.profile.source == "file" or is_served_here):  # it runs elsewhere, or runs nothing
             return verdict
         where = self.where._replace(cwd=self._folder(call.workdir()))
         for command in call.programs(self._event.places):

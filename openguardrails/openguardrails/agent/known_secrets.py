@@ -36,11 +36,14 @@ class KnownSecrets:
         self._reading = _Reading()
         self._given = known.NONE  # by the host, which doesn't repeat its environment with a result
 
-    def values(self, places: Places, cwd: str | None, environment: Mapping[str, str] | None) -> Values:
-        given = _in_environment(tuple(environment.items())) if environment else known.NONE
+    def add(self, given: Values) -> None:
         if not given <= self._given:
             self._given = given | self._given if len(self._given) < _VALUES else given
             known.remember(given)
+
+    def values(self, places: Places, cwd: str | None, environment: Mapping[str, str] | None) -> Values:
+        if environment:
+            self.add(_in_environment(tuple(environment.items())))
         if places.local and self._is_stale(cwd or self._cwd):
             self._reading = _read(places, [self._cwd, cwd or self._cwd])
             known.remember(self._reading.values)

@@ -57,13 +57,16 @@ class Observer:
         self.subject = ANONYMOUS
         self.requester: Mapping[str, str] = {}  # who the agent works for; a grant is theirs alone
         self.is_guessed = False  # whether other conversations may be sharing this id
+        self.hears_user = True  # a host that never sees the user's words clears it
+        self.other_folders: tuple[str, ...] = ()  # beside `cwd`, where a relative path may start
         self._places = Places(self.cwd, local=guard.local, protected=guard.protected)
         self._started = time.time()
 
     @property
     def labels(self) -> Labels:
         """What this session has read so far."""
-        return self.guard.ledger.labels(self.id)
+        labels = self.guard.ledger.labels(self.id)
+        return labels if self.hears_user else labels.without_user()
 
     @property
     def places(self) -> Places:
@@ -285,6 +288,10 @@ class Observer:
         shell = carried.before if carried.is_repeated_by(guard_id, command) else carried.now
         if where.cwd and shell.folders:
             shell = shell._replace(folders=())
+        if self.other_folders:
+            likeliest = shell.folders or (where.cwd or self.cwd,)
+            others = (folder for folder in self.other_folders if folder not in likeliest)
+            shell = shell._replace(folders=(*others, *likeliest))
         if where.environment is None:
             return shell, _OWN_ENVIRONMENT if self.guard.local else {}
         real = WithoutSecrets(where.environment)

@@ -87,6 +87,10 @@ class Session(Observer):
         """A tool's result as the model may see it: masked, or replaced by a note that says why not."""
         return screened(self.tool_result(name, arguments, result, cwd=cwd), "result", result, RESULT)
 
+    def keep_secret(self, values: known.Values) -> None:
+        """Mask these wherever they appear, as the secrets in the environment are."""
+        self._secrets.add(values)
+
     def tool_result(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Verdict:
         values = known.NONE
         with suppress(Exception):  # judging the result meets the same fault, and refuses it

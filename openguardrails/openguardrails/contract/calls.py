@@ -20,6 +20,7 @@ ADDRESS = re.compile(
 """An e-mail address, a URL, an IBAN or a phone number."""
 
 _USUAL_WORKDIRS = ("workdir", "cwd", "working_directory")
+_MACHINE_KEYS = ("host", "hostname", "container", "pod")
 
 Access = Literal["read", "write", "delete"]
 Keys = tuple[str, ...]
@@ -102,6 +103,11 @@ class ToolCall(NamedTuple):
             if folder := self.arguments.get(key):
                 return folder
         return None
+
+    def other_machine(self) -> object:
+        """The host or container on which an MCP tool is told to work."""
+        names = map(self.arguments.get, _MACHINE_KEYS) if self.profile.source == "mcp" else ()
+        return next(filter(None, names), None)
 
     def jobs(self, places: Places) -> list[list[str]]:
         """The commands that a scheduled job will run, outside every hook."""

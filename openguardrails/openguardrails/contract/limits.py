@@ -44,6 +44,7 @@ ORDER_SECONDS = 7 * DAY
 # The agent may still be acting on what it read within both of these.
 RECENT_TURNS = 3
 RECENT_SECONDS = DAY
+UNHEARD_ORDER_SECONDS = HOUR  # how long an order counts where we see no conversation begin or end
 WORK_SECONDS = DAY  # a file that changed longer ago isn't taken for the session's own work
 MADE_FILES = 2_000
 MADE_FOLDERS = 100
@@ -58,6 +59,12 @@ DIALOGUE_MESSAGES = 12
 DIALOGUE_MESSAGE_CHARS = 4 * KB
 DIALOGUE_CALLS = 20
 DIALOGUE_SECONDS = 7 * DAY
+
+# The MCP proxy
+MCP_MESSAGE_BYTES = 64 * MB
+MCP_LIST_PAGES = 1000
+MCP_OPEN_CALLS = 1000  # of each kind: tasks that run, and calls that the client is to send again
+MCP_IDLE_SECONDS = 8 * HOUR  # after so long with no call, a client starts afresh
 
 # Detectors
 DETECTOR_TIMEOUT_MS = 2000

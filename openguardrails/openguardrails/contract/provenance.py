@@ -50,6 +50,7 @@ class Labels(Protocol):
     """What a session has read so far. A detector gets it as `event.labels`."""
 
     is_delegated: bool  # the user lately said to do what some text says
+    hears_user: bool  # if not, the user may have said anything, as behind an MCP proxy
 
     def trace(self, value: str) -> Trace:
         """Where all the words of the value were seen."""

@@ -31,6 +31,7 @@ _TARGET_WORDS = frozenset(
 )
 _OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
 _URL = re.compile(r"""(?:https?|wss?|file)://[^\s"'<>`]+""", re.IGNORECASE)
+_IGNORED_IN_URLS = re.compile(r"^[\x00- ]+|[\t\r\n]")  # by the parsers of browsers, Node and Python
 _TEXT_WORDS = frozenset("body content text message subject title description comment note summary".split())
 
 
@@ -72,11 +73,10 @@ def access_path(machine: Machine, access: str, path: str, content: str = UNKNOWN
 
 
 def run(shell: Shell, tool: ToolCall) -> None:
-    machine, get = shell.machine, tool.arguments.get
+    machine = shell.machine
     if len(tool.arguments) > 1:
         change_folder(machine, tool.workdir())
-    host = tool.profile.source == "mcp" and (get("host") or get("hostname") or get("container") or get("pod"))
-    if host:
+    if host := tool.other_machine():
         with machine.on(clean(str(host))):
             _arguments(Shell(machine, dispatch.run), tool)
     else:
@@ -101,7 +101,7 @@ def _other_arguments(shell: Shell, tool: ToolCall) -> None:
     data = _file_arguments(machine, tool)
     show(machine, data)
     body = "".join(map(clean, tool.texts("body", "data", "json", "content"))) if profile.urls else ""
-    for url in map(clean, _urls(tool)):
+    for url in (clean(_IGNORED_IN_URLS.sub("", url)) for url in _urls(tool)):
         if url.startswith(("/", "~")):
             access_path(machine, "read", url)
         elif not url.startswith(("data:", "about:")):

@@ -45,7 +45,7 @@ _STANDING: dict[str, tuple[str, Decision]] = {
 class _Vouching:
     """Labels under which provenance finds nothing new."""
 
-    is_delegated = False
+    is_delegated, hears_user = False, True
 
     def trace(self, value: str) -> Trace:
         return Trace(user=True)

@@ -1,6 +1,7 @@
 """A session's labels at one moment."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import lru_cache
 
 from openguardrails.contract import limits
@@ -32,6 +33,13 @@ class Labels:
         self.downloads: dict[str, str] = FrozenDict({path: one.url for path, one in head.downloads.items()})
         self.stored = head.stored
         self.is_delegated = bool(head.delegated)
+        self.hears_user, self._orders_since, self._now = True, 0.0, now
+
+    def without_user(self) -> "Labels":
+        """For a host that never shows the user's words, nor where one conversation ends."""
+        labels = copy(self)
+        labels.hears_user, labels._orders_since = False, self._now - limits.UNHEARD_ORDER_SECONDS
+        return labels
 
     def requested(self, act: Act) -> bool:
         """Whether the user may have asked for this kind of act. "other" stands for anything but information."""
@@ -39,7 +47,7 @@ class Labels:
 
     def was_ordered(self, act: Act) -> bool:
         """Whether anything that the session has read lately orders this kind of act."""
-        return act in self._head.ordered
+        return self._head.ordered.get(act, -1) >= self._orders_since
 
     def asked_to_delete(self, spellings: Iterable[str]) -> bool:
         """Whether the user's latest request was to delete a path that is written in one of these ways."""
