@@ -36,6 +36,10 @@ hosts=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cl
 if [ ! -e "$tools/hosts/node_modules/.bin/claude" ] && has npm; then
   npm install --silent --prefix "$tools/hosts" --no-package-lock --no-audit --no-fund "${hosts[@]}" &
 fi
+if [ ! -e "$tools/mcp/node_modules/.bin/mcp-server-everything" ] && has npm; then
+  npm install --silent --prefix "$tools/mcp" --no-package-lock --no-audit --no-fund --ignore-scripts \
+    @modelcontextprotocol/server-{filesystem,everything}@2026.8.31
+fi
 from_conda opa opa
 from_conda regal regal
 from_conda valkey-server valkey-server
@@ -55,6 +59,7 @@ fi
 wait
 missing=()
 [ -e "$tools/hosts/node_modules/.bin/claude" ] || missing+=("the coding agents")
+[ -e "$tools/mcp/node_modules/.bin/mcp-server-everything" ] || missing+=("the MCP servers")
 for program in "${wanted[@]}"; do has "$program" || missing+=("$program"); done
 if [ ${#missing[@]} -gt 0 ]; then
   echo "Could not get: ${missing[*]}. The tests that need them will skip." >&2

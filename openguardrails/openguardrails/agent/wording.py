@@ -42,6 +42,16 @@ def not_editable(error: Exception) -> str:
     return f"Blocked by OpenGuardrails, since this must be edited and {error}."
 
 
+def unreadable(error: BaseException) -> str:
+    return f"Refused by OpenGuardrails, since {cause(error)}."
+
+
+MASKED_OUT_OF_SHAPE = (
+    "[The tool did run, so don't call it again. OpenGuardrails masked part of its result, which then no longer "
+    "fitted the tool's output schema.]"
+)
+
+
 def withheld(what: str, why: str) -> str:
     return f"[OpenGuardrails withheld this {what}. {why}]"
 
@@ -59,15 +69,17 @@ def cause(error: BaseException) -> str:
 
 # To a person
 
+ASKS = "OpenGuardrails needs your approval."
+
 
 def whole_action(name: str, value: Any, command_key: str = "") -> str:
     """All of an action, with its secrets masked. A shell command stands as it was typed."""
     value = secrets.mask_data(value)
     if command_key and isinstance(value, dict) and isinstance(value.get(command_key), str):
         command = value.pop(command_key)
-        text = f"{command} {_as_json(value)}" if value else command
+        text = f"{command} {as_json(value)}" if value else command
     else:
-        text = f"{secrets.mask(name)} {_as_json(value)}"
+        text = f"{secrets.mask(name)} {as_json(value)}"
     return text.strip().encode(errors="backslashreplace").decode()
 
 
@@ -75,7 +87,7 @@ def in_folder(action: str, folder: str) -> str:
     return f"{action}  # in {printable(secrets.mask(folder))}"
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -93,3 +105,7 @@ def as_sentences(concerns: Sequence[str]) -> list[str]:
 
 def how_to_see(question_id: str) -> str:
     return f"`ogr show {question_id}` prints the whole action."
+
+
+def how_to_release(hold_id: str) -> str:
+    return f"To allow it once, run `ogr release {hold_id}` in your own terminal, then ask the agent to try again."

@@ -30,6 +30,7 @@ _MODULES = {
     "detectors": "detectors",
     "bench": "bench",
     "serve": "serve",
+    "mcp": "mcp",
 }
 
 

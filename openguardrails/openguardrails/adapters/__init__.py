@@ -1,0 +1,1 @@
+"""The ways in for coding agents and MCP clients."""

@@ -1,0 +1,1 @@
+"""A proxy that guards one MCP server, for any client."""
