@@ -35,6 +35,8 @@ class Views:
         )
         provenance, labels = event.provenance, self._ledger.labels(event.session_id or "")
         if (over := self._ledger.labels(overlay_session(labels))).stored:
+            if users.labels and not users.labels.hears_user:
+                labels, over = labels.without_user(), over.without_user()
             overlay = Overlay(labels, over)
             provenance = overlay.provenance(provenance)
             users = users._replace(labels=overlay) if isinstance(users.labels, Labels) else users

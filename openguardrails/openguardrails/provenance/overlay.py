@@ -17,7 +17,7 @@ class Overlay:
 
     def __init__(self, under: Labels, over: Labels) -> None:
         self._under, self._over = under, over
-        self.is_delegated = under.is_delegated
+        self.is_delegated, self.hears_user = under.is_delegated, under.hears_user
         self._relabelled = {entry.ref for entry in over.provenance}
 
     def provenance(self, entries: Iterable[Provenance]) -> list[Provenance]:
