@@ -24,6 +24,18 @@ from_apt() { # PROGRAM PACKAGE
       --no-install-recommends "$2" >/dev/null
 }
 
+# It is unpacked, since installing it would set up a service.
+rsyslog_from_apt() {
+  has rsyslogd && return
+  local root="$tools/rsyslog" modules
+  mkdir -p "$root" && (
+    cd "$root" && get() { apt-get -qq download rsyslog libestr0 libfastjson4 2>/dev/null; }
+    { get || { apt-get -qq update && get; }; } && for file in *.deb; do dpkg -x "$file" . && rm "$file"; done
+  ) && modules=$(echo "$root"/usr/lib/*/rsyslog) &&
+    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s/.." exec "%s/usr/sbin/rsyslogd" -M "%s" "$@"\n' \
+      "$modules" "$root" "$modules" >"$tools/bin/rsyslogd" && chmod +x "$tools/bin/rsyslogd"
+}
+
 # srt asks for Node 22 or later.
 node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2>/dev/null || conda_link node nodejs
 if [ -e "$tools/bin/node" ]; then ln -sf ../conda/nodejs/bin/npm "$tools/bin/npm"; fi
@@ -53,7 +65,8 @@ if [ "$(uname)" = Linux ]; then
   from_apt chromium chromium
   from_apt cmake cmake
   from_apt automake automake
-  wanted+=(bwrap socat chromium cmake automake)
+  rsyslog_from_apt
+  wanted+=(bwrap socat chromium cmake automake rsyslogd)
 fi
 
 wait

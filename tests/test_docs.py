@@ -20,7 +20,7 @@ EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [
     page
     for page in EVERY_PAGE
-    if page.stem in ("README", "policy", "oversight", "architecture", "hermes", "hosts", "programs")
+    if page.stem in ("README", "policy", "oversight", "architecture", "hermes", "hosts", "programs", "teams")
 ]
 
 

@@ -60,37 +60,45 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
                 yield record
 
 
-def verify(path: Path) -> Check:
-    """Find records that were edited, removed, added or reordered."""
+def verify(path: Path, *, is_shipped: bool = False) -> Check:
+    """Find records that were edited, removed, added or reordered.
+
+    A collector's copy has no head file, may begin anywhere, and may have a record twice or out of turn.
+    """
     problems: list[str] = []
     torn: list[str] = []
     count = 0
     with _snapshot(path) as (head, lines):
         seq, digest = (head.first - 1 if head else 0), None
-        for name, number, line in lines:
-            place = f"{name}:{number}"
-            link = chain.link(line)
-            if link is None:
-                if line.startswith(b'{"v"'[: len(line) - 1]) and not _is_json(line):
-                    torn.append(place)
-                else:
-                    problems.append(f"{place}: this line is not part of the chain")
-                continue
+        links = _links(lines, problems, torn)
+        for link, place in sorted(dict(links).items()) if is_shipped else links:
             count += 1
             if not link.intact:
                 problems.append(f"{place}: record {link.seq} was edited")
-            elif link.seq > seq + 1:
+            elif link.seq > seq + 1 and (digest or not is_shipped):
                 problems.append(f"{place}: {_removed(seq + 1, link.seq - 1)}")
             elif digest and (link.prev != digest or link.seq != seq + 1):
                 problems.append(f"{place}: record {link.seq} does not follow the one before it")
             seq, digest = link.seq, link.hash
-    if head is None and count:
+    if head is None and count and not is_shipped:
         problems.append(f"{chain.head_file(path).name} is missing or damaged, so the end can't be checked")
     elif head and head.seq > seq:
         problems.append(f"at the end: {_removed(seq + 1, head.seq)}")
     elif head and digest and head.seq == seq and head.hash != digest:
         problems.append(f"at the end: record {seq} was replaced")
     return Check(count, problems, torn)
+
+
+def _links(lines: Lines, problems: list[str], torn: list[str]) -> Iterator[tuple[chain.Link, str]]:
+    """Each record's link and place. Any other line is added to one of the lists."""
+    for name, number, line in lines:
+        place = f"{name}:{number}"
+        if link := chain.link(line):
+            yield link, place
+        elif line.startswith(b'{"v"'[: len(line) - 1]) and not _is_json(line):
+            torn.append(place)
+        else:
+            problems.append(f"{place}: this line is not part of the chain")
 
 
 def _removed(first: int, last: int) -> str:

@@ -90,11 +90,12 @@ def _matches(
 
 
 @audit.command()
+@click.option("--shipped", is_flag=True, help="It is a collector's copy, whose ends can't be checked.")
 @log_option
 @json_option
-def verify(log: Path, as_json: bool) -> None:
+def verify(shipped: bool, log: Path, as_json: bool) -> None:
     """Find records that were edited or removed."""
-    check = trail.verify(log)
+    check = trail.verify(log, is_shipped=shipped)
     if not (check.records or check.problems or log.exists()):
         raise AuditError(f"there is no audit log at {log}")
     if as_json:

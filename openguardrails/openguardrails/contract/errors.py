@@ -36,4 +36,8 @@ def missing_extra(name: str) -> str:
     """With a command that adds it to this very environment, however that was made."""
     from openguardrails._util.extras import install_command
 
-    return f"the '{name}' extra, which is not installed; run `{install_command('openguardrails', name)}`"
+    is_a_plugins_copy = "/plugins/ogr-guard/" in __file__  # which keeps its packages apart from its host's
+    command = (
+        f"ogr install hermes --extra {name}" if is_a_plugins_copy else install_command("openguardrails", name)
+    )
+    return f"the '{name}' extra, which is not installed; run `{command}`"
