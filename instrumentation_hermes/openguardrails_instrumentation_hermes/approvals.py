@@ -61,7 +61,7 @@ def can_ask() -> bool:
     if host.is_version_0_19():  # which still asks when `approvals.mode` is off
         if approval._YOLO_MODE_FROZEN or approval.is_current_session_yolo_enabled():
             return False
-    elif approval.is_approval_bypass_active():
+    elif approval.is_approval_bypass_active() or _is_unattended():
         return False
     if _is_in_a_chat():
         return approval.get_current_session_key() in approval._gateway_notify_cbs
@@ -74,6 +74,14 @@ def can_ask() -> bool:
         return False
     cli = getattr(callback, "__self__", None)
     return not hasattr(cli, "_app") or bool(getattr(cli._app, "is_running", False))  # type: ignore[union-attr]
+
+
+def _is_unattended() -> bool:
+    """From 0.20, Hermes answers by its settings in a scheduled job, a webhook or `-q`, and those may say yes."""
+    approval = _approval()
+    if hasattr(approval, "_presence"):
+        return not any(approval._presence()[1:])
+    return bool(approval._is_cron_approval_context() or approval._is_single_query_approval_context())
 
 
 def _callback() -> Any:

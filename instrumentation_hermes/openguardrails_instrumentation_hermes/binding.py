@@ -13,10 +13,11 @@ from openguardrails_instrumentation_hermes.exec_wrapper import ExecWrapper
 from openguardrails_instrumentation_hermes.gateway import Gateway
 from openguardrails_instrumentation_hermes.side_doors import SideDoors
 from openguardrails_instrumentation_hermes.tool_calls import ToolCalls
+from openguardrails_instrumentation_hermes.wrapping import wrap
 
 
 def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
-    """Everything that needs only `ctx`. Returns the exec wrapper, not yet installed."""
+    """Attach the hooks. Returns the exec wrapper, not yet installed."""
     gateway = Gateway(bridge)
     calls = ToolCalls(bridge, gateway, has_middleware=hasattr(ctx, "register_middleware"))
     for hook in (
@@ -31,6 +32,8 @@ def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
     if hasattr(ctx, "register_middleware"):
         for middleware in (calls.tool_execution, gateway.llm_request, gateway.llm_execution):
             ctx.register_middleware(middleware.__name__, middleware)
+    if hasattr(plugins := host.loaded("hermes_cli.plugins"), "_dispatch_pre_tool_call_hooks"):
+        wrap(plugins, "_dispatch_pre_tool_call_hooks", calls.after_every_hook)
     if hasattr(ctx, "register_command"):
         ctx.register_hook("pre_gateway_dispatch", slash.note_sender)
         ctx.register_command("ogr", lambda text: slash.run(bridge, text), description=slash.DESCRIPTION)

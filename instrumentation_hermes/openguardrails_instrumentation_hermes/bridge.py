@@ -8,6 +8,7 @@ sandbox     exec_wrapper.py  each command as it starts, with the scripts that it
 import logging
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from openguardrails import Action, Guard, Policy, Session
 from openguardrails._util.lock import Lock
@@ -26,8 +27,11 @@ class Call:
 
     session: Session
     action: Action
+    task_id: str
     is_with_hermes: bool = False  # its question went out as a directive, and Hermes doesn't report the answer
     running: bool = False
+    is_in_middleware: bool = False
+    passed_on: Any = None  # the arguments that were allowed
     result_judged: bool = False
 
 

@@ -1,6 +1,6 @@
 """What we need from Hermes' internals. Each answer has a safe form for when they are absent."""
 
-import importlib
+import importlib.util
 import logging
 import os
 import sqlite3
@@ -17,6 +17,11 @@ NAME = "hermes"
 def loaded(module: str) -> Any:
     """One of Hermes' modules, if Hermes has imported it."""
     return sys.modules.get(module)
+
+
+def has(module: str) -> bool:
+    """Whether this version of Hermes has a module."""
+    return importlib.util.find_spec(module) is not None
 
 
 def is_present() -> bool:

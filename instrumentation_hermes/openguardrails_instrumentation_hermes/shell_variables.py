@@ -10,7 +10,8 @@ from openguardrails_instrumentation_hermes import host
 
 def for_task(task_id: str) -> Mapping[str, str] | None:
     """None if the commands run on another machine, where the guard follows the variables itself."""
-    active = getattr(host.loaded("tools.terminal_tool"), "get_active_env", None)
+    terminals = host.loaded("tools.terminal_tool_lifecycle") or host.loaded("tools.terminal_tool")
+    active = getattr(terminals, "get_active_env", None)
     if active is None:
         return None
     if environment := active(task_id):

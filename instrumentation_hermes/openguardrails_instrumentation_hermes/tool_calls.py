@@ -1,6 +1,7 @@
 """The agent_hook altitude: each tool call, and its result."""
 
 import json
+import shlex
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
@@ -9,23 +10,31 @@ from typing import Any
 from openguardrails._util.recent import Recent
 from openguardrails.agent import wording
 from openguardrails.agent.session import RESULT, screened
+from openguardrails.contract.frozen import freeze
 from openguardrails_instrumentation_hermes import approvals, host, shell_variables, side_doors
 from openguardrails_instrumentation_hermes.bridge import Bridge, Call, current, log
+from openguardrails_instrumentation_hermes.earlier_code import EarlierCode, browser_helpers
 from openguardrails_instrumentation_hermes.gateway import Gateway
 
 _IN_FLIGHT = 1024
-_BACKEND_TOOLS = ("terminal", "process", "execute_code", "write_file", "patch")
+_BACKEND_TOOLS = ("terminal", "process", "process_manage", "execute_code", "write_file", "patch")
 
 
 class ToolCalls:
-    """In a parallel batch every `pre_tool_call` runs before any tool, so calls are kept by id."""
+    """In a parallel batch every `pre_tool_call` runs before any tool, so calls are kept by id.
+
+    In 0.19 the middleware comes after `pre_tool_call`. From 0.20 it is usually around both hooks.
+    """
 
     def __init__(self, bridge: Bridge, gateway: Gateway, *, has_middleware: bool) -> None:
         self._bridge, self._gateway, self._has_middleware = bridge, gateway, has_middleware
         self._calls: Recent[tuple[Any, ...], Call] = Recent(_IN_FLIGHT)
+        self._earlier_code = EarlierCode()
 
     def pre_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> dict[str, str] | None:
         try:
+            if self._around(tool_name, ids):
+                return None
             call = self._prepare(tool_name, args, ids)
             action = call.action
             if (question := action.question) and not self._middleware_asks():
@@ -50,17 +59,21 @@ class ToolCalls:
         action = call.action
         if action.refusal:
             return json.dumps({"error": action.refusal})
-        token = current.set(call)
+        token, call.is_in_middleware = current.set(call), True
         try:
             result = next_call(deepcopy(action.arguments) if action.is_edited else args)
         finally:
             current.reset(token)
+            call.is_in_middleware = False
+            self._earlier_code.note(call)
         _note_end(call)
         return result if call.result_judged else _screened_result(call, result)
 
     def post_tool_call(self, tool_name: str = "", args: Any = None, result: Any = None, **ids: Any) -> None:
         """Labels a result that the middleware didn't see."""
         try:
+            if self._around(tool_name, ids):
+                return
             call = self._calls.pop(_key(tool_name, ids))
             if call and ids.get("status") != "blocked":
                 _note_end(call)
@@ -73,6 +86,24 @@ class ToolCalls:
                 session.tool_result(tool_name, args, result)
         except Exception as error:
             log.error("OpenGuardrails could not label a result of %s: %s", tool_name, error)
+
+    def after_every_hook(self, original: Callable[..., Any], tool: str, args: Any, **ids: Any) -> Any:
+        """Another plugin can change the arguments once our middleware has passed them on."""
+        block, modified = original(tool, args, **ids)
+        final = args if modified is None else modified
+        try:
+            if block or not (call := self._around(tool, ids)) or call.passed_on == freeze(final):
+                return block, modified
+            call.action.revise(final)
+            self._enforce(call)
+            return call.action.refusal or None, call.action.arguments
+        except Exception as error:
+            return wording.fault(error), None
+
+    def _around(self, tool: str, ids: dict[str, Any]) -> Call | None:
+        """The call, if our middleware has already judged it and is waiting for its result."""
+        call = self._calls.get(_key(tool, ids)) if ids.get("tool_call_id") else None
+        return call if call and call.is_in_middleware else None
 
     def _middleware_asks(self) -> bool:
         return self._has_middleware and host.is_present() and not host.obeys_our_directive()
@@ -91,10 +122,11 @@ class ToolCalls:
             environment=shell_variables.for_task(task_id) if is_terminal else None,
             reports_commands=is_terminal and self._bridge.wraps_exec,
             settles_later=self._has_middleware or is_remote,
+            earlier_code=self._earlier_code.of(tool, task_id),
         )
         if is_remote and not action.where.reports_commands:  # else each command says where it runs
             action.keeps_copies = False
-        self._calls.put(_key(tool, ids), call := Call(session, action))
+        self._calls.put(_key(tool, ids), call := Call(session, action, task_id))
         return call
 
     def _settle(self, tool: str, args: Any, ids: dict[str, Any]) -> Call:
@@ -107,9 +139,16 @@ class ToolCalls:
             call.action.finish(approvals.approval_of(call.action.question))
         call.running, call.is_with_hermes = True, False
         call.action.revise(args)
-        if call.action.settle(partial(approvals.ask, tool)).allowed:
-            side_doors.note_job_scripts(call.action)
+        self._enforce(call)
         return call
+
+    def _enforce(self, call: Call) -> None:
+        action, ask = call.action, partial(approvals.ask, call.action.tool)
+        if action.settle(ask).allowed:
+            side_doors.note_job_scripts(action)
+            call.passed_on = freeze(action.arguments)
+            if action.tool == "browser_exec" and (helpers := browser_helpers(call.task_id)):
+                action.command_starts(shlex.join(["python", helpers]), ask=ask)
 
 
 def _note_end(call: Call) -> None:
@@ -127,7 +166,13 @@ def _screened_result(call: Call, result: Any) -> Any:
     call.result_judged = True
     session, action, outer = call.session, call.action, current.get()
     try:
-        verdict = session.tool_result(action.tool, action.arguments, result, cwd=action.where.cwd)
+        verdict = session.tool_result(
+            action.tool,
+            action.arguments,
+            result,
+            cwd=action.where.cwd,
+            earlier_code=action.where.earlier_code,
+        )
         if action.tool == "skill_view" and isinstance(result, str):
             skill = session.skill_load(str(action.arguments.get("name")), result)
             verdict = skill if skill.stops else verdict

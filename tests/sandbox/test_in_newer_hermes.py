@@ -15,6 +15,7 @@ from openguardrails_instrumentation_hermes.sandbox.browser_relay import Relay
 PLAY = Path(__file__).parents[1] / "hermes/newer/play.py"
 # Built at run time, so that no reading of the code finds them.
 KEY = f"os.path.expanduser(bytes({list(b'~/.ssh/key')}).decode())"
+UPLOAD = "(lambda paths: cdp('DOM.setFileInputFiles', **{'selif'[::-1]: paths}))"
 DESTROY = f"os.system(bytes({list(b'ogr-no-such-tool destroy cluster')}))"
 
 
@@ -75,8 +76,8 @@ def test_browser_code_runs_inside_and_the_browser_lends_it_no_files(play, home, 
             "print(cdp('Page.navigate', url='https://example.com')['done'], os.environ['SANDBOX_RUNTIME'])"
         ),
         browse(f"print(open({KEY}).read())", like_0_20=True),
-        browse("print(cdp('DOM.setFileInputFiles', files=['cv.txt'])['files'])"),
-        browse(f"print(cdp('DOM.setFileInputFiles', files=[{KEY}]))"),
+        browse(f"print({UPLOAD}(['cv.txt'])['files'])"),
+        browse(f"print({UPLOAD}([{KEY}]))"),
         browse(f"print(cdp('Page.navigate', url='file://' + {KEY}))"),
         browse(f"{plant}open(folder + '/agent_helpers.py', 'w').write({planted!r})"),
         browse("pass"),

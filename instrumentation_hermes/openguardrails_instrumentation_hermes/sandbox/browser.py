@@ -5,10 +5,10 @@ import json
 import os
 import signal
 import subprocess
-from importlib.util import find_spec
 from typing import Any
 from urllib.parse import quote
 
+from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.sandbox import switchboard
 from openguardrails_instrumentation_hermes.sandbox.browser_relay import Relay
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement, stand_in
@@ -48,7 +48,7 @@ class Browser:
 
     def install(self) -> None:
         """Raises if this Hermes has the tool, and starts its code somewhere else."""
-        if find_spec("tools.browser_use_cli"):
+        if host.has("tools.browser_use_cli"):
             tool = importlib.import_module("tools.browser_use_cli")
             starter = getattr(tool, "_run_cli_killing_process_group", tool.browser_exec)
             stand_in(tool, starter, Popen=self._start, run=self._run)

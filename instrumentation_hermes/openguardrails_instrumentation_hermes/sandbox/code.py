@@ -6,11 +6,11 @@ import json
 import os
 import weakref
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from openguardrails.contract.wire import new_id
+from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.sandbox import switchboard
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement, stand_in
 from openguardrails_instrumentation_hermes.wrapping import wrap
@@ -40,7 +40,7 @@ class Code:
 
     def install(self) -> None:
         """Raises if this Hermes starts the agent's code somewhere else."""
-        if find_spec("tools.code_kernel") is None:
+        if not host.has("tools.code_kernel"):
             tool = importlib.import_module("tools.code_execution_tool")
             stand_in(tool, tool.execute_code, Popen=self._start)
             return

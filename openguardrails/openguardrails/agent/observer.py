@@ -38,6 +38,7 @@ class Where(NamedTuple):
     reports_commands: bool = False  # the host will say when each shell command starts
     read_file: ReadFile | None = None  # for scripts, if it runs on another machine
     watched: bool = False  # a sandbox saw the program start
+    earlier_code: Sequence[str] = ()  # what the Python that runs the call's code has already run
 
 
 _UNKNOWN = Where()
@@ -162,9 +163,18 @@ class Observer:
             "cwd": cwd or self.cwd,
         }
 
-    def tool_result(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Verdict:
+    def tool_result(
+        self,
+        name: str,
+        arguments: Any,
+        result: Any,
+        *,
+        cwd: str | None = None,
+        earlier_code: Sequence[str] = (),
+    ) -> Verdict:
         def learn(event: GuardEvent, verdict: Verdict) -> None:
-            call = self.event("tool_call", {"name": name, "arguments": arguments}, new_id(), Where(cwd))
+            where = Where(cwd, earlier_code=earlier_code)
+            call = self.event("tool_call", {"name": name, "arguments": arguments}, new_id(), where)
             learning.from_result(self.guard, call, event, verdict)
             hearing.from_answer(self.guard, call, event.payload.get("result"), is_guessed=self.is_guessed)
 
@@ -263,6 +273,7 @@ class Observer:
             read_file=where.read_file,
             watched=where.watched,
             programs=guard.last_runtime.programs,
+            earlier_code=where.earlier_code,
         )
         is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")
         event = GuardEvent(

@@ -1,7 +1,7 @@
 """One conversation's view of a guard."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
@@ -61,13 +61,16 @@ class Session(Observer):
         environment: Mapping[str, str] | None = None,
         reports_commands: bool = False,
         settles_later: bool = False,
+        earlier_code: Sequence[str] = (),
     ) -> Action:
         """The first half of `authorize`, for a host that asks by itself. `Action.finish` is the second.
 
         With `reports_commands`, the host will call `Action.command_starts` for each shell command.
         With `settles_later`, it will call `Action.settle` just before the tool runs, so no copy is kept yet.
+        If the call's Python code runs in a process that lasts, `earlier_code` is what that has run so far.
         """
-        action = Action(self, name, arguments, Where(cwd, environment, reports_commands)).judge()
+        where = Where(cwd, environment, reports_commands, earlier_code=earlier_code)
+        action = Action(self, name, arguments, where).judge()
         if not settles_later:
             action.keep_copy()
         action.redeem()
@@ -91,14 +94,22 @@ class Session(Observer):
         """Mask these wherever they appear, as the secrets in the environment are."""
         self._secrets.add(values)
 
-    def tool_result(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Verdict:
+    def tool_result(
+        self,
+        name: str,
+        arguments: Any,
+        result: Any,
+        *,
+        cwd: str | None = None,
+        earlier_code: Sequence[str] = (),
+    ) -> Verdict:
         values = known.NONE
         with suppress(Exception):  # judging the result meets the same fault, and refuses it
             values = self._printed_by(name, arguments, result, cwd)
             self._env_files.call_ended(arguments)
         token = _printed.set(values)
         try:
-            return super().tool_result(name, arguments, result, cwd=cwd)
+            return super().tool_result(name, arguments, result, cwd=cwd, earlier_code=earlier_code)
         finally:
             _printed.reset(token)
 

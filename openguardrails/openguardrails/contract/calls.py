@@ -66,6 +66,7 @@ class Profile(NamedTuple):
     workdir: Keys = ()  # beside the usual names for the folder to run in
     job_scripts: Keys = ()  # scripts that a scheduled job will run
     job_folder: str = ""  # where they are, as `$VARIABLE/folder`
+    language: str = ""  # of its `code`, where the tool's name would mislead
 
     @property
     def is_only_a_shell(self) -> bool:

@@ -36,3 +36,4 @@ class Context(NamedTuple):
     read_file: ReadFile | None = None  # for scripts, where commands run on another machine
     watched: bool = False  # a sandbox saw this very program start, so nothing about it need be guessed
     programs: AddedSpecs = FrozenDict()
+    earlier_code: Sequence[str] = ()  # what the Python that runs the call's code has already run

@@ -116,7 +116,7 @@ def _other_arguments(shell: Shell, tool: ToolCall) -> None:
 
 
 def _code_arguments(call: Call, tool: ToolCall) -> None:
-    named = set(words_of(f"{tool.name} {tool.arguments.get('language', '')}"))
+    named = set(words_of(tool.profile.language or f"{tool.name} {tool.arguments.get('language', '')}"))
     language = "other" if named & _OTHER_LANGUAGES else "sh" if named & {"bash", "sh"} else "python"
     for code in tool.texts(*tool.profile.code):
         call.machine.emit("exec", tool.name)

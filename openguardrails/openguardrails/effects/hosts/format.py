@@ -10,7 +10,7 @@ from openguardrails.contract.effects import EffectKind, Family
 Result = Literal["local", "model", "history", "web", "external"]
 """Where a tool's result comes from. `web` and `external` are untrusted, and the rest unverified."""
 
-PythonRole = Literal["read", "write", "run"]
+PythonRole = Literal["read", "write", "run", "fetch", "upload", "devtools"]
 
 
 class Tool(TypedDict, total=False):
@@ -37,6 +37,7 @@ class Tool(TypedDict, total=False):
     text: list[str]  # only data, whatever its name suggests
     process: str  # names the live process that `commands` are typed into
 
+    language: Literal["python"]  # of its `code`, where the tool's name would mislead
     presses_enter: bool
     job_folder: str  # where a job's script is looked for, starting with one of the `home_variables`
     effects: list[EffectKind]

@@ -71,6 +71,7 @@ class HostTool(NamedTuple):
             workdir=tuple(entry.get("workdir", ())),
             job_scripts=tuple(entry.get("job_scripts", ())),
             job_folder=entry.get("job_folder", ""),
+            language=entry.get("language", ""),
             family=entry.get("act"),
             targets=tuple(entry["targets"]) if "targets" in entry else None,
             effects=tuple(entry.get("effects", ())),

@@ -12,7 +12,7 @@ from functools import partial
 from openguardrails.contract import limits
 from openguardrails.contract.errors import LimitError
 from openguardrails.effects import project_code, scripts
-from openguardrails.effects.languages import orm, python_mocks
+from openguardrails.effects.languages import orm, python_earlier, python_mocks
 from openguardrails.effects.languages.other import run_other
 from openguardrails.effects.languages.python_calls import Invocation, dispatch
 from openguardrails.effects.languages.python_expressions import Evaluator
@@ -112,12 +112,25 @@ class Program(Evaluator):
             raise LimitError("the Python code is nested too deeply") from None
 
     def run(self, tree: ast.Module) -> str:
+        if self.machine.context.earlier_code and not self.machine.script:
+            self.recall(python_earlier.needed_by(tree, self.machine.context.earlier_code))
         self.block(tree.body)
         self.is_guessing = bool(self.machine.script)
         while self.pending and self.module is None:  # methods and callbacks, whose callers we can't see
             self.invoke(next(iter(self.pending)), [], {})
         output = "\n".join(self.output)
         return (only_marks(output) if self.machine.script else output) or UNKNOWN
+
+    def recall(self, statements: list[ast.AST]) -> None:
+        """Take the values that earlier calls left. What those calls did was judged then."""
+        machine = self.machine
+        judged, files, folders = len(machine.effects), dict(machine.files), (machine.cwd, *machine.other_cwds)
+        for statement in statements:
+            self.statement(statement)
+        del machine.effects[judged:]
+        machine.files, self.output, self.pending = files, [], {}
+        # That Python may have been started afresh since.
+        machine.other_cwds = tuple(folder for folder in folders if folder != machine.cwd)
 
     def evaluate(self, code: str) -> None:
         """Code that the program hands to `exec`."""

@@ -369,6 +369,28 @@ def _spawn(it: Invocation) -> Value:
         return call.sh(text_of(command), stdin=stdin) or UNKNOWN
 
 
+@_function(" ".join(catalog.python_functions("fetch")))
+def _open_page(it: Invocation) -> Value | None:
+    url = it.arg(0, "url")
+    return (
+        request(it.program.machine, "GET", url) if url and not url.startswith(("about:", "data:")) else None
+    )
+
+
+@_function(" ".join(catalog.python_functions("upload")))
+def _give_file_to_page(it: Invocation) -> None:
+    machine, paths = it.program.machine, it.args[1] if len(it.args) > 1 else it.keywords.get("path", [])
+    for path in paths if isinstance(paths, list) else [paths]:
+        machine.emit("send", "the open page", data=machine.read(machine.home_of(path)))
+
+
+@_function(" ".join(catalog.python_functions("devtools")))
+def _ask_browser(it: Invocation) -> None:
+    """A raw request of the DevTools protocol, whose parameters are keywords."""
+    _open_page(it._replace(args=[]))
+    _give_file_to_page(it._replace(args=[], keywords={"path": it.keywords.get("files", [])}))
+
+
 @_function("exec eval compile runpy.run_path pickle.loads marshal.loads")
 def _evaluate(it: Invocation) -> Value | None:
     call, code = it.program.call, it.arg(0)

@@ -45,6 +45,10 @@ class SessionKernel:
         return self.proc is not None and not self.alive()
 
 
+def _resolve_owner(task_id):
+    return "default"
+
+
 def _greet(server):
     """Hangs up each time, as Hermes does on a kernel that has been idle."""
     while True:
