@@ -1,5 +1,6 @@
 """OpenGuardrails: turn each agent action into an event, and judge it under one policy."""
 
+from openguardrails._util import old_regex  # noqa: F401 - before any pattern is compiled
 from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import Outcome
 from openguardrails.agent.guard import Guard
