@@ -1,5 +1,6 @@
 """Attach the three altitudes to Hermes, and say what was bound."""
 
+import os
 import sys
 from typing import Any
 
@@ -42,6 +43,10 @@ def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
 
 
 def bind(ctx: Any) -> None:
+    if (
+        os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1"
+    ):  # it would see no command start, and edit no result
+        raise OGRError("it must run inside Hermes, so set `plugins.isolation: in_process` in config.yaml")
     bridge = Bridge()
     wrapper = bind_hooks(ctx, bridge)
     warnings = []
