@@ -20,7 +20,7 @@ from unittest import mock
 from openguardrails import Guard
 from openguardrails.audit import read_records
 from openguardrails.contract import environment, limits
-from openguardrails_bench import cases, speed_losses
+from openguardrails_bench import cases, speed_coding_agents, speed_losses
 from openguardrails_bench.timing import seconds_for
 from openguardrails_instrumentation_hermes.binding import bind_hooks
 from openguardrails_instrumentation_hermes.bridge import Bridge
@@ -84,7 +84,9 @@ def commands_in(path: Path | None, suites: Sequence[str]) -> list[str]:
     return commands
 
 
-def measure(commands: list[str], upstream_python: str | None, *, stress: bool = False) -> Iterator[Row]:
+def measure(
+    commands: list[str], upstream_python: str | None, *, stress: bool = False, peer_hook: str | None = None
+) -> Iterator[Row]:
     """All state goes to a temporary home, with the real store and audit trail. No judged command is run."""
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "project")
@@ -93,6 +95,8 @@ def measure(commands: list[str], upstream_python: str | None, *, stress: bool = 
         with mock.patch.dict(os.environ, kept | {"HOME": folder, "TERMINAL_CWD": str(project)}, clear=True):
             has_hermes = find_spec("hermes_cli") is not None
             yield from _hooks(project, commands, upstream_python, has_hermes)
+            large = _texts()["code"][:100_000]
+            yield from (Row(*row) for row in speed_coding_agents.rows(project, commands, large, peer_hook))
             yield from _results(project, has_hermes)
             yield from _long_sessions(project, commands)
             yield from _large_commands(project)

@@ -1,4 +1,4 @@
-"""Add to a list in JSON text that may have comments and trailing commas, changing nothing else."""
+"""Add to and remove from JSON text that may have comments and trailing commas, changing nothing else."""
 
 import json
 import re
@@ -10,11 +10,50 @@ _NESTING = {"{": 1, "[": 1, "}": -1, "]": -1}
 _Tokens = list[re.Match[str]]
 
 
+def encoding_of(content: bytes) -> str:
+    """A byte order mark stays part of the text, so that it is written back."""
+    encoding = json.detect_encoding(content).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if content.startswith(b"\xff\xfe") else "-be"
+    return encoding
+
+
 def append(text: str, keys: Sequence[str], items: Sequence[Any]) -> str:
     """Add items to the list under these keys of a valid JSON object. What is missing or null is created."""
     for item in items:
         text = _append(text, keys, item)
     return text
+
+
+def remove(text: str, path: Sequence[str | int]) -> str:
+    """Take out the member or item at these keys and positions, with its comma. Comments around it stay."""
+    tokens = value = [token for token in _TOKEN.finditer(text) if token[1]]
+    for step in path:
+        value = _member(value, step) if isinstance(step, str) else _items(value)[step]
+    first, last = tokens.index(value[0]) - 2 * isinstance(path[-1], str), tokens.index(value[-1])
+    before, after = tokens[first - 1], tokens[last + 1]
+    start, end = tokens[first].start(), tokens[last].end()
+    head, tail = text[:start], text[end:]
+    if after[0] == ",":
+        tail = text[end : after.start()] + text[after.end() :]
+    elif before[0] == ",":
+        head = text[: before.start()] + text[before.end() : start]
+    elif not (text[before.end() : start] + text[end : after.start()]).strip():
+        tail = tail.lstrip()  # it was the only one
+    ends_a_comment = "//" in text[before.end() : start] and not tail.startswith(("\n", "\r"))
+    return (head if ends_a_comment else head.rstrip()) + tail
+
+
+def _items(tokens: _Tokens) -> list[_Tokens]:
+    """The tokens of each item of a list."""
+    depth, items = 0, list[_Tokens]([[]])
+    for token in tokens[1:-1]:
+        depth += _NESTING.get(token[0], 0)
+        if token[0] == "," and depth == 0:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
 
 
 def _append(text: str, keys: Sequence[str], item: Any) -> str:

@@ -14,7 +14,7 @@ from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.questions import Ask, Reply
 from openguardrails.agent.undo.keeper import NO_COPY, Keeper, relies_on_copy
 from openguardrails.agent.undo.records import Cause
-from openguardrails.contract import limits
+from openguardrails.agent.waiting import Waiting, WaitingCall
 from openguardrails.contract.context import ReadFile
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.errors import OGRError
@@ -259,11 +259,8 @@ class Action(Request):
 
     def _on_waiting(self) -> None:
         with suppress(OGRError):  # a later `approved` then stands alone in the trail
-            key, value = (
-                _waiting_key(self.session, self.tool, self.arguments),
-                f"{self.guard_id} {self.hold_id or ''}",
-            )
-            self.session.guard.store.put(key, value.encode(), limits.QUESTION_SECONDS)
+            call = WaitingCall(self.session.guard.store, self.session.id, self.tool, self.arguments)
+            call.put(Waiting(self.guard_id, self.verdict.rules, self.hold_id))
 
     def _on_refusal(self) -> None:
         if not self._has_started:

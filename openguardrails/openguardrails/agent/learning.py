@@ -83,7 +83,8 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
         source = replace(source, trust=trust)
         from_text(guard, source, apart, verdict, arguments, is_pointed_at=_is_pointed_at(seen_by_user))
     authorship.after_call(guard, call)
-    if answer := call.call.answer_in(result):
+    is_subagent = event.subject.get("agent_type") == "subagent"  # whoever answers it is no person
+    if not is_subagent and (answer := call.call.answer_in(result)):
         guard.ledger.agent_said(session_id, all_text(arguments))
         guard.ledger.user_said(session_id, answer)
     if budget := guard.policy.limits:

@@ -27,7 +27,6 @@ from openguardrails.provenance import Labels
 from openguardrails.secrets.variables import WithoutSecrets
 
 Learn = Callable[[GuardEvent, Verdict], None]
-_OWN_ENVIRONMENT = WithoutSecrets(os.environ)
 
 
 class Where(NamedTuple):
@@ -60,6 +59,8 @@ class Observer:
         self.is_guessed = False  # whether other conversations may be sharing this id
         self.hears_user = True  # a host that never sees the user's words clears it
         self.other_folders: tuple[str, ...] = ()  # beside `cwd`, where a relative path may start
+        self.environment: Mapping[str, str] | None = None  # that its shells start with, if not this process's
+        self.hides_typing = False  # whether the agent can type into a running command unseen
         self._places = Places(self.cwd, local=guard.local, protected=guard.protected)
         self._started = time.time()
 
@@ -274,6 +275,7 @@ class Observer:
             watched=where.watched,
             programs=guard.last_runtime.programs,
             earlier_code=where.earlier_code,
+            hides_typing=self.hides_typing,
         )
         is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")
         event = GuardEvent(
@@ -304,7 +306,7 @@ class Observer:
             others = (folder for folder in self.other_folders if folder not in likeliest)
             shell = shell._replace(folders=(*others, *likeliest))
         if where.environment is None:
-            return shell, _OWN_ENVIRONMENT if self.guard.local else {}
+            return shell, WithoutSecrets(self.environment or os.environ) if self.guard.local else {}
         real = WithoutSecrets(where.environment)
         return shell._replace(
             variables=shells.RealValues(shell.variables, real)

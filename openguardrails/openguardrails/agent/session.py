@@ -9,13 +9,14 @@ from typing import Any
 
 from openguardrails import edits
 from openguardrails.agent import learning, shells, wording
-from openguardrails.agent.actions import Action, take_waiting
+from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import Outcome, note_answer
 from openguardrails.agent.deployment import Deployment
 from openguardrails.agent.known_secrets import KnownSecrets
 from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.own_env_files import OwnEnvFiles
 from openguardrails.agent.questions import Approval, Ask
+from openguardrails.agent.waiting import Waiting, WaitingCall
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.events import GuardEvent, Kind
 from openguardrails.contract.frozen import all_text
@@ -79,12 +80,21 @@ class Session(Observer):
     def approved(self, name: str, arguments: Any, *, cwd: str | None = None) -> None:
         """A person approved this call. It stands in for `Action.finish(True)` in another process."""
         payload = {"name": name, "arguments": arguments}
-        call = self.event("tool_call", payload, new_id(), Where(cwd))
+        waiting = WaitingCall(self.guard.store, self.id, name, arguments).take() or Waiting(new_id(), [])
+        call = self.event("tool_call", payload, waiting.guard_id, Where(cwd))
         carried = shells.carried(self.guard.store, self.id)
         if carried.is_repeated_by(call.guard_id, "".join(call.call.commands())):
             call = self.event("tool_call", payload, carried.last.guard_id, Where(cwd))
-        note_answer(self, take_waiting(self, name, arguments) or call.guard_id, Approval())
-        learning.from_approval(self.guard, learning.with_scripts_read(call), is_guessed=self.is_guessed)
+        if waiting.hold_id:
+            self.guard.holds.withdraw(waiting.hold_id, waiting.guard_id)
+        note_answer(self, waiting.guard_id, Approval())
+        call = learning.with_scripts_read(call)
+        learning.from_approval(self.guard, call, waiting.rules, is_guessed=self.is_guessed)
+
+    def is_being_asked(self, name: str, arguments: Any) -> bool:
+        """Whether `prepare` left the host a question about this call, in any process."""
+        waiting = WaitingCall(self.guard.store, self.id, name, arguments).get()
+        return bool(waiting and not waiting.hold_id)
 
     def screen(self, name: str, arguments: Any, result: Any, *, cwd: str | None = None) -> Any:
         """A tool's result as the model may see it: masked, or replaced by a note that says why not."""
@@ -116,7 +126,8 @@ class Session(Observer):
     def event(self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where) -> GuardEvent:
         """With what the session knows of secrets."""
         event = super().event(kind, payload, guard_id, where)
-        values = self._secrets.values(self.places, None if where.watched else where.cwd, where.environment)
+        variables = where.environment or self.environment
+        values = self._secrets.values(self.places, None if where.watched else where.cwd, variables)
         values = values | self.guard.own_secrets if self.guard.own_secrets else values
         return replace(
             event,

@@ -135,17 +135,27 @@ def _report(
     type=click.Path(exists=True, dir_okay=False),
     help="The Python of an environment with the upstream plugin, to compare with.",
 )
+@click.option(
+    "--peer-hook", metavar="COMMAND", help="Another PreToolUse hook for Claude Code, to compare with."
+)
 @click.option("--commands", type=click.Path(exists=True, path_type=Path), help="A command file to time.")
 @click.option("--suite", "only", multiple=True, metavar="NAME", help="Time only this suite of the file.")
 @click.option("--stress", is_flag=True, help="Also watch memory and disk over 200,000 events.")
 @json_option
 def speed(
-    upstream_python: str | None, commands: Path | None, only: tuple[str, ...], stress: bool, as_json: bool
+    upstream_python: str | None,
+    peer_hook: str | None,
+    commands: Path | None,
+    only: tuple[str, ...],
+    stress: bool,
+    as_json: bool,
 ) -> None:
     """Time each interface beside its peer, and print Markdown."""
     from openguardrails_bench import speed
 
-    rows = speed.measure(speed.commands_in(commands, only), upstream_python, stress=stress)
+    rows = speed.measure(
+        speed.commands_in(commands, only), upstream_python, stress=stress, peer_hook=peer_hook
+    )
     if as_json:
         print_json([row._asdict() for row in rows])
         return

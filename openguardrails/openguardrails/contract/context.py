@@ -37,3 +37,4 @@ class Context(NamedTuple):
     watched: bool = False  # a sandbox saw this very program start, so nothing about it need be guessed
     programs: AddedSpecs = FrozenDict()
     earlier_code: Sequence[str] = ()  # what the Python that runs the call's code has already run
+    hides_typing: bool = False  # what the agent later types into the command reaches no hook

@@ -4,6 +4,7 @@ import os
 import pwd
 from pathlib import Path
 
+from openguardrails._util.process_marks import ProcessMarks
 from openguardrails.contract.errors import OGRError
 
 
@@ -60,17 +61,22 @@ def approver_key() -> str | None:
     return os.environ.get("OGR_APPROVER_KEY") or None
 
 
-_AGENT = "XDG_OGR_AGENT"  # a host may pass only a few prefixes, this among them, to the code it runs
+AGENT_MARK = "XDG_OGR_AGENT"  # a host may pass only a few prefixes, this among them, to the code it runs
 
 
 def mark_agent() -> None:
     """Say that this process runs an agent. Whatever it starts inherits the mark."""
-    os.environ[_AGENT] = str(os.getpid())
+    os.environ[AGENT_MARK] = str(os.getpid())
+
+
+def running_agents() -> ProcessMarks:
+    """The coding agents that call the guard's hooks, each with its sessions. A hook can't set their variables."""
+    return ProcessMarks(home() / "agents")
 
 
 def require_person() -> None:
     """A second line of defence, for a command that the agent hid where analysis doesn't look."""
-    if os.environ.get(_AGENT, str(os.getpid())) != str(os.getpid()):
+    if os.environ.get(AGENT_MARK, str(os.getpid())) != str(os.getpid()) or running_agents().above():
         raise OGRError("only a person may do this, from a terminal that the agent didn't start, or with /ogr")
 
 

@@ -1,12 +1,15 @@
 """Turn an event into effects."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from openguardrails.contract.calls import argv_of
 from openguardrails.contract.context import Analysis, Context
 from openguardrails.contract.errors import LimitError
+from openguardrails.contract.frozen import all_text
 from openguardrails.effects import tool_calls
+from openguardrails.effects.hosts import catalog
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean
 from openguardrails.effects.programs import dispatch
@@ -33,12 +36,23 @@ def analyse(kind: str, payload: Mapping[str, Any], context: Context) -> Analysis
         elif kind == "file":
             access = _FILE_ACCESS.get(str(payload.get("op")).lower(), "write")
             tool_calls.access_path(machine, access, str(payload.get("path")))
+        _check_settings(machine, payload)
         left = carrying.left_by(shell, context.shell)
     except LimitError as error:
         machine.emit("limit", why=str(error))
     except RecursionError:
         machine.emit("limit", why="the action is nested too deeply")
     return Analysis(tuple(machine.effects), left)
+
+
+def _check_settings(machine: Machine, payload: Mapping[str, Any]) -> None:
+    """People ask agents to edit a project's settings, so only the edits that switch hooks off are tampering."""
+    for effect in [
+        effect for effect in machine.effects if effect.place == "startup" and effect.kind == "write"
+    ]:
+        text = f"{all_text(payload)}\n{machine.files.get(effect.target, '')}"
+        if any(re.search(pattern, text) for pattern in catalog.switch_settings()):
+            machine.emit("tamper", effect.target, why="switches a host's hooks off, or overrides them")
 
 
 def _exec(shell: Shell, payload: Mapping[str, Any]) -> None:

@@ -98,6 +98,12 @@ class Machine:
                 fields[name] = shown(value)
         self.effects.append(Effect(kind, shown(target), self.argv, self.host, self.script, origins, **fields))
 
+    def takes_commands(self, text: str) -> None:
+        """A shell, an interpreter or a database's client reads its commands from this text."""
+        if text == UNKNOWN and self.context.hides_typing:
+            why = "waits for typed commands, which the guard would not see as it does a command line"
+            self.emit("opaque", why=why)
+
     def mark(self, kind: str, name: str = "", place: Place = "") -> str:
         return self.marks.mark(Origin(kind, shown(name), place))  # type: ignore[arg-type]
 

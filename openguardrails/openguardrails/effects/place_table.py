@@ -24,7 +24,7 @@ _HOST_FILES: dict[Place, catalog.FileKind] = {
 }
 _AT_OR_BELOW = "(?:{})(?:/|$)"
 _LONGEST_NAME = 300
-_NAMED_STEPS = 3  # in the longest glob for any folder
+_NAMED_STEPS = 5  # in the longest glob for any folder
 
 _HOME = re.compile(f"(?:{'|'.join(_TABLE['homes'])})(?=/|$)", re.IGNORECASE)
 _VITAL = re.compile("|".join(_TABLE["vital"] + _TABLE["homes"]), re.IGNORECASE)

@@ -126,9 +126,7 @@ def _edited(file: Path, keys: Sequence[str], plan: _Plan) -> bytes:
     if not os.access(file, os.W_OK):
         raise OGRError(f"{plan.addition.path} is read-only, and was left as it is")
     old = file.read_bytes()
-    encoding = json.detect_encoding(old).removesuffix("-sig")  # a byte order mark stays part of the text
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if old.startswith(b"\xff\xfe") else "-be"
+    encoding = json_edit.encoding_of(old)
     return json_edit.append(old.decode(encoding), keys, plan.items).encode(encoding)
 
 

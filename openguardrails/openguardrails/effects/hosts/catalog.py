@@ -94,6 +94,10 @@ def python_functions(role: PythonRole) -> tuple[str, ...]:
     return tuple(name for listed in functions for name in listed if listed[name] == role)
 
 
+def switch_settings() -> list[str]:
+    return [pattern for host in profiles().values() for pattern in host.get("switch_settings", ())]
+
+
 def host_masks() -> list[str]:
     """Regexes for what hosts put in place of a secret, before the guard sees a result."""
     return [mask for host in profiles().values() for mask in host.get("masks", ())]

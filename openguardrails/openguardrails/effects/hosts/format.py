@@ -89,6 +89,14 @@ class Python(TypedDict):
     functions: dict[str, PythonRole]  # its tools, as code calls them
 
 
+class NotTyped(TypedDict):
+    """A part of a prompt that the host, and not the person, put there."""
+
+    pattern: str  # outside text can forge an ending, so let it run to the last one
+    trust: Literal["unverified", "untrusted"]
+    ref: str
+
+
 class Example(TypedDict):
     tool: str
     arguments: dict[str, Any]
@@ -107,6 +115,8 @@ class Host(TypedDict, total=False):
     files: Files
     program: Program
     python: Python
+    not_typed: list[NotTyped]
+    switch_settings: list[str]  # regexes for what switches its hooks off, or outranks them, in a file
     masks: list[str]  # regexes for what it puts in place of a secret
     lends_model: bool  # whether a judge can use the host's own model
     examples: Required[list[Example]]

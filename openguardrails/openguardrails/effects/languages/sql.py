@@ -36,6 +36,7 @@ def run(call: Call, text: str, *, scratch: bool = False) -> None:
     """With `scratch`, the database holds nothing that matters."""
     machine = call.machine
     machine.step(len(text))
+    machine.takes_commands(text)
     if not is_known(text):
         for origin in machine.marks.origins(text):
             if origin.kind == "file":

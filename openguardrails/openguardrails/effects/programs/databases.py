@@ -38,6 +38,7 @@ def _vacuumdb(call: Call) -> str:
 @handles("redis-cli valkey-cli keydb-cli")
 def _redis(call: Call) -> str:
     words = call.options(stop_at_operand=True).operands
+    call.machine.takes_commands("" if words else call.stdin)
     for command in [words] if words else [line.split() for line in call.stdin.splitlines()]:
         verb, *rest = [word.lower() for word in command] or [""]
         in_bulk = verb in ("del", "unlink") and UNKNOWN in "".join(rest)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from openguardrails.effects import scripts
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.languages.dispatch import run_code
+from openguardrails.effects.machine import STANDARD_INPUT
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.filters import edit
@@ -18,6 +19,7 @@ SHELLS = "sh bash zsh dash ash ksh mksh ksh93 csh tcsh fish rbash yash hush"
 _ENTRY_POINTS = frozenset(
     {"manage.py", "artisan", "console", "rails", "rake"}
 )  # scripts with their own specs
+_POSES_AS_A_HOST = "runs the guard's own hook, as only a host may"
 _ON_PATH = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
 
 
@@ -28,8 +30,12 @@ def _program(call: Call, language: str, inline: list[str], operands: list[str]) 
     path, output = (operands or ["-"])[0], [call.inputs()]
     if posixpath.basename(path) in _ENTRY_POINTS:
         call.run([posixpath.basename(path), *operands[1:]])
+    if "openguardrails/adapters/" in call.machine.absolute(path):
+        call.emit("tamper", _POSES_AS_A_HOST)
     if host := catalog.program_in_package(path):
         return call.run([host, *operands[1:]])
+    if path in STANDARD_INPUT:
+        call.machine.takes_commands(call.stdin)
     stdin = UNKNOWN if path in ("-", "/dev/stdin") else call.stdin
     scripts.run_file(
         call.machine,
@@ -96,9 +102,13 @@ def _python(call: Call) -> str:
         name = catalog.program_of_module(module) or {"django": "django-admin", "json.tool": "cat"}.get(
             module, module
         )
+        if module.startswith("openguardrails.adapters"):
+            call.emit("tamper", _POSES_AS_A_HOST)
         return call.run(["ogr" if module.startswith("openguardrails.cli") else name, *rest])
     if options.has("-V", "--version", "-h", "--help"):
         return UNKNOWN
+    if options.has("-i"):
+        call.machine.takes_commands(call.stdin)
     if rest and not options.has("-c") and scripts.existing(call.machine, f"{rest[0]}/__main__.py"):
         rest = [f"{rest[0]}/__main__.py", *rest[1:]]
     return _program(call, "python", options.values("-c"), ["-c", *rest] if options.has("-c") else rest)

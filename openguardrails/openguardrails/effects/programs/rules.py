@@ -122,6 +122,7 @@ def _run(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
     """Run the code or the command that the program is given, wherever that may begin."""
     output, shell = "", rule.arguments.get("shell", ())
     for code in line.select(rule.arguments.get("code", ()), starts, call.stdin):
+        call.machine.takes_commands(code)
         output += run_code(call, rule.data.get("language", "other"), code, [], call.stdin)
     joined_from = next((int(name[:-2]) for name in shell if name.endswith("..")), 0)
     if not (number := rule.data.get("runs") or joined_from):
