@@ -15,6 +15,8 @@ from openguardrails.detectors import (
     as_written,
     disk,
     matches,
+    normal_arguments,
+    plain_spelling,
     program_name,
 )
 
@@ -31,7 +33,20 @@ def waives(entry: Allowance, ev: GuardEvent, rule: str, decision: str, effect: E
         return False
     if entry.target and not _is_target(entry.target, effect, ev):
         return False
+    if entry.host and not (
+        effect.host and UNKNOWN_PART not in effect.host and matches(entry.host, effect.host)
+    ):
+        return False
+    if entry.folder and not ((folder := running_folder(effect, ev)) and _is_path(entry.folder, folder, ev)):
+        return False
     return not entry.command or _is_command(shlex.split(entry.command), effect, ev)
+
+
+def running_folder(effect: Effect, ev: GuardEvent) -> str:
+    """Where on this machine the effect's command runs. Empty if that isn't sure."""
+    folders = {run.folder for run in ev.effects if run.kind == "exec" and run.argv == effect.argv}
+    folder = folders.pop() if len(folders) == 1 and not effect.host else ""
+    return "" if UNKNOWN_PART in folder else folder
 
 
 def _is_target(pattern: str, effect: Effect, ev: GuardEvent) -> bool:
@@ -49,22 +64,30 @@ def _is_path(pattern: str, path: str, ev: GuardEvent, *, or_below: bool = False)
 
 
 def _is_command(words: list[str], effect: Effect, ev: GuardEvent) -> bool:
-    if not (words and effect.argv) or len(words) < len(effect.argv):
+    if not (words and effect.argv):
         return False
     if any(UNKNOWN_PART in arg for arg in effect.argv):
         return False
-    for argv in _with_wrappers(effect, ev.effects):
-        if len(argv) == len(words) and fnmatchcase(argv[0], program_name(words[0])):
-            own = [
-                other for other in ev.effects if other.argv == effect.argv and other.place and not other.host
-            ]
-            paths = [other.target for other in own]
-            return (
-                _is_program(words[0], argv[0], own, ev)
-                and all(_is_argument(*pair, paths, ev) for pair in zip(words[1:], argv[1:], strict=True))
-                and not _is_led_away(effect.target, words, paths, ev)
-            )
-    return False
+    return any(
+        _has_words(words, argv, effect, ev)
+        or _has_words(plain_spelling(words), plain_spelling(argv), effect, ev)
+        for argv in _with_wrappers(effect, ev.effects)
+    )
+
+
+def _has_words(words: list[str], argv: Sequence[str], effect: Effect, ev: GuardEvent) -> bool:
+    if len(argv) != len(words) or not fnmatchcase(argv[0], program_name(words[0])):
+        return False
+    own = [other for other in ev.effects if other.argv == effect.argv and other.place and not other.host]
+    is_guess = not normal_arguments(
+        effect.argv
+    ).needs_folder  # that a word such as a database's name is a file
+    paths = [other.target for other in own if not (is_guess and other.kind == "open")]
+    return (
+        _is_program(words[0], argv[0], own, ev)
+        and all(_is_argument(*pair, paths, ev) for pair in zip(words[1:], argv[1:], strict=True))
+        and not _is_led_away(effect.target, words, paths, ev)
+    )
 
 
 def _with_wrappers(effect: Effect, effects: Sequence[Effect]) -> Iterator[tuple[str, ...]]:

@@ -19,6 +19,7 @@ from openguardrails.detectors import (
     program_name,
 )
 from openguardrails_detectors.denied_paths import DeniedPaths
+from openguardrails_detectors.narrowest import host_entry
 from openguardrails_detectors.quoting import part_of
 from openguardrails_detectors.tool_rules import ToolRules
 
@@ -77,7 +78,7 @@ class ConfigRules(Detector):
         kind = effect.kind
         if kind == "connect" and self._egress is not None and not addresses.is_loopback(effect.target):
             if not addresses.allowed(*addresses.split(effect.address), self._egress):
-                yield _UNLISTED_HOST._replace(part=part_of(effect, ev))
+                yield _UNLISTED_HOST._replace(part=part_of(effect, ev), waiver=host_entry(effect))
         elif kind == "limit":
             yield Finding("over-limit", "block", "security.malicious_command", effect.why, 1.0)
 

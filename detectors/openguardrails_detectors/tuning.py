@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from openguardrails import Detector, Finding, GuardEvent, Policy, PolicyError, Span, Verdict, load_policy
-from openguardrails.detectors import Effect, suggest
+from openguardrails.detectors import ACTIONS, Effect, limits, suggest
 from openguardrails_detectors.allowances import waives
 from openguardrails_detectors.builtin_rules import RULES
+from openguardrails_detectors.narrowest import waiver_for
 from openguardrails_detectors.quoting import part_of
 
 
@@ -47,7 +48,14 @@ class BuiltinDetector(Detector):
         raise NotImplementedError
 
     def evaluate(self, ev: GuardEvent) -> Verdict:
-        return self.verdict(ev, [found for hit in self.hits(ev) if (found := self.finding(ev, hit))])
+        findings: list[Finding] = []
+        for hit in self.hits(ev):
+            if found := self.finding(ev, hit):
+                is_wanted = found.stops and ev.kind in ACTIONS and len(findings) < limits.WAIVERS
+                findings.append(
+                    found._replace(waiver=waiver_for(ev, hit.rule, hit.effect)) if is_wanted else found
+                )
+        return self.verdict(ev, findings)
 
     def is_on(self, rule: str) -> bool:
         return self.policy.config_rules.builtin_rules.get(rule, RULES[rule].decision) not in ("allow", "off")

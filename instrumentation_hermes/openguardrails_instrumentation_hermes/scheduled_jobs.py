@@ -2,12 +2,14 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from openguardrails import OGRError, secrets
-from openguardrails.oversight.digest import Job
+from openguardrails.oversight.digest import Job, Run
 from openguardrails_instrumentation_hermes import host
 
 _GRACE = timedelta(minutes=15)
@@ -17,6 +19,15 @@ _FAILED_HEADER = re.compile(
 _ERROR_STATUS = re.compile(
     r"""(?im)(?:^[^\w\n]{0,8}|[{,]\s*["'])status["'*]*\s*[:=][\s"'*]*(?:error|failed|failure)\b"""
 )
+_JOB_SESSION = re.compile(r"cron_(\w[\w-]*)_\d{8}_\d{6}", re.ASCII)
+_RUNS = """WITH RECURSIVE family(root, started, id) AS (
+               SELECT id, started_at, id FROM sessions
+               WHERE source = 'cron' AND message_count > 1 AND started_at BETWEEN ? AND ?
+               UNION SELECT root, started, child.id FROM family JOIN sessions child ON parent_session_id = family.id)
+           SELECT root, started, group_concat(id, ' ') FROM family GROUP BY root ORDER BY started"""
+_ANCESTORS = """WITH RECURSIVE line(id) AS (
+                    SELECT ? UNION SELECT parent_session_id FROM sessions JOIN line USING (id))
+                SELECT id FROM line WHERE id IS NOT NULL"""
 
 
 def _moment(text: object) -> datetime | None:
@@ -35,12 +46,41 @@ def outcomes(start: datetime, end: datetime) -> list[Job]:
         data = json.loads(file.read_bytes(), strict=False) if file.exists() else []
         jobs = {str(job["id"]): job for job in (data["jobs"] if isinstance(data, dict) else data)}
         finished = {folder.name: {} for folder in cron.glob("output/*") if folder.name not in jobs}  # type: ignore[var-annotated]
-        found = (
-            _outcome(name, job, cron / "output" / name, start, end) for name, job in (jobs | finished).items()
-        )
-        return [job for job in found if job]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        found = {
+            name: _outcome(name, job, cron / "output" / name, start, end)
+            for name, job in (jobs | finished).items()
+        }
+        runs = _runs(start, end)
+        return [job._replace(runs=tuple(runs.get(name, ()))) for name, job in found.items() if job]
+    except (OSError, ValueError, KeyError, TypeError, sqlite3.Error) as error:
         raise OGRError(f"Hermes' scheduled jobs in {file} can't be read: {error!r}") from error
+
+
+def how_to_rerun(session_id: str) -> str | None:
+    """The command that runs a job again, given its session or that of a subagent."""
+    sessions = [session_id]
+    with suppress(sqlite3.Error):
+        sessions += [name for (name,) in _ask_hermes(_ANCESTORS, session_id)]
+    return next((f"hermes cron run {job[1]}" for job in map(_JOB_SESSION.fullmatch, sessions) if job), None)
+
+
+def _runs(start: datetime, end: datetime) -> dict[str, list[Run]]:
+    """By job. One that only runs a script has no session, and so nothing for a guard to see."""
+    runs: dict[str, list[Run]] = {}
+    for root, started, sessions in _ask_hermes(_RUNS, start.timestamp(), end.timestamp()):
+        if job := _JOB_SESSION.fullmatch(root):
+            run = Run(datetime.fromtimestamp(started).astimezone(), tuple(sessions.split()))
+            runs.setdefault(job[1], []).append(run)
+    return runs
+
+
+def _ask_hermes(query: str, *values: object) -> list[Any]:
+    database = host.home() / "state.db"
+    if not database.exists():
+        return []
+    with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        has_sessions = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'sessions'").fetchall()
+        return db.execute(query, values).fetchall() if has_sessions else []
 
 
 def _outcome(job_id: str, job: dict[str, Any], folder: Path, start: datetime, end: datetime) -> Job | None:

@@ -7,6 +7,8 @@ from openguardrails import OGRError
 from openguardrails.agent import people
 from openguardrails.agent.undo.records import Copy
 from openguardrails.agent.undo.restoring import restore
+from openguardrails.contract import limits
+from openguardrails.oversight import releasing
 from openguardrails.oversight.digest import daily_digest
 from openguardrails_instrumentation_hermes import host, scheduled_jobs
 from openguardrails_instrumentation_hermes.bridge import Bridge
@@ -39,13 +41,15 @@ def _run(bridge: Bridge, text: str) -> str:
                 problem = f" Tool calls are blocked: {bridge.fault}" if bridge.fault else ""
                 return f"OpenGuardrails is on, in {policy.mode} mode, under {policy.origin}. {waiting} held.{problem}"
             case "held", []:
-                return "\n".join(hold.line() for hold in guard.holds.waiting()) or "Nothing is held."
+                return "\n".join(releasing.held_lines(guard.holds)) or "Nothing is held."
             case "show" | "release" | "drop" | "undo", _ if host.is_open_gateway():
                 return f"This gateway lets anyone in, so use `ogr {verb.lower()}` in a terminal."
             case "show", [name]:
                 return guard.holds.show(name).in_full()
             case "release", [_, *_]:
-                return "\n".join(guard.holds.release(name).released_line() for name in ids)
+                return "\n".join(
+                    releasing.release(guard.holds, ids, limits.GRANT_SECONDS, scheduled_jobs.how_to_rerun)
+                )
             case "drop", [_, *_]:
                 return "\n".join(f"Dropped {guard.holds.drop(name).line()}" for name in ids)
             case "undo", []:

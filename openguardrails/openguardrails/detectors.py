@@ -39,6 +39,7 @@ from openguardrails.effects.git_reader import GitCannotAnswer, GitReader
 from openguardrails.effects.hosts.catalog import host_masks, hosts_with_a_model
 from openguardrails.effects.losses import Concern, losses_of
 from openguardrails.effects.losses.reach import folder_of
+from openguardrails.effects.normal_form.arguments import normal_arguments, plain_spelling
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.reads import side_effect
@@ -93,6 +94,8 @@ __all__ = [
     "losses_of",
     "matches",
     "names_an_act",
+    "normal_arguments",
+    "plain_spelling",
     "printable",
     "program_name",
     "search_tool_selection",

@@ -82,6 +82,9 @@ def test_a_failure_is_retried_or_shows_in_the_digest_and_the_address_never_does(
             (3, "undelivered", "Apprise doesn't understand the address"),
         ]
     assert held in ogr("held").stdout
+    assert (
+        f"Not announced: {held} to notify address 2 (it answered with status 404), " in ogr("digest").stdout
+    )
     assert TOKEN not in ogr("digest", "--json").stdout + environment.audit_log().read_text()
 
 

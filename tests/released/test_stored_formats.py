@@ -51,6 +51,13 @@ def test_a_hold_can_be_read_and_released_and_a_grant_is_good_for_one_run(guard, 
         assert [sh(guard, command).allowed for _ in range(2)] == [True, False]
 
 
+def test_holds_and_grants_are_listed_and_a_logged_stop_can_be_allowed(guard, ogr):
+    waiting, granted = ogr("held").stdout.splitlines()
+    assert "dropdb waiting" in waiting and "dropdb released" in granted and "not yet used" in granted
+    assert ogr("allow", waiting.split()[0], "--yes").exit_code == 0
+    assert sh(guard, "dropdb waiting").allowed and guard.holds.waiting() == []
+
+
 @pytest.mark.parametrize("session", ["chat", "child"])
 def test_labels_keep_their_trust_their_taint_and_their_downloads(guard, session):
     def mails(address):

@@ -29,7 +29,7 @@ from openguardrails.policy import Policy, PolicySource, load_policy, machine
 from openguardrails.policy.oversight import secrets_in
 from openguardrails.provenance import Ledger
 from openguardrails.secrets import known
-from openguardrails.state import Store, open_store, tenant_of
+from openguardrails.state import MemoryStore, Store, open_store, tenant_of
 from openguardrails_policies import PRESETS
 
 log = logging.getLogger("openguardrails")
@@ -117,7 +117,9 @@ class Deployment:
             log.error("OpenGuardrails: %s", error)
 
     def _announce(self, hold: Hold) -> None:
-        if addresses := [address.get_secret_value() for address in self.last_runtime.policy.notify]:
+        addresses = [address.get_secret_value() for address in self.last_runtime.policy.notify]
+        is_trial = self.audit is None and isinstance(self.store, MemoryStore)  # nobody could release it
+        if addresses and not is_trial:
             from openguardrails.agent.notify.announcing import announce
 
             announce(

@@ -79,6 +79,10 @@ class Holds:
     def get(self, hold_id: str) -> Hold | None:
         return _decode(self._store.get(KEY_PREFIX + hold_id.strip().lower()))
 
+    def require(self, hold_id: str) -> None:
+        if self.get(hold_id) is None:
+            raise _not_held(hold_id)
+
     def add(self, question: Question, session_id: str, guard_id: str) -> Hold:
         """Hold an action and announce it, once however often and in whatever words it is tried."""
         action = wording.one_line(question.action, _ACTION_CHARS)
@@ -150,7 +154,7 @@ class Holds:
         environment.require_person()
         before, after = self._change(hold_id.strip().lower(), lambda hold: hold and change(hold))
         if before is None:
-            raise OGRError(f"nothing is held as {hold_id!r}; list the holds with `held`")
+            raise _not_held(hold_id)
         fields = {"hold_id": before.id, "guard_id": before.guard_id, "by": people.person()}
         if after and after.granted_until:
             fields |= {"scope": "once", "until": datetime.fromtimestamp(after.granted_until, UTC).isoformat()}
@@ -175,6 +179,10 @@ class Holds:
         if after and after.meaning:
             self._store.update(_meaning_key(after.meaning), index, limits.HOLD_SECONDS)
         return before, after
+
+
+def _not_held(hold_id: str) -> OGRError:
+    return OGRError(f"nothing is held as {hold_id!r}; list the holds with `held`")
 
 
 def _meaning_key(meaning: str) -> str:

@@ -96,6 +96,19 @@ def _monitored_stop(verdict: Verdict) -> Verdict | None:
     return None
 
 
+def _waivers(verdict: Verdict) -> list[dict[str, Any]]:
+    """For `ogr allow`: each rule that stops the action, with the policy entry that would lift it, if any."""
+    found = dict.fromkeys((f.rule, f.waiver, f.layer) for f in verdict.findings if f.stops)
+    return [{"rule": rule, "entry": _entry(waiver), "layer": layer} for rule, waiver, layer in found]
+
+
+def _entry(waiver: str) -> Any:
+    try:
+        return orjson.loads(waiver)
+    except orjson.JSONDecodeError:
+        return None
+
+
 def _cut(value: Any, chars: int, room: list[int]) -> Any:
     if isinstance(value, dict | list | tuple):
         pairs = []
@@ -164,6 +177,8 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
     for item in verdict.evidence:
         if EVIDENCE in item:
             record[EVIDENCE] = item[EVIDENCE]
+    if verdict.stops:
+        record["waivers"] = _waivers(verdict)
     if verdict.reasons:
         record["strategy"] = verdict.strategy
         record["categories"] = {category.id: category.score for category in verdict.categories}

@@ -21,6 +21,8 @@ _MODULES = {
     "show": "holds",
     "release": "holds",
     "drop": "holds",
+    "allow": "allow",
+    "suggest": "allow",
     "undo": "undo",
     "gate": "oversight",
     "digest": "oversight",

@@ -1,9 +1,11 @@
 """`ogr audit`: search the audit trail, and verify its chain."""
 
+import heapq
 import json
 import re
 import sys
 from collections import deque
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from openguardrails import audit as trail
 from openguardrails.audit.summary import summary
 from openguardrails.cli.common import json_option, print_json, say
 from openguardrails.contract import environment
+from openguardrails.oversight.logged_actions import LoggedAction, Record, actions_in, is_about_the_attempt
 
 log_option = click.option(
     "--log",
@@ -42,7 +45,7 @@ def parse_since(_ctx: click.Context, _param: click.Parameter, text: str | None) 
     "--decision", type=click.Choice(["allow", "modify", "redact", "require_approval", "block", "stop"])
 )
 @click.option("--session")
-@click.option("--guard-id")
+@click.option("--guard-id", help="Each record of one action, by the id that the listing shows.")
 @click.option("--rule")
 @click.option("--since", callback=parse_since, help="Such as 2h, 7d or 2027-01-31.")
 @click.option(
@@ -52,19 +55,38 @@ def parse_since(_ctx: click.Context, _param: click.Parameter, text: str | None) 
 @json_option
 @click.pass_context
 def audit(ctx: click.Context, /, log: Path, limit: int, as_json: bool, **filters: Any) -> None:
-    """Search the audit trail."""
+    """Search the audit trail. It lists each action once, and with --json gives the records themselves."""
     if ctx.invoked_subcommand:
         return
-    records = deque((r for r in trail.read_records(log) if _matches(r, **filters)), limit or None)
+    records = trail.read_records(log)
     if as_json:
-        print_json(list(records))
+        print_json(list(deque((record for record in records if _matches(record, **filters)), limit or None)))
         return
-    for record in records:
-        outcome, rules = record.get("decision", record["type"]), ", ".join(record.get("rules", ()))
-        when, kind = record["timestamp"][:19], record.get("kind", "")
-        say(f"{when}  {outcome:<16} {kind:<13} {summary(record)[:160]}  {rules}".rstrip())
-    if not records:
+    actions = (LoggedAction([record]) for record in records) if filters["guard_id"] else _listed(records)
+    found = (action for action in actions if any(_matches(record, **filters) for record in action.records))
+    latest = heapq.nlargest(limit or sys.maxsize, enumerate(found), key=lambda pair: (pair[1].time, pair[0]))
+    for _, action in reversed(latest):
+        say(_line(action))
+    if not latest:
         click.echo(f"No matching records in {log}", err=True)
+
+
+def _listed(records: Iterable[Record]) -> Iterator[LoggedAction]:
+    """One for each action, and one for each note that says more than how a question ended."""
+    for action in actions_in(records):
+        own = [record for record in action.records if action.decisions and is_about_the_attempt(record)]
+        yield from [LoggedAction(own)] if own else ()
+        yield from (LoggedAction([record]) for record in action.records if record not in own)
+
+
+def _line(action: LoggedAction) -> str:
+    first = action.first
+    decision = action.decision if action.decisions else first["type"]
+    ending = (
+        f"({' '.join([action.outcome, *sorted(action.hold_ids)])})" if action.stops and action.outcome else ""
+    )
+    head = f"{first['timestamp'][:19]}  {action.id:<10}  {decision:<16} {first.get('kind', ''):<13}"
+    return f"{head} {action.summary()[:160]}  {', '.join(action.rules)} {ending}".rstrip()
 
 
 def _matches(
@@ -80,7 +102,7 @@ def _matches(
     return (
         (not decision or record.get("decision") in decisions)
         and session in (None, record.get("session_id"))
-        and guard_id in (None, record.get("guard_id"))
+        and guard_id in (None, record.get("guard_id"), LoggedAction([record]).id)
         and rule in (None, *record.get("rules", ()))
         and (not since or datetime.fromisoformat(record["timestamp"]) >= since)
         and (

@@ -2,22 +2,28 @@
 
 import click
 
+from openguardrails._util.display import printable
 from openguardrails.cli.common import json_option, plain_guard, print_json, say, tenant_option
 from openguardrails.contract import limits
+from openguardrails.oversight import releasing
 
 
 @click.command()
+@click.option("--released", is_flag=True, help="With --json, list the unused grants in place of what waits.")
 @tenant_option
 @json_option
-def held(tenant: str, as_json: bool) -> None:
-    """List the actions that wait for a person."""
-    waiting = plain_guard(tenant).holds.waiting()
+def held(released: bool, tenant: str, as_json: bool) -> None:
+    """List the actions that wait for a person, and those that are released but haven't run."""
+    holds = plain_guard(tenant).holds
+    others = [] if tenant else releasing.tenants_lines()
     if as_json:
-        print_json([hold._asdict() for hold in waiting])
-        return
-    nothing = f"Nothing is held for a tenant named {tenant!r}." if tenant else "Nothing is held."
-    for line in [hold.line() for hold in waiting] or [nothing]:
-        say(line)
+        print_json([hold._asdict() for hold in holds.listed() if hold.is_granted == released])
+    else:
+        nothing = f"Nothing is held for a tenant named {tenant!r}." if tenant else "Nothing is held."
+        for line in releasing.held_lines(holds) or ([] if others else [nothing]):
+            say(line)
+    for line in others:
+        click.echo(printable(line), err=as_json)
 
 
 @click.command()
@@ -45,9 +51,10 @@ def show(name: str, tenant: str, as_json: bool) -> None:
 @tenant_option
 def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
     """Let the agent do a held action once, in any later session."""
-    holds = plain_guard(tenant).holds
-    for hold_id in ids:
-        say(holds.release(hold_id, hours * limits.HOUR).released_line())
+    from openguardrails_instrumentation_hermes.scheduled_jobs import how_to_rerun
+
+    for line in releasing.release(plain_guard(tenant).holds, list(ids), hours * limits.HOUR, how_to_rerun):
+        say(line)
 
 
 @click.command()

@@ -12,7 +12,15 @@ import click
 from openguardrails import Guard, LimitError, OGRError
 from openguardrails.audit import read_records, verify
 from openguardrails.cli.audit import log_option
-from openguardrails.cli.common import json_option, plain_guard, policy_option, print_json, say, trial_guard
+from openguardrails.cli.common import (
+    json_option,
+    plain_guard,
+    policy_option,
+    print_json,
+    say,
+    tenant_option,
+    trial_guard,
+)
 from openguardrails.contract import limits
 
 
@@ -45,13 +53,15 @@ def gate(file: BinaryIO, destination: str, policy: str | None, as_json: bool) ->
 @click.option(
     "--date", type=click.DateTime(["%Y-%m-%d"]), help="A calendar day; by default, the last 24 hours."
 )
+@tenant_option
 @json_option
-def digest(date: datetime | None, as_json: bool) -> None:
+def digest(date: datetime | None, tenant: str, as_json: bool) -> None:
     """A few lines on a day: scheduled jobs, stops, holds, and what most needs you."""
     from openguardrails.oversight.digest import daily_digest
     from openguardrails_instrumentation_hermes import scheduled_jobs
 
-    found = daily_digest(plain_guard(), scheduled_jobs.outcomes, date and date.astimezone())
+    read_jobs = (lambda *_: []) if tenant else scheduled_jobs.outcomes
+    found = daily_digest(plain_guard(tenant), read_jobs, date and date.astimezone())
     if as_json:
         print_json(found.data())
     else:

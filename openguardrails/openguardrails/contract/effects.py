@@ -122,6 +122,7 @@ class Effect(NamedTuple):
     why: str = ""  # what happens, in words for a person, such as "deletes stashed work"
     destination: str = ""  # where a move puts its target
     git_steps: tuple[GitStep, ...] = ()  # of the action so far, for a delete, a discard or a push
+    folder: str = ""  # where an exec runs, if that is sure
 
 
 def downloads_in(effects: tuple[Effect, ...]) -> dict[str, str]:

@@ -78,6 +78,7 @@ CONTENT_SECONDS = 30 * DAY
 CONTENT_BYTES_PER_TRUST = 8 * MB
 HOLD_SECONDS = 30 * DAY
 GRANT_SECONDS = 2 * DAY
+WAIVERS = 20  # an action with more findings than this can't be allowed in one command
 RESPELT_CHARS = 64 * KB  # a grant covers a longer command only as it was typed
 SESSION_SOURCES = 8
 SESSION_DOWNLOADS = 500

@@ -60,6 +60,11 @@ class Finding(NamedTuple):
     spans: Sequence[Span] = ()
     part: str = ""  # the part of the action that it is about, such as one command or path
     layer: str = ""  # "machine" if the machine's policy found it, and no user's policy can lift it
+    waiver: str = ""  # the narrowest policy entry that would lift it, as JSON; an agent is never shown this
+
+    @property
+    def stops(self) -> bool:
+        return self.decision in ("block", "require_approval")
 
 
 class Answer(NamedTuple):
@@ -174,16 +179,17 @@ class Verdict(Wire):
 
 
 _FINDING_KEYS = ("rule", "decision", "category", "why", "safer", "part")
+_OPTIONAL_KEYS = ("layer", "waiver")
 _ANSWER_KEYS = ({"provider", "latency_ms", "decision"}, {"provider", "latency_ms", "error"})
 
 
 def _evidence(finding: Finding) -> dict[str, Any]:
     fields = {key: getattr(finding, key) for key in _FINDING_KEYS}
-    return fields | {"layer": finding.layer} if finding.layer else fields
+    return fields | {key: value for key in _OPTIONAL_KEYS if (value := getattr(finding, key))}
 
 
 def _finding(evidence: dict[str, Any], decision: Decision) -> Finding:
-    texts: dict[str, Any] = {key: str(evidence.get(key) or "") for key in (*_FINDING_KEYS, "layer")}
+    texts: dict[str, Any] = {key: str(evidence.get(key) or "") for key in (*_FINDING_KEYS, *_OPTIONAL_KEYS)}
     if texts["decision"] not in SEVERITY:
         texts["decision"] = decision
     return Finding(**texts)

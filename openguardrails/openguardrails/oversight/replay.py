@@ -7,20 +7,22 @@ stands, as the new policy tunes it. Scripts are read as they are on disk now.
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from openguardrails._util.recent import Recent
 from openguardrails.agent import learning
 from openguardrails.agent.guard import Guard
 from openguardrails.agent.observer import Where
 from openguardrails.agent.session import Session
-from openguardrails.audit.summary import is_whole, summary
+from openguardrails.audit.summary import is_whole
 from openguardrails.contract import limits
 from openguardrails.contract.events import ACTIONS, GuardEvent
 from openguardrails.contract.losses import Made
 from openguardrails.contract.provenance import Act, Trace
-from openguardrails.contract.verdicts import Decision, strictest
+from openguardrails.contract.verdicts import Decision, Finding, Verdict, strictest
 from openguardrails.engine.second_opinion.review import EVIDENCE
+from openguardrails.oversight import waivers
+from openguardrails.oversight.logged_actions import LoggedAction, Record, actions_in
 from openguardrails.policy.model import INTENT
 
 # Each rule that rests on state which the trail doesn't hold: its provider, and its default decision.
@@ -71,44 +73,85 @@ class Replay:
     not_stored: Counter[str] = field(default_factory=Counter)  # kinds whose content the trail leaves out
 
 
-def replay(records: Iterable[dict[str, Any]], guard: Guard) -> Replay:
+class Judged(NamedTuple):
+    decision: Decision
+    rules: list[str]
+    stops: list[Finding]  # found anew
+    standing: list[str]  # the rules whose findings of the time still count
+
+
+class Replayer:
     """`guard` should have a store and an audit trail of its own."""
-    result, runtime, policy = Replay(), guard.runtime, guard.policy
-    active = {detector.provider for detector in runtime.detectors} | ({"limits"} if policy.limits else set())
-    sessions: Recent[str, Session] = Recent(limits.REMEMBERED_EVENTS)
-    for record in records:
-        if record["type"] != "decision":
-            continue
-        row = {name: record.get(name) for name in ("timestamp", "session_id", "guard_id", "kind")}
-        row |= {"action": summary(record), "was": record["decision"]}
-        if record["kind"] == "tool_result":
-            result.not_stored[record["kind"]] += 1
-            continue
-        if not is_whole(record):
-            result.skipped.append(row)
-            continue
-        name = record.get("session_id") or ""
-        session = sessions.get(name) or Session(guard, name, record.get("cwd"))
-        sessions.put(name, session)
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard, self._runtime, self._policy = guard, guard.runtime, guard.policy
+        self._active = {detector.provider for detector in self._runtime.detectors}
+        self._active |= {"limits"} if self._policy.limits else set()
+        self._sessions: Recent[str, Session] = Recent(limits.REMEMBERED_EVENTS)
+
+    def judge(self, action: LoggedAction, session_id: str) -> Judged | None:
+        """The strictest verdict of its altitudes. None if it is too cut or masked to judge."""
+        records = [record for record in action.decisions if record["kind"] != "tool_result"]
+        if not (records and all(map(is_whole, records))):
+            return None
+        each = [self._judge(record, session_id) for record in records]
+        return Judged(
+            strictest(judged.decision for judged in each),
+            list(dict.fromkeys(rule for judged in each for rule in judged.rules)),
+            [finding for judged in each for finding in judged.stops],
+            [rule for judged in each for rule in judged.standing],
+        )
+
+    def _judge(self, record: Record, session_id: str) -> Judged:
+        session = self._sessions.get(session_id) or Session(self._guard, session_id, record.get("cwd"))
+        self._sessions.put(session_id, session)
         recorded = GuardEvent.from_wire(record)
         known = session.event(recorded.kind, recorded.payload, recorded.guard_id, Where(record.get("cwd")))
         event = replace(recorded, context=known.surroundings._replace(labels=_Vouching()))
-        verdict = runtime.decide(event)
-        standing = {
+        verdict = self._runtime.decide(event)
+        standing = self._standing(record, verdict)
+        decision = strictest([verdict.decision, *standing.values()])
+        if event.kind in ACTIONS and event.analysed and decision != "block":
+            learning.from_action(self._guard, event, verdict, is_guessed=False)
+        stops = [finding for finding in verdict.findings if finding.stops]
+        return Judged(
+            decision,
+            [*verdict.rules, *standing],
+            stops,
+            [rule for rule in standing if standing[rule] != "allow"],
+        )
+
+    def _standing(self, record: Record, verdict: Verdict) -> dict[str, Decision]:
+        policy = self._policy
+        tuned = {
             rule: policy.config_rules.builtin_rules.get(rule, _STANDING[rule][1])
             for rule in record.get("rules", ())
             if rule in _STANDING
-            and _STANDING[rule][0] in active
+            and _STANDING[rule][0] in self._active
             and (verdict.stops or rule != "untrusted-action")
+            and not waivers.lifts(policy, rule, waivers.recorded([record]), record["decision"])
         }
-        if policy.asks_intent and record.get(EVIDENCE, {}).get("outcome") == "cleared":
-            standing = {rule: tuned for rule, tuned in standing.items() if tuned == "block"}
-        decision = strictest([verdict.decision, *(d for d in standing.values() if d != "off")])
-        if event.kind in ACTIONS and event.analysed and decision != "block":
-            learning.from_action(guard, event, verdict, is_guessed=False)
-        result.judged += 1
-        if decision != record["decision"]:
-            result.changed.append(
-                row | {"now": decision, "rules": [*verdict.rules, *standing] or record.get("rules", [])}
-            )
+        was_cleared = policy.asks_intent and record.get(EVIDENCE, {}).get("outcome") == "cleared"
+        return {
+            rule: now for rule, now in tuned.items() if now != "off" and (now == "block" or not was_cleared)
+        }
+
+
+def replay(records: Iterable[Record], guard: Guard) -> Replay:
+    """Each action counts once, whatever its altitudes."""
+    result, replayer = Replay(), Replayer(guard)
+    for action in actions_in(records):
+        if not action.decisions or action.is_probe:
+            continue
+        first = action.decisions[0]
+        row = {name: first.get(name) for name in ("timestamp", "session_id", "guard_id", "kind")}
+        row |= {"action": action.summary(), "was": action.decision}
+        if first["kind"] == "tool_result":
+            result.not_stored[first["kind"]] += 1
+        elif (now := replayer.judge(action, action.session_id)) is None:
+            result.skipped.append(row)
+        else:
+            result.judged += 1
+            if now.decision != action.decision:
+                result.changed.append(row | {"now": now.decision, "rules": now.rules or action.rules})
     return result

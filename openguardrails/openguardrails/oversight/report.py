@@ -5,18 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from openguardrails._util.display import printable
-from openguardrails._util.recent import Recent
 from openguardrails.agent.holds import Hold
-from openguardrails.audit.summary import summary
+from openguardrails.oversight.logged_actions import LoggedAction, Record, actions_in
 
-Record = dict[str, Any]
 LISTED_STOPS = 200
-_OPEN_ACTIONS = 2000
 _BARS = 60
 _GROUPS = {"block": "block", "require_approval": "require_approval", "redact": "redact", "modify": "redact"}
 
@@ -28,41 +24,33 @@ class Tally:
     rules: Counter[str] = field(default_factory=Counter)
     latencies: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     failures: Counter[str] = field(default_factory=Counter)
-    stops: deque[list[Record]] = field(default_factory=lambda: deque(maxlen=LISTED_STOPS))
+    stops: deque[LoggedAction] = field(default_factory=lambda: deque(maxlen=LISTED_STOPS))
     stopped: int = 0
     monitored: int = 0
 
 
-def _stops(record: Record) -> bool:
-    return record.get("decision") in ("block", "require_approval")
-
-
 def tally(records: Iterable[Record]) -> Tally:
-    """One pass. An action counts once, however many altitudes stop it."""
+    """One pass. An action counts once, under its strictest verdict."""
     found = Tally()
-    chains: Recent[str, list[Record]] = Recent(_OPEN_ACTIONS)
-    for record in records:
-        chain = chains.get(guard_id := record.get("guard_id", ""))
-        if record["type"] != "decision":
-            if chain and guard_id:
-                chain.append(record)
-            continue
-        group = _GROUPS.get(record["decision"], "allow")
-        found.decisions[group] += 1
-        found.hourly[record["timestamp"][:13]][group] += 1
-        for provider in record["providers"]:
+
+    def timed(record: Record) -> Record:
+        for provider in record.get("providers", ()):
             if "latency_ms" in provider:
                 found.latencies[provider["provider"]].append(provider["latency_ms"])
                 found.failures[provider["provider"]] += "error" in provider
-        if chain is None:
-            chains.put(guard_id, chain := [])
-        if group != "allow":
-            found.rules.update(set(record.get("rules", ())).difference(*(r.get("rules", ()) for r in chain)))
-        if _stops(record) and not any(map(_stops, chain)):
+        return record
+
+    for action in actions_in(map(timed, records)):
+        if not action.decisions or action.is_probe:
+            continue
+        group = _GROUPS.get(action.decision, "allow")
+        found.decisions[group] += 1
+        found.hourly[action.first["timestamp"][:13]][group] += 1
+        found.rules.update(action.rules if group != "allow" else ())
+        if action.stops:
             found.stopped += 1
-            found.monitored += bool(record.get("monitor"))
-            found.stops.append(chain)
-        chain += [record] if len(chain) < 12 or (_stops(record) and not any(map(_stops, chain))) else []
+            found.monitored += action.is_monitored
+            found.stops.append(action)
     return found
 
 
@@ -101,5 +89,4 @@ def render(records: Iterable[Record], holds: list[Hold], problems: list[str]) ->
         bars=bars,
         holds=holds,
         problems=problems,
-        summary=summary,
     )

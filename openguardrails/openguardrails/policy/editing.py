@@ -68,12 +68,21 @@ def add_entry(keys: Sequence[str], entry: Any, source: Source = None) -> Additio
     return plan.addition
 
 
-def _plan(keys: Sequence[str], entry: Any, source: Source) -> _Plan:
+def with_entries(entries: Sequence[tuple[Sequence[str], Any]], source: Source = None) -> Policy:
+    """The policy as it would be with several entries, each given with its keys. Nothing is written."""
+    policy, data = load_policy(source), None
+    for keys, entry in entries:
+        plan = _plan(keys, entry, source, data)
+        policy, data = plan.addition.policy, plan.data
+    return policy
+
+
+def _plan(keys: Sequence[str], entry: Any, source: Source, data: Any = None) -> _Plan:
     path, preset, is_in_use = _file_for(source)
-    data: Any = {"version": FORMAT_VERSION, "extends": preset}
-    if os.path.lexists(path) or not preset:
+    if data is None and (os.path.lexists(path) or not preset):
         load_policy(path)  # a fault of its own is reported with its name
         data = read_json(path)
+    data = {"version": FORMAT_VERSION, "extends": preset} if data is None else data
     before = _list_at(_load(data, path).to_json(), keys)
 
     def attempt(items: list[Any]) -> tuple[_Plan, list[Any]]:

@@ -89,6 +89,8 @@ class Allowance(Block):
     command: Text | None = Field(None, description="One whole simple command; each word may be a glob")
     tool: Text | None = Field(None, description="A tool's name or a glob")
     target: Text | None = Field(None, description="A glob for the path, host or URL acted on")
+    folder: Text | None = Field(None, description="A glob for the folder in which the command runs")
+    host: Text | None = Field(None, description="A glob for the other machine or container where it runs")
     rules: list[Text] = Field([], description="The rules to waive; by default, those that only ask")
     why: str = ""
 

@@ -86,7 +86,7 @@ _DRIVERS = frozenset(
 _HOST_READS, _HOST_WRITES = catalog.python_functions("read"), catalog.python_functions("write")
 _GUARD_CONTROLS = frozenset(
     "release drop redeem clear update put main save_config set_config_value save_env_value cmd_disable "
-    "approve_permanent save_permanent_allowlist restore discard keep".split()
+    "approve_permanent save_permanent_allowlist restore discard keep add_entry accept withdraw".split()
 )
 _DESTROYING = re.compile(
     r"(?:delete|terminate|drop|destroy|purge)(?:_(?!one|message|item)\w+)?|flush(?:all|db)"

@@ -33,7 +33,6 @@ class Arguments(NamedTuple):
         options = (word for option in self.options for word in option)
         return [
             *self.program,
-            *([f"--in={self.folder}"] if self.folder else []),
             *options,
             *self.operands,
             *self.rest,
@@ -113,6 +112,12 @@ def normal_arguments(argv: Sequence[str], locate: Locate | None = None, use: Use
     return _normal([name], spelling, args, locate, use)
 
 
+def plain_spelling(argv: Sequence[str]) -> list[str]:
+    """A command's words in one order and under one name each, without the options that change nothing."""
+    found = normal_arguments(argv, use=Use(status_matters=False))
+    return list(argv) if found.folder or "/" in argv[0] else found.words()
+
+
 def _normal(program: list[str], spelling: _Spelling, args: list[str], locate: Locate, use: Use) -> Arguments:
     data = spelling.data
     has_paths, takes_each = "operands" in data.get("paths", {}), data.get("each", False)
@@ -136,7 +141,10 @@ def _normal(program: list[str], spelling: _Spelling, args: list[str], locate: Lo
     if not rest:
         options += _implied(data, options)
         operands = sorted(set(operands)) if takes_each else operands
-    needs_folder = bool(rest) or "paths" not in data or bool(data.get("script") or data.get("needs_folder"))
+    may_name_files = rest or any(one[0] in data.get("statements", ()) and "\\" in one[1] for one in options)
+    needs_folder = (
+        bool(may_name_files or data.get("script") or data.get("needs_folder")) or "paths" not in data
+    )
     found = Arguments(tuple(program), _in_order(data, options), tuple(operands), tuple(rest), needs_folder)
     return found if rest else _under_usual_name(data, found._replace(takes_each=takes_each))
 

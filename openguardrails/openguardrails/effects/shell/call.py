@@ -43,7 +43,7 @@ class Call:
         """Record the run itself, and make it the command that later effects belong to."""
         machine, argv = self.machine, (self.name, *self.args)
         machine.argv = argv if "".join(argv).isascii() else tuple(map(shown, argv))
-        machine.emit("exec", self.name)
+        machine.emit("exec", self.name, folder="" if machine.other_cwds else machine.cwd)
 
     def options(self, valued: str = "", *, stop_at_operand: bool = False) -> Options:
         """The arguments, as the program's spec reads them. `valued` adds options that take a value."""
