@@ -52,7 +52,9 @@ def fingerprint(call: GuardEvent) -> str:
     identity: list[object] = [payload, starting_folder(context) if is_placed else None, scripts]
     if exported := _exported(call):
         identity.append(exported)
-    afresh = replace(call, context=context._replace(shell=ShellState(), environment={}, earlier_code=())).effects
+    afresh = replace(
+        call, context=context._replace(shell=ShellState(), environment={}, earlier_code=())
+    ).effects
     if [e._replace(folder="") for e in effects] != [e._replace(folder="") for e in afresh]:
         identity.append([(e.kind, e.target, e.host, e.argv, e.statement) for e in effects])
     return _digest(identity)
