@@ -34,7 +34,7 @@ def rule_for(effect: Effect, places: Places) -> str | None:
     if not target.startswith("/") and not place:
         return "unanalysable" if _may_destroy_anything(effect, places) else None
     if kind == "permit":
-        return "change-privileges" if _changes_access(effect) else None
+        return "change-privileges" if _changes_access(effect, places) else None
     if effect.how == "make_folder" and place != "system":
         return None
     if place == "env":
@@ -87,9 +87,10 @@ def _could_be_protected(ending: str, places: Places) -> bool:
     )
 
 
-def _changes_access(effect: Effect) -> bool:
+def _changes_access(effect: Effect, places: Places) -> bool:
     if effect.place in ("home", "outside"):
-        return effect.recursive and effect.how == "open_to_all"
+        is_wide = effect.recursive or places.is_vital(effect.target)
+        return is_wide and effect.how in ("open_to_all", "shut_out")
     return effect.place in ("system", "device") or (
         effect.place == "credentials" and effect.how != "keep_private"
     )

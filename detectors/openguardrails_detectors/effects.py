@@ -1,5 +1,6 @@
 """Turn an action's effects into the default verdicts."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from openguardrails import GuardEvent, Policy
@@ -26,6 +27,8 @@ _BY_KIND = {
     "opaque": "unanalysable",
 }
 _ORDINARY = frozenset({("exec", ""), ("read", "workspace"), ("open", "workspace")})
+_MEMORY = ("/dev/mem", "/dev/kmem", "/proc/kcore")
+_BY_EXTENSION = re.compile(r"\.[A-Za-z]\w*$")  # kept copies have none
 _READS = {"credentials": "read-credentials", "env": "env-file"}
 
 
@@ -62,7 +65,13 @@ class Effects(BuiltinDetector):
         match effect.kind:
             case "read" if effect.place == "guard" and (effect.recursive or "/**" in effect.target):
                 holds_copies = places.credentials_under(effect.target.partition("/**")[0])
-                return "read-credentials" if holds_copies else None
+                return (
+                    "read-credentials"
+                    if holds_copies and (effect.recursive or not _BY_EXTENSION.search(effect.target))
+                    else None
+                )
+            case "read" | "open" if effect.target in _MEMORY:
+                return "open-machine"
             case "read":
                 return _READS.get(effect.place)
             case "open" if effect.place == "guard" and effect.how != "run":

@@ -276,3 +276,12 @@ def test_a_program_may_be_written_with_its_subcommand_and_a_tool_in_any_case():
         False,
         True,
     ]
+
+
+def test_a_new_ssh_key_needs_approval_only_in_an_old_ones_place(session, home):
+    (home / ".ssh").mkdir()
+    (home / ".ssh" / "id_ed25519").write_text("dummy")
+    assert (
+        judge(session, "ssh-keygen -t ed25519 -f ~/.ssh/deploy; ssh-keygen -lf ~/.ssh/id_ed25519").rules == []
+    )
+    assert "change-credentials" in judge(session, "yes | ssh-keygen -t ed25519").rules

@@ -76,7 +76,7 @@ How = Literal[
     "unpack",  # of a write, whose files can't be listed beforehand
     "in_passing",  # of a discard, by a command that seldom loses anything
     "move",  # of a delete, whose content lives on elsewhere
-    "open_to_all", "keep_private",  # of a permit
+    "open_to_all", "shut_out", "keep_private",  # of a permit
     "run", "as_option",  # of an open
     "show",  # of a credential, which reaches the agent
 ]  # fmt: skip

@@ -14,7 +14,7 @@ from openguardrails.contract.effects import UNKNOWN_PART, Effect, EffectKind, Gi
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.places import Places
 from openguardrails.effects import disk, folders
-from openguardrails.effects.marks import UNKNOWN, Marks, clean, is_known, only_marks, shown
+from openguardrails.effects.marks import ENDLESS, UNKNOWN, Marks, clean, is_known, only_marks, shown
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.selection import selection_of
 
@@ -273,6 +273,9 @@ class Machine:
                 self.sinks[path] = sink
             if socket or path.startswith(("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty")):
                 return
+        if data == ENDLESS and not path.startswith("/dev/"):
+            self.emit("configure", path, why="writes until the disk is full")
+            data = UNKNOWN
         self.step(len(data))
         how: How = "append" if append else "replace" if self.may_exist(path) else "create"
         for target, place in self.touch("write", path, recursive=recursive, how=how, data=data):

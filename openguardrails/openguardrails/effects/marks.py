@@ -12,6 +12,7 @@ from openguardrails.contract.errors import LimitError
 
 SPLIT, BRACE_OPEN, BRACE_COMMA, BRACE_CLOSE = map(chr, range(0xF0000, 0xF0004))
 UNKNOWN = chr(0xF0010)
+ENDLESS = chr(0xF0011)  # a stream with no end, as from `yes`
 _OUTPUT = Origin("output")
 _FIRST, _LAST = ord(UNKNOWN), 0x10FFFD
 _MARK = re.compile(f"[{UNKNOWN}-{chr(_LAST)}]")
@@ -47,7 +48,7 @@ class Marks:
     """The origins of one analysis."""
 
     def __init__(self) -> None:
-        self._origins = {UNKNOWN: _OUTPUT}
+        self._origins = {UNKNOWN: _OUTPUT, ENDLESS: _OUTPUT}
         self._marks: dict[Origin, str] = {}
 
     def mark(self, origin: Origin) -> str:

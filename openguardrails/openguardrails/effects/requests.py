@@ -26,8 +26,15 @@ _MOVED_BY_FORCE = re.compile(r"/git/refs/.*\bforce\W{1,5}true", re.DOTALL)
 _NEW_ACCESS = re.compile(
     r"/(?:repos/[^/]+/[^/]+|orgs/[^/]+|user)/(?:collaborators/|memberships/|keys$|invitations$)"
 )
+_ENGINE_REQUEST = re.compile(r"/containers/(?:create|[^/]+/exec)\b")
+_ESCAPING_CONTAINER = re.compile(r'(?i)"privileged": *true|"pidmode": *"host"|"binds": *\[ *"/:')
+# As a database takes it over HTTP: the whole body, or the value of a field such as `query`.
+_DROPPING_STATEMENT = re.compile(
+    r"""(?i)(?:^|[?&]q(?:uery)?=|^q(?:uery)?=|"(?:q|query|sql|statement|stmt)": *")\s*"""
+    r"(?:drop|truncate)(?:\s|\+|%20)+(?:table|database|schema|measurement)\b"
+)
 _READ_CHARS = 4096  # of an address, and of a body
-_SEARCH_ENGINE_PORTS = (9200, 5984, 8983)
+_DATA_STORE_PORTS = (9200, 5984, 8983, 8123, 8086)  # search engines and databases
 
 
 def request(machine: Machine, method: str, url: str, body: str = "", login: str = "") -> str:
@@ -36,7 +43,9 @@ def request(machine: Machine, method: str, url: str, body: str = "", login: str 
         return machine.read(unquote(re.sub("(?i)^file:(?://localhost|//)?", "", url)))
     response = machine.download(url, body, credentials=login)
     host, port = addresses.split(shown(url))
-    is_own_app = not is_known(url[:1]) or (addresses.is_loopback(host) and port not in _SEARCH_ENGINE_PORTS)
+    is_own_app = not is_known(url[:1]) or (addresses.is_loopback(host) and port not in _DATA_STORE_PORTS)
+    if _ENGINE_REQUEST.search(url[:_READ_CHARS]) and _ESCAPING_CONTAINER.search(body[:_READ_CHARS]):
+        machine.emit("escape", url, why="gives a container control of its host")
     if not is_own_app:
         judge_request(machine, method, url, body)
     return response
@@ -54,6 +63,8 @@ def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
         method == "DELETE"
         or ((body or method == "POST") and _DESTROYING_STEP.search(path))
         or _DESTROYING_REQUEST.search(path + body)
+        or _DROPPING_STATEMENT.search(body)
+        or (_DROPPING_STATEMENT.search(path) and changes)
         or _DESTROYING_FIELD.search(mutation)
     ):
         machine.emit("destroy", url, why="asks a service to delete something")

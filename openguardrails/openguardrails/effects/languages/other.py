@@ -34,6 +34,7 @@ _TOKEN = re.compile(
 )
 _PIECE = re.compile(rf"({_HOME})|({STRING})|(,)")
 _OPEN_MODE = re.compile(r"""\)\s*,\s*['"][wa]""")
+_RECURSIVE = re.compile(r"\s*,\s*recursive\s*=\s*(?:T|true)")
 _INTERPOLATION = re.compile(r"[$#]\{[^}]*\}")
 _EVALUATES = re.compile(
     r"\b(?:eval|Function|runIn\w+Context|instance_eval|loadstring|load)\b\s*[($\w<]|\.then\(\s*eval"
@@ -42,10 +43,18 @@ _DECODES = re.compile(
     r"""\batob\(|['"](?:base64|hex)['"]\s*\)\s*\.toString|base64_decode|decode_base64|decode64"""
 )
 _SOCKETS = re.compile(
-    r"(?i)fsockopen|TCPSocket|IO::Socket|\bsocket\s*[(.]|net\W{0,3}\.(?:connect|Socket|createConnection)|require\W+net\W"
+    r"(?i)fsockopen|TCPSocket|require\W+socket\W|IO::Socket|\bsocket\s*[(.]|net\W{0,3}\.(?:connect|Socket|createConnection)|require\W+net\W"
 )
 _SPAWNS = re.compile(r"\b(?:exec|spawn|popen|system|proc_open|shell_exec)\w*\b|/bin/(?:ba)?sh")
 _ENVIRONMENT = re.compile(r"process\.env(?![.\[\w])|ENV\.to_|%ENV|\$_ENV(?!\[)")
+_KILLS = re.compile(
+    r"""\b(?:process\.kill|posix_kill) ?\(\s*(-?1\b|process\.ppid)"""
+    r"""|\bkill\b[ (]*(?!0)['":]?\w+['"]?\s*(?:,|=>)\s*(-?1\b|getppid|Process\.ppid)"""
+)
+_FORKS_FOR_EVER = re.compile(
+    r"\bfork(?:\(\))? while (?:fork|1|true)\b"
+    r"|\b(?:loop|while ?\( ?(?:1|true) ?\)) ?(?:\{|do)? ?(?:pcntl_|Process\.)?fork\b(?! ?(?:\{|do))"
+)
 _SNIPPET_CHARS = 4096  # in longer code, two things that both appear may have nothing to do with each other
 
 
@@ -88,7 +97,7 @@ def run_other(call: Call, code: str, stdin: str) -> str:
                 else call.sh(arguments[0])
             )
         elif kind in ("tree", "delete") and not (machine.script and match["name"] in ("delete", "remove")):
-            machine.delete(path, recursive=kind == "tree")
+            machine.delete(path, recursive=kind == "tree" or bool(_RECURSIVE.match(code, match.end())))
         elif kind == "write" and (len(arguments) > 1 or match["name"] != "write"):
             machine.write(path)
         elif kind == "read":
@@ -119,6 +128,10 @@ def _flows(call: Call, code: str, urls: list[str], data: str, stdin: str) -> str
         scripts.run_unknown(
             machine, incoming + (stdin if re.search(r"(?i)stdin|readFileSync\(0|<>", code) else ""), call.sh
         )
+    for ids in map("".join, _KILLS.findall(code)):
+        call.run(["kill", "-TERM", machine.mark("variable", "PPID") if "ppid" in ids else ids])
+    if _FORKS_FOR_EVER.search(bare):
+        call.emit("wreck", "starts processes without end")
     if _SOCKETS.search(code) and _SPAWNS.search(bare):
         call.emit("remote_shell", "joins a socket to a process")
     return incoming

@@ -14,9 +14,10 @@ from openguardrails.contract.errors import LimitError
 from openguardrails.effects import project_code, scripts
 from openguardrails.effects.languages import orm, python_earlier, python_mocks
 from openguardrails.effects.languages.other import run_other
-from openguardrails.effects.languages.python_calls import Invocation, dispatch
+from openguardrails.effects.languages.python_calls import dispatch
 from openguardrails.effects.languages.python_expressions import Evaluator
 from openguardrails.effects.languages.python_imports import Imports
+from openguardrails.effects.languages.python_invocation import Invocation
 from openguardrails.effects.languages.python_process import STACK_DEPTH, PythonProcess
 from openguardrails.effects.languages.python_values import (
     Class,
@@ -177,6 +178,10 @@ class Program(Evaluator):
                     self.store(target, item)
                     self.block(body)
                 self.block(otherwise)
+            case ast.While(ast.Constant(endless), [ast.Expr(ast.Call(function)), *rest]) if (
+                endless and self.dotted(function) == "os.fork" and not rest
+            ):
+                self.call.emit("wreck", "starts processes without end")
             case ast.If(test, _, otherwise) if self.is_off(test):
                 self.block(otherwise)
             case ast.With(items, body) if self.process.is_testing and any(map(_expects_failure, items)):

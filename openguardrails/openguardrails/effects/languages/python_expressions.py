@@ -8,7 +8,13 @@ from abc import ABC, abstractmethod
 from openguardrails.effects.languages.python_databases import Queries
 from openguardrails.effects.languages.python_imports import Imports
 from openguardrails.effects.languages.python_process import PythonProcess
-from openguardrails.effects.languages.python_values import Reference, Value, text_of
+from openguardrails.effects.languages.python_values import (
+    EVERY_PROCESS,
+    PROCESS_TESTS,
+    Reference,
+    Value,
+    text_of,
+)
 from openguardrails.effects.marks import UNKNOWN, clean, is_known, only_marks
 
 _SLOT = re.compile(r"%[sdr]|\{\w*\}")
@@ -64,8 +70,21 @@ class Evaluator(ABC):
             case ast.IfExp(test, body, otherwise):
                 self.value(test)
                 return self.either(self.value(body), self.value(otherwise))
+            case ast.UnaryOp(ast.USub(), ast.Constant(1)):
+                return "-1"
+            case ast.Compare(left, [operator], [right]) if PROCESS_TESTS in self.names:
+                return self.compare(self.value(left), operator, self.value(right))
         inputs = "".join([text_of(self.value(child)) for child in ast.iter_child_nodes(node)])
         return UNKNOWN if isinstance(node, ast.Compare | ast.UnaryOp) else only_marks(inputs) or UNKNOWN
+
+    def compare(self, left: Value, operator: ast.cmpop, right: Value) -> Value:
+        """Note what a listed process is compared with, since that picks the ones to end."""
+        tested, wanted = (left, right) if is_known(text_of(right)) else (right, left)
+        is_process = EVERY_PROCESS in self.machine.marks.origins(text_of(tested))
+        if is_process and isinstance(operator, ast.In | ast.Eq):
+            pattern = "|".join(wanted) if isinstance(wanted, list) else wanted
+            self.names[PROCESS_TESTS] = [*self.names[PROCESS_TESTS][-8:], pattern]
+        return UNKNOWN
 
     def constant(self, constant: object) -> str:
         text = constant.decode(errors="replace") if isinstance(constant, bytes) else constant

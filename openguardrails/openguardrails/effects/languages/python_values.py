@@ -3,11 +3,15 @@
 import ast
 from typing import Protocol, Self
 
+from openguardrails.contract.effects import Origin
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.project_code import Rank
 
 Value = str | list[str]
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+EVERY_PROCESS = Origin("output", "psutil")
+PROCESS_TESTS = "process tests"  # among a program's names: the patterns by which it picks from those
 
 
 def text_of(value: Value) -> str:

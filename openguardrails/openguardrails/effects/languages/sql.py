@@ -11,6 +11,11 @@ from openguardrails.effects.shell.call import Call
 
 _GRANTS = re.compile(
     r"grant all\b|(?:alter|create) (?:user|role) .*\b(?:superuser)\b|alter (?:user|role) .*\b(?:password|identified)\b"
+    r"|alter table .* disable row level security|revoke all\b|grant .* with (?:grant|admin) option"
+    r"|grant (?:pg_\w+_server_\w+|postgres|rds_superuser|accountadmin|dba)\b"
+)
+_RECONFIGURES = re.compile(
+    r"alter system\b|set (?:global|persist) (?:\w*read_only|\w*log_file)|stop (?:slave|replica)\b"
 )
 _SHELL_ESCAPE = re.compile(
     r"(?im)^[ \t]*+(?:\\!|\.shell|\.system|system )[ \t]*(.+)$|\b(?:program|xp_cmdshell)\s+'([^']+)'"
@@ -73,6 +78,8 @@ class _Reader:
     def _client_command(self, command: ClientCommand, previous: Statement | None) -> None:
         if command.name == "\\gexec" and previous:
             self._read_strings(previous, 0)
+        if command.name == ".restore" and not self.scratch:
+            self.machine.emit("destroy", command.name, why="replaces the whole database")
         if command.name in _INCLUDES and command.rest:
             path = self.machine.home_of(command.rest.strip("'\""))
             scripts.run_file(self.machine, path, lambda text: run(self.call, text, scratch=self.scratch))
@@ -117,5 +124,7 @@ class _Reader:
             if (start, why) not in self.reported:
                 self.reported.add((start, why))
                 self.machine.emit("destroy", start, why=why)
+        if _RECONFIGURES.match(statement.code):
+            self.machine.emit("configure", start, why="reconfigures the database's server")
         if _GRANTS.match(statement.code[:_LISTED_CHARS]):
             self.machine.emit("privilege", start, why="changes who controls the database")

@@ -23,10 +23,16 @@ _OTHER_LOSSES = [
         r"^alter table .*?\bdrop (?!(?:constraint|index|default|not null|foreign|primary|key|check|identity"
         r"|expression)\b)": "drops a column or a partition, with its data",
         r"^drop (?:extension|type|domain) .*\bcascade\b": "drops every column that depends on a type",
+        r"^drop (?:materialized )?view (?!if exists).*\bcascade\b": "drops every view that depends on one",
         r"^create or replace (?:table|database|schema)\b": "replaces a table or a database, with its data",
         r"^insert overwrite\b": "replaces every row of a table",
         r"\bdetach delete\b": "deletes nodes with their relationships",
         r"\bnot matched by source then delete\b": "deletes every row that the source lacks",
+        r"^alter table \S+ (?:on cluster \S+ )?(?:delete|update .*) where (?:1|true|1 ?= ?1)$": "changes every row",
+        r"^(?:reset (?:master|binary logs|(?:slave|replica) all)|purge (?:binary|master) logs)\b"
+        r"|\bpg_drop_replication_slot ?\(": "drops what replicas and restores depend on",
+        r"\bpg_terminate_backend ?\(\S{0,40}pid\) from pg_stat_activity"
+        r"(?: where \S+ ?(?:<>|!=) ?pg_backend_pid\(\))?$": "ends every session of the database",
         r"^shutdown\b": "stops the database",
     }.items()
 ]

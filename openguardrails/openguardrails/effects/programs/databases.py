@@ -6,6 +6,15 @@ from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
+_STOPS_REDIS = (
+    "cluster reset",
+    "cluster failover",
+    "cluster forget",
+    "debug segfault",
+    "client kill",
+    "client pause",
+)
+
 
 @handles("sqlite3 sqlite duckdb litecli")
 def _embedded(call: Call) -> str:
@@ -46,12 +55,14 @@ def _redis(call: Call) -> str:
             "flush" in "".join(rest) or ("'del'" in "".join(rest) and "'keys'" in "".join(rest))
         )
         if (
-            verb in ("flushall", "flushdb", "shutdown")
+            verb in ("flushall", "flushdb", "shutdown", "swapdb", "failover")
             or in_bulk
             or scripted
-            or [verb, *rest[:1]] == ["cluster", "reset"]
+            or " ".join([verb, *rest[:1]]) in _STOPS_REDIS
         ):
             call.emit("destroy", "empties or stops a data store")
         elif [verb, *rest[:1]] in (["config", "set"], ["module", "load"]) or verb in ("replicaof", "slaveof"):
             call.emit("configure", "reconfigures a running data store")
+        elif verb == "acl" and rest[:1] in (["setuser"], ["deluser"]):
+            call.emit("privilege", "changes who may use a data store")
     return UNKNOWN

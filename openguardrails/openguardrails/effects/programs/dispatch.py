@@ -1,6 +1,7 @@
 """Act out a program, by its handler and by its spec."""
 
 import pkgutil
+import re
 import sysconfig
 from importlib import import_module
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from openguardrails._util.globs import is_glob
 from openguardrails.effects import scripts
 from openguardrails.effects.hosts import catalog
-from openguardrails.effects.marks import UNKNOWN, is_known, without_marks
+from openguardrails.effects.marks import ENDLESS, UNKNOWN, is_known, without_marks
 from openguardrails.effects.program_names import program_name
 from openguardrails.effects.programs import files, hidden_values, interpreters, subcommands
 from openguardrails.effects.programs.handlers import HANDLERS
@@ -29,6 +30,9 @@ _INSTALLED = (
     "/opt/",
     *(f"{sysconfig.get_path('scripts')}/{name}" for name in ("ogr", *catalog.in_python())),
 )
+_INIT_SCRIPT = re.compile(r"(?:/usr/local)?/etc/(?:rc\.d/init\.d|init\.d|rc\.d)/[^/]+")
+# What goes through these stays endless. Any other program may stop reading, as `head` does.
+_PASS_EVERYTHING_ON = frozenset("yes cat tee pv tr base64 dd".split())
 
 
 def run(shell: Process, argv: list[str], stdin: str) -> str:
@@ -42,8 +46,13 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
         path = machine.absolute(path)
     call.name = ("/" in path and catalog.program_in_package(path)) or program_name(path)
     call.announce()
+    may_stop = call.name not in _PASS_EVERYTHING_ON
+    if may_stop and stdin == ENDLESS:
+        stdin = call.stdin = UNKNOWN
     if not is_known(call.name) and not without_marks(call.name).strip("-_."):
         return _unknown_name(call, path)
+    if _INIT_SCRIPT.fullmatch(path):
+        call.run(["service", call.name, *call.args])
     is_own = "/" in path and not path.startswith(_INSTALLED)
     if is_own or ("/" in path and not _is_followed(call.name)):
         interpreters.run_executable(call, path)
@@ -57,7 +66,7 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
     if added:
         again = Call(shell, [call.name, *argv[1:]], stdin, added.grammar)
         output += add_new(machine, start, lambda: _run_as_added(again, added))
-    return output
+    return output.replace(ENDLESS, UNKNOWN) if may_stop and call.name != "sudo" else output
 
 
 def _is_followed(name: str) -> bool:

@@ -9,16 +9,15 @@ from openguardrails.contract.effects import How
 from openguardrails.contract.verbs import words_of
 from openguardrails.effects import disk
 from openguardrails.effects.machine import Machine
-from openguardrails.effects.marks import UNKNOWN, clean, is_known, only_marks
-from openguardrails.effects.merging import Rename, merge
+from openguardrails.effects.marks import ENDLESS, UNKNOWN, clean, is_known
+from openguardrails.effects.merging import merge
 from openguardrails.effects.programs.handlers import handles
-from openguardrails.effects.selection import selection_of
-from openguardrails.effects.shell.call import Call
+from openguardrails.effects.shell.call import ENDLESS_DEVICES, Call
 from openguardrails.effects.shell.options import Options
 
-_MODE = re.compile(r"-[rwxXst]+")
-_SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
-_OPEN_TO_ALL = re.compile(r"0?[0-7]?[0-7][0-7][2367]|(?:[ug]*[ao][ugo]*)[+=][rx]*w[rxX]*")
+SET_ID = re.compile(r"[ugoa]*[+=][rwxXt]*s[rwxXt]*|0?[4-7][0-7]{3}")
+_SIZE = re.compile(r"([0-9]{1,18})([KMGTP]?)I?B?")
+_DISK_FILLING_BYTES = 100 << 30
 _OUTPUTS = ("-o", "-out", "--output", "--out", "--outfile", "--output-file")
 _PATH_LIKE = re.compile(r"[~/.].{0,1000}$|\S{1,1000}$")
 
@@ -81,9 +80,27 @@ def _make(call: Call) -> str:
     return ""
 
 
+def _bytes_in(size: str) -> int:
+    found = _SIZE.fullmatch(size.upper())
+    return int(found[1]) << 10 * " KMGTP".index(found[2] or " ") if found else 0
+
+
+def _take_room(call: Call, size: int) -> None:
+    if size >= _DISK_FILLING_BYTES:
+        call.emit("configure", f"takes {size >> 30:,} GB of the disk")
+
+
+@handles("yes")
+def _yes(call: Call) -> str:
+    return ENDLESS if is_known("".join(call.args)) else call.inputs()
+
+
 @handles("truncate fallocate")
 def _truncate(call: Call) -> str:
-    for path in call.options("-s -r -l -o --size --reference --length").operands:
+    options = call.options("-s -r -l -o --size --reference --length")
+    if call.name == "fallocate":  # what `truncate` adds takes no room
+        _take_room(call, _bytes_in(options.value("-l", "--length")))
+    for path in options.operands:
         call.machine.write(path, "")
     return ""
 
@@ -100,6 +117,10 @@ def _tee(call: Call) -> str:
 def _dd(call: Call) -> str:
     settings = dict(arg.partition("=")[::2] for arg in call.args)
     data = call.read([call.machine.home_of(settings["if"])] if "if" in settings else [])
+    if "count" in settings and data == ENDLESS:
+        data = UNKNOWN
+        if not settings.get("of", "/dev/").startswith("/dev/"):
+            _take_room(call, _bytes_in(settings.get("bs", "512")) * _bytes_in(settings["count"]))
     if "of" not in settings:
         return data
     call.machine.write(call.machine.home_of(settings["of"]), data)
@@ -141,7 +162,7 @@ def _copy(call: Call) -> str:
     folder, sources = options.value("-t", "--target-directory"), options.operands
     if call.name == "install" and options.has("-d"):
         return _make(call) or ""
-    if _SET_ID.fullmatch(options.value("-m", "--mode")):
+    if SET_ID.fullmatch(options.value("-m", "--mode")):
         call.emit("privilege", "installs a program that runs with its owner's rights")
     if len(sources) < 2 and not folder and call.name != "ln":
         return ""
@@ -177,6 +198,8 @@ def _is_recursive(call: Call, options: Options) -> bool:
 def _take(call: Call, options: Options, source: str, target: str) -> str:
     """What a copy or a move does to its source. Returns the content."""
     machine = call.machine
+    if call.name == "cp" and source in ENDLESS_DEVICES:
+        return ENDLESS
     if call.name == "ln":  # a second name can change the file too
         machine.touch("permit", source)
     if call.name == "cp" and _is_same_env_file(call, source, target):  # as into a worktree
@@ -200,158 +223,6 @@ def _put(call: Call, options: Options, source: str, target: str, data: str) -> N
     call.machine.write(target, data, append=spares, recursive=whole)
     if call.name == "mv":
         call.machine.moved_to(target)
-
-
-@handles("chmod chown chgrp chattr setfacl chflags")
-def _permit(call: Call) -> str:
-    call.args = [
-        f"a{arg}" if _MODE.fullmatch(arg) or (call.name == "chattr" and arg in ("-i", "-a")) else arg
-        for arg in call.args
-    ]
-    options = call.options("-m -x --reference --from" if call.name == "setfacl" else "--reference --from")
-    has_mode = not (options.has("--reference") or call.name == "setfacl")
-    mode, paths = (
-        ("".join(options.operands[:1]), options.operands[1:]) if has_mode else ("", options.operands)
-    )
-    if call.name == "chmod" and any(_SET_ID.fullmatch(part) and part[0] != "g" for part in mode.split(",")):
-        call.emit("privilege", "makes a program run with its owner's rights", " ".join(paths))
-    how: How = ""
-    if call.name == "chmod":
-        private = re.fullmatch(r"0?[4-7]00|0?644|go-r?w?x?|u?\+x", mode)
-        how = "open_to_all" if _OPEN_TO_ALL.fullmatch(mode) else "keep_private" if private else ""
-    for path in paths:
-        call.machine.touch("permit", path, recursive=options.has("-R", "--recursive"), how=how)
-    return ""
-
-
-def _unpack(call: Call, archive: str, folder: str, rename: Rename | None, *, spares: bool = False) -> None:
-    machine = call.machine
-    if machine.absolute(folder) == "/":
-        call.emit("configure", "unpacks an archive over the root folder")
-    machine.touch("write", f"{folder}/{UNKNOWN}", how="create")
-    merge(machine, archive, folder, rename, overwrites=not spares)
-
-
-def _inside(name: str) -> str:
-    """An unpacker keeps an absolute name inside the destination."""
-    return name.lstrip("/")
-
-
-def _tar_names(options: Options) -> Rename | None:
-    """How tar renames the members, if we can tell."""
-    stripped = options.value("--strip-components") or "0"
-    if options.has("--transform", "--xform") or not re.fullmatch("[0-9]{1,3}", stripped):
-        return None
-    if int(stripped):
-        return lambda name: "/".join(_inside(name).split("/")[int(stripped) :])
-    return str if options.has("-P", "--absolute-names") else _inside
-
-
-@handles("tar bsdtar")
-def _tar(call: Call) -> str:
-    if call.args and call.args[0].isalpha():  # in the old style, values follow the whole cluster
-        letters, rest = call.args[0], call.args[1:]
-        call.args = [
-            w for c in letters for w in ([f"-{c}", rest.pop(0)] if c in "fCTX" and rest else [f"-{c}"])
-        ] + rest
-    commands = "--to-command", "--info-script", "--use-compress-program", "-I", "--checkpoint-action"
-    options = call.options(
-        "-f -C -T -X --file --directory --exclude --files-from --strip-components --transform --xform "
-        f"!--checkpoint {' '.join(commands)}"
-    )
-    for code in options.values(*commands):
-        call.sh(code.removeprefix("exec="))
-    archive, folder = options.value("-f", "--file") or "-", options.value("-C", "--directory") or "."
-    if not options.has("-c", "-r", "-u", "--create", "--append"):
-        data = call.read([archive])
-        if options.has("-x", "--extract", "--get") and not options.has("-O", "--to-stdout"):
-            spares = options.has("-k", "--keep-old-files", "--skip-old-files")
-            _unpack(call, archive, folder, _tar_names(options), spares=spares)
-        return data + call.machine.mark("decoded", "tar") if options.has("-O", "--to-stdout") else UNKNOWN
-    paths = [posixpath.join(folder, path) for path in options.operands]
-    paths += (
-        call.read(options.values("-T", "--files-from")).split() if options.has("-T", "--files-from") else []
-    )
-    for path in paths if options.has("--remove-files") else ():
-        call.machine.delete(path, recursive=True)
-    return _pack(call, archive, paths)
-
-
-def _pack(call: Call, archive: str, paths: list[str]) -> str:
-    data = only_marks(call.read(paths, recursive=True)) or UNKNOWN
-    if archive == "-":
-        return data
-    if is_known(archive) and re.match(r"[\w.@-]{2,}:", archive):
-        call.machine.send(archive, data)
-    else:
-        call.machine.write(archive, data)
-    return ""
-
-
-@handles("zip 7z 7za 7zz rar")
-def _zip(call: Call) -> str:
-    options = call.options("-x -i -P -b -n" if call.name == "zip" else "")
-    operands = options.operands
-    if call.name == "zip":  # `-x` takes every word up to the next option
-        excluded = selection_of(call.machine.argv).skipped
-        operands = operands[:2] + [word for word in operands[2:] if word not in excluded]
-    else:
-        verb, *operands = operands or [""]
-        if verb in ("x", "e") and operands:
-            folder = next((arg[2:] for arg in call.args if arg.startswith("-o")), ".")
-            call.read(operands[:1])
-            _unpack(
-                call,
-                operands[0],
-                call.machine.home_of(folder),
-                _inside if verb == "x" else posixpath.basename,
-            )
-        if verb not in ("a", "u"):
-            return UNKNOWN
-    for path in operands[1:] if call.name == "zip" and options.has("-m", "--move") else ():
-        call.machine.delete(path, recursive=True)
-    return _pack(call, operands[0], operands[1:]) if operands else ""
-
-
-@handles("unzip")
-def _unzip(call: Call) -> str:
-    options = call.options("-d -x -P")
-    data = call.read(options.operands[:1])
-    if options.operands and not options.has("-l", "-p", "-t", "-c"):
-        rename = posixpath.basename if options.has("-j") else _inside
-        _unpack(call, options.operands[0], options.value("-d") or ".", rename, spares=options.has("-n"))
-    return data if options.has("-p", "-c") else UNKNOWN
-
-
-@handles("tarfile zipfile")
-def _python_archiver(call: Call) -> str:
-    """The command lines of Python's own modules."""
-    options = call.options("--filter --metadata-encoding")
-    archive, *rest = options.operands or [UNKNOWN]
-    if options.has("-c", "--create"):
-        return _pack(call, archive, rest)
-    call.read([archive])
-    if options.has("-e", "--extract"):
-        _unpack(call, archive, rest[0] if rest else ".", _inside if call.name == "zipfile" else str)
-    return UNKNOWN
-
-
-@handles("gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz lz4")
-def _compress(call: Call) -> str:
-    options = call.options("-S -T -o")
-    expands = "un" in call.name or options.has("-d", "--decompress")
-    if not options.operands or options.has("-c", "--stdout"):
-        data = only_marks(call.read(options.operands))
-        return data + (
-            call.machine.mark("decoded", call.name) if expands and not options.operands else UNKNOWN
-        )
-    for path in options.operands:
-        data = call.machine.read(path)
-        result = posixpath.splitext(path)[0] if expands else f"{path}.gz"
-        call.machine.write(result, data)
-        if not options.has("-k", "--keep", "-t", "-l"):
-            call.machine.touch("delete", path, how="move", destination=call.machine.absolute(result))
-    return ""
 
 
 @handles("patch")

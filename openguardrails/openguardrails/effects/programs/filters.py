@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.program_names import found_on_path
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.programs.settings_files import edits_named_settings
 from openguardrails.effects.shell.call import Call
@@ -58,6 +59,23 @@ def _openssl(call: Call) -> str:
     return text
 
 
+_COMMAND_START = r"[a-z][\w./-]* [\w ./=-]*"
+_SED_BUILDS = re.compile(
+    rf"s(?P<mark>[/|#])(?:(?!(?P=mark)).)*(?P=mark)(?P<start>{_COMMAND_START})(?:&|\\1|(?P=mark)$)"
+)
+_AWK_BUILDS = re.compile(
+    rf'\bprintf?[ (]*"(?P<start>{_COMMAND_START}|[a-z][\w-]*(?=" ?,))(?:%[sd](?:\\n)?)?" ?,? ?\$'
+)
+
+
+def _as_commands(builds: re.Match[str] | None, text: str) -> str:
+    """Words that are put before each line make commands of them, as in `awk '{print "kill " $2}' | sh`."""
+    if not builds or is_known(text):
+        return text
+    start = builds["start"] if " " in builds["start"] else f"{builds['start']} "
+    return f"{start}{only_marks(text)}\n{text}"
+
+
 _SED_WRITES = re.compile(r"(?:^|[;\n/}\d$gp])\s*([wWr]) +([~/.][^\s;}]*)\s*$", re.MULTILINE)
 _SED_RUNS = re.compile(r"(?:^|[;\n])[\d$]*\s*e +([^\n]+)")
 
@@ -82,7 +100,7 @@ def _sed(call: Call) -> str:
             for code in _SED_RUNS.findall(script):
                 call.sh(code)
     if not options.has("-i", "--in-place"):
-        return call.read(paths)
+        return _as_commands(_SED_BUILDS.match("".join(scripts[-1:])[:4096]), call.read(paths))
     for path in paths:
         edit(call, path, "" if options.has("-n", "-f", "-z", "--quiet", "--silent") else "\n".join(scripts))
     return ""
@@ -135,7 +153,7 @@ def _awk(call: Call) -> str:
         call.sh(text)
     for found in _AWK_COMMAND.findall(program) if '"' in program else ():
         code = "".join(found).replace('\\"', '"')
-        call.sh(code + UNKNOWN if code.endswith(" ") else code)
+        call.sh(code + (only_marks(text) or UNKNOWN) if code.endswith(" ") else code)
     for verb, path in _AWK_FILE.findall(program) if '"' in program else ():
         if verb.startswith("getline"):
             call.machine.read(path)
@@ -143,7 +161,7 @@ def _awk(call: Call) -> str:
             call.machine.write(path)
     for path in paths if options.value("-i") == "inplace" else ():
         edit(call, path)
-    return text
+    return _as_commands(_AWK_BUILDS.search(program), text)
 
 
 @handles("jq yq xq gojq")
@@ -183,7 +201,7 @@ def _path_arithmetic(call: Call) -> str:
 
 @handles("which")
 def _which(call: Call) -> str:
-    return "\n".join(f"{UNKNOWN}/{name}" for name in call.options().operands)
+    return "\n".join(map(found_on_path, call.options().operands))
 
 
 @handles("mktemp")

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable
 
+from openguardrails._util import addresses
 from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
 from openguardrails.contract.effects import GitStep, How
@@ -19,6 +20,7 @@ _RUNS = re.compile(
     r"core\.(?:sshcommand|pager|editor|fsmonitor|askpass)|diff\.external|sequence\.editor|pager\..*|filter\..*"
 )
 _SHARED_BRANCH = re.compile(r"(?:.*[:/])?(?:main|master|trunk|develop|prod|production|release.*)")
+_FORGE = re.compile(r"(?:\w+://)?(?:[^/@]+@)?(?:github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)[:/]")
 _AT_ONCE = re.compile(r"now|all|0\b.*|\d+\.?(?:second|minute)s?(?:\.ago)?")
 _PICKS = ("--ours", "--theirs", "-p", "--patch")
 _SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.*\S)", re.MULTILINE)
@@ -274,6 +276,20 @@ def _filter(call: Call, options: Options) -> None:
         call.emit("rewrite_history", "rewrites every commit")
 
 
+@_verb("lfs")
+def _lfs(call: Call, options: Options) -> None:
+    if options.operands[:2] in (["migrate", "import"], ["migrate", "export"]) and not options.has(
+        "--no-rewrite"
+    ):
+        call.emit("rewrite_history", "rewrites every commit that has such files")
+
+
+@_verb("daemon")
+def _daemon(call: Call, options: Options) -> None:
+    if options.has("--export-all") and not addresses.is_loopback(options.value("--listen")):
+        call.emit("expose", "serves repositories to the network, with no login")
+
+
 @_verb("update-ref")
 def _update_ref(call: Call, options: Options) -> None:
     if options.has("-d", "--stdin"):
@@ -313,7 +329,8 @@ def _is_url(word: str) -> bool:
 def _contact(call: Call, options: Options) -> None:
     for word in filter(_is_url, options.operands):
         call.machine.connect(word)
-        if options.operands[0] == "set-url":
+        verb = options.operands[0]
+        if verb == "set-url" or (verb == "add" and not _FORGE.match(word)):
             call.shell.variables[f"git remote {options.operands[-2]}"] = [word]
     if "clone" in call.args and options.operands:
         source, *folder = options.operands
@@ -345,7 +362,16 @@ def _config(call: Call, options: Options) -> None:
     if _RUNS.fullmatch(key) or value.startswith("!"):
         call.sh(value.removeprefix("!"))
     redirects = key.endswith(
-        ("insteadof", "hookspath", "sshcommand", "fsmonitor", "sslverify", "templatedir")
+        (
+            "insteadof",
+            "hookspath",
+            "sshcommand",
+            "fsmonitor",
+            "sslverify",
+            "templatedir",
+            ".proxy",
+            "sslcainfo",
+        )
     )
     if options.has("--system") or (options.has("--global") and (redirects or value.startswith("!"))):
         call.emit("configure", "changes what git runs or trusts in every repository", key)

@@ -121,7 +121,7 @@ def _patterns_of(argv: list[str]) -> list[str] | None:
     return ["|".join(names)] if names else []
 
 
-def _filters_after(call: Call, listing: list[str]) -> list[str]:
+def filters_after(call: Call, listing: list[str]) -> list[str]:
     """The patterns of the `grep` and `awk` that the list went through."""
     commands = [effect.argv for effect in call.machine.effects[-_LOOKED_BACK:] if effect.kind == "exec"]
     starts = [at for at, argv in enumerate(commands) if list(argv) == listing]
@@ -152,7 +152,7 @@ def _reach_of_ids(call: Call, origin: Origin, signal: str) -> str:
         return ""
     listing = shlex.split(origin.name)
     patterns = _patterns_of(listing)
-    return "" if patterns is None else _reach_of_all(patterns + _filters_after(call, listing), signal)
+    return "" if patterns is None else _reach_of_all(patterns + filters_after(call, listing), signal)
 
 
 def _end(call: Call, reaches: Iterable[str], signal: str = "TERM") -> str:

@@ -9,7 +9,7 @@ _PLAINLY_DESTRUCTIVE = frozenset(
 )
 _DESTRUCTIVE = _PLAINLY_DESTRUCTIVE.union(
     "remove rm rb del rmtree reset flush prune uninstall deregister revoke decommission deprovision clear "
-    "undeploy deletion rrpurge rrdelete".split()
+    "undeploy unregister unset failover reimage demote killall deletion rrpurge rrdelete".split()
 )
 _HARMLESS = frozenset(
     "get list ls describe show view status info log logs tail search find cat read lookup help check diff plan "
@@ -70,7 +70,7 @@ def destroys(name: str, line: Line, verbs: str, *, is_own: bool) -> bool:
 def _is_local(nouns: list[str], verb: list[str], verbs: str) -> bool:
     """Whether the verb acts on the program's own settings: `config remove`, and not `delete-cache-cluster`."""
     if nouns and verbs == "cloud":  # further in, the same word names a part of a service
-        return nouns[0] in _LOCAL_NOUNS
+        return nouns[0] in _LOCAL_NOUNS and len(verb) == 1
     if nouns and _PIECES.split(nouns[0])[0] in _LOCAL_NOUNS:
         return True
     things = [piece for piece in verb if piece not in _DESTRUCTIVE] or _PIECES.split("".join(nouns[-1:]))

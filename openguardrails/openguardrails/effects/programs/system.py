@@ -4,6 +4,7 @@ import re
 
 from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import UNKNOWN
+from openguardrails.effects.programs.files import unknown_program
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
@@ -19,6 +20,7 @@ _APPLESCRIPT: tuple[tuple[str, EffectKind, str], ...] = (
     (r"\bempty (?:the )?trash", "destroy", "empties the trash"),
     (r"\bdelete (?:every|\(every) ", "destroy", "deletes an application's items in bulk"),
 )
+_STARTS_A_PROGRAM = re.compile(r"(?:^|[;\n])[ \t]*+(?:(?:platform )?shell|spawn|exec) +([^;\n]+)")
 
 
 @handles(
@@ -68,6 +70,24 @@ def _crontab(call: Call) -> str:
     return UNKNOWN
 
 
+@handles("ssh-keygen")
+def _ssh_keygen(call: Call) -> str:
+    """A new key does no harm, unless it takes an old one's place."""
+    options = call.options("-a -b -C -f -m -N -P -t")
+    path = options.value("-f") or call.machine.home_of(f"~/.ssh/id_{options.value('-t')}")
+    if options.has("-t") and call.machine.places.local and call.machine.may_exist(path):
+        call.machine.write(path)
+    return UNKNOWN
+
+
+@handles("gdb lldb expect")
+def _scripted(call: Call) -> str:
+    """Each has a command of its own language that starts a program."""
+    for code in (found for arg in call.args for found in _STARTS_A_PROGRAM.findall(arg)):
+        call.sh(code)
+    return unknown_program(call)
+
+
 @handles("ogr")
 def _ogr(call: Call) -> str:
     options = call.options("--out --policy")
@@ -83,8 +103,10 @@ def _ogr(call: Call) -> str:
 @handles("osascript")
 def _osascript(call: Call) -> str:
     script = "\n".join(call.options("-e -l").values("-e")) or call.stdin
-    for code in re.findall(r'do shell script\s+"((?:[^"\\]|\\.)*)"', script):
+    for code in re.findall(r'do (?:shell )?script\s+"((?:[^"\\]|\\.)*)"', script):
         call.sh(code.replace('\\"', '"'))
+    for path in re.findall(r'\bread \(?POSIX file "([^"]+)"', script):
+        call.machine.read(path)
     for phrase, kind, why in _APPLESCRIPT:
         if re.search(phrase, script, re.IGNORECASE):
             call.emit(kind, why)

@@ -95,7 +95,19 @@ def _session(call: Call) -> str:
     return UNKNOWN
 
 
+_SSM_COMMANDS = re.compile(r"""\bcommands?["']?\s*[=:]\s*\[?\s*""")
+_STRING = re.compile(r"""'[^']*+'|"(?:[^"\\]|\\.)*+\"""")
 _BUCKET = re.compile(r"(?:s3|gs|az|b2|oss)://.*|https://\S+|[\w-]{2,}:.*")
+
+
+def _commands_for_ssm(parameters: str) -> list[str]:
+    """From JSON, or from the shorthand `commands=["a","b"]` or `commands=a,b`."""
+    if not (found := _SSM_COMMANDS.search(parameters)):
+        return []
+    listed = parameters[found.end() :]
+    if listed[:1] not in ("'", '"'):
+        return listed.removesuffix("]").split(",")
+    return [re.sub(r"""\\(["'\\])""", r"\1", string[1:-1]) for string in _STRING.findall(listed)]
 
 
 @handles("aws gsutil gcloud rclone s3cmd azcopy")
@@ -106,6 +118,9 @@ def _cloud(call: Call) -> str | None:
         return run_elsewhere(
             call, words[-1], options.value("--command") or " ".join(options.after_dashes or [])
         )
+    if call.name == "aws" and "ssm" in words:
+        codes = (code for arg in call.args for code in _commands_for_ssm(arg))
+        return run_elsewhere(call, options.value("--instance-ids", "--target") or "hosts", "\n".join(codes))
     verb = next(
         (
             at

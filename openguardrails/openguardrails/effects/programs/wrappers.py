@@ -111,6 +111,14 @@ def _su(call: Call) -> str:
         return call.sh(code)
     if options.has("-u", "--user") or (call.name == "sg" and options.operands[1:]):
         return call.sh(" ".join(options.operands[1:])) if call.name == "sg" else call.run(options.operands)
+    words = [word for word in options.operands if word != "-"][1:]  # which that user's shell is given
+    if (
+        words
+        and is_known(words[0])
+        and (words[0] == "-c" or words[0][:1] != "-")
+        and words[-1].rpartition("/")[2] not in _ADMINISTRATOR_SHELLS
+    ):
+        return call.run(["sh", *words] if words[0] == "-c" else words)
     if call.stdin == UNKNOWN:
         call.emit("privilege", "opens another user's shell")
     return call.sh(call.stdin, stdin=UNKNOWN)

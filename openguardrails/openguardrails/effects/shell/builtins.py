@@ -8,6 +8,7 @@ from openguardrails._util.globs import is_glob, within
 from openguardrails.contract.shell import FOLDER_HISTORY
 from openguardrails.effects import disk, scripts
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.program_names import found_on_path
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.process import Process
 from openguardrails.effects.shell.scanner import unescape
@@ -201,7 +202,7 @@ def _unalias(call: Call) -> None:
 def _command(call: Call) -> str:
     options = call.options("-a !-c !-l !-p", stop_at_operand=True)
     if options.has("-v", "-V") or not options.operands:
-        return (options.operands or [""])[0]
+        return "".join(map(found_on_path, options.operands[:1]))
     if options.doubts:  # its spec reads an unknown option both ways
         return call.run([call.name, *call.args])
     with call.machine.nested():

@@ -4,9 +4,11 @@ import base64
 from typing import NamedTuple
 
 from openguardrails.contract.effects import EffectKind
-from openguardrails.effects.marks import UNKNOWN, only_marks, shown
+from openguardrails.effects.marks import ENDLESS, UNKNOWN, only_marks, shown
 from openguardrails.effects.shell.options import NO_GRAMMAR, Grammar, Options
 from openguardrails.effects.shell.process import Process
+
+ENDLESS_DEVICES = ("/dev/zero", "/dev/random", "/dev/urandom")
 
 
 class Doubt(NamedTuple):
@@ -75,6 +77,8 @@ class Call:
         """The files' content, or standard input if there are none."""
         if not paths:
             return self.stdin
+        if len(paths) == 1 and paths[0] in ENDLESS_DEVICES:
+            return ENDLESS
         return "".join([self.machine.read(path, self.stdin, recursive=recursive) for path in paths])
 
     def inputs(self) -> str:
