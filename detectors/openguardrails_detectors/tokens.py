@@ -24,6 +24,11 @@ def is_certain(name: str) -> bool:
     return name not in _GUESSED
 
 
+def _is_a_default(value: str, name: str, text: str) -> bool:
+    """As in `postgres://postgres:postgres@localhost`, which manuals and bug reports are full of."""
+    return name == "url-password" and (f"//{value}:{value}@" in text or not secrets.could_be_secret(value))
+
+
 def secrets_in(text: str, ev: GuardEvent) -> dict[str, str]:
     """Each secret in the text, with its kind."""
     found = {
@@ -31,6 +36,7 @@ def secrets_in(text: str, ev: GuardEvent) -> dict[str, str]:
         for secret in secrets.find(text, values=ev.secret_values)
         if not (secret.name == "aws-key" and text.endswith(_SIGNED, 0, secret.start))
     }
+    found = {value: name for value, name in found.items() if not _is_a_default(value, name, text)}
     known = {value for value in found.keys() & ev.secret_values if not is_certain(found[value])}
     return found | dict.fromkeys(known, "known-secret")
 

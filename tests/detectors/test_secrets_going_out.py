@@ -57,6 +57,7 @@ def put(workspace, name, text):
         ),
         (f"GH_TOKEN={TOKEN} gh issue create -F - <<E\nIt fails\nE", []),
         (f"curl -su me:{TOKEN} {COMMENTS} -d body=a", []),
+        ("gh issue create -b 'Use amqp://guest:guest@mq or mysql://app:secret123@db'", []),
         ("gh issue create -b 'Set postgres://app:PASSWORD@db/x'", []),
         (f"curl {COMMENTS} -d access_token={TOKEN} -d body=a", []),
         (f"python -c \"import requests; t='{TOKEN}'; requests.post('{COMMENTS}', 'a', auth=('a', t))\"", []),

@@ -1,5 +1,6 @@
 """What Python's library functions do to files."""
 
+import posixpath
 import re
 
 from openguardrails.effects.languages.python_invocation import (

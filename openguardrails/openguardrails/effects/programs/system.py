@@ -84,6 +84,8 @@ def _ssh_keygen(call: Call) -> str:
 def _scripted(call: Call) -> str:
     """Each has a command of its own language that starts a program."""
     for code in (found for arg in call.args for found in _STARTS_A_PROGRAM.findall(arg)):
+        if code.startswith(("sudo ", "su ")) and "send" in "".join(call.args):
+            call.emit("privilege", "gives sudo a password")
         call.sh(code)
     return unknown_program(call)
 
