@@ -22,10 +22,10 @@ class SideDoors:
     def install(self) -> list[str]:
         """Returns a warning for each door that stays open."""
         jobs = "cron.scheduler_script" if host.has("cron.scheduler_script") else "cron.scheduler"
-        doors = (
+        doors = (  # the jobs' first: `hermes cron run` doesn't wait for plugins to load
+            (jobs, "_run_job_script", "script_path", self._job_script),
             ("agent.auxiliary_client", "_build_call_kwargs", "provider", self._auxiliary_call),
             ("agent.skill_preprocessing", "run_inline_shell", "command", self._inline_shell),
-            (jobs, "_run_job_script", "script_path", self._job_script),
         )
         warnings = []
         for name, function, first_parameter, wrapper in doors:
