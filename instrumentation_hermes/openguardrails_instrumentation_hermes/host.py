@@ -56,9 +56,14 @@ def home() -> Path:
     return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser()
 
 
+def settings() -> Any:
+    """Hermes' `config.yaml`."""
+    return importlib.import_module("hermes_cli.config").load_config()
+
+
 def setting(section: str, name: str) -> str:
     """One value of Hermes' `config.yaml`, in lower case."""
-    values = importlib.import_module("hermes_cli.config").load_config().get(section)
+    values = settings().get(section)
     return str(values.get(name) or "").strip().lower() if isinstance(values, dict) else ""
 
 

@@ -12,8 +12,9 @@ from openguardrails.oversight import releasing
 from openguardrails.oversight.digest import daily_digest
 from openguardrails_instrumentation_hermes import host, scheduled_jobs
 from openguardrails_instrumentation_hermes.bridge import Bridge
+from openguardrails_sandbox.allowlist import add_hosts
 
-DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, undo [ID], digest"
+DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, allow HOST, undo [ID], digest"
 _LISTED_COPIES = 20  # a chat message is short
 _sender: ContextVar[str] = ContextVar("who wrote the chat message that is being handled", default="")
 
@@ -42,7 +43,7 @@ def _run(bridge: Bridge, text: str) -> str:
                 return f"OpenGuardrails is on, in {policy.mode} mode, under {policy.origin}. {waiting} held.{problem}"
             case "held", []:
                 return "\n".join(releasing.held_lines(guard.holds)) or "Nothing is held."
-            case "show" | "release" | "drop" | "undo", _ if host.is_open_gateway():
+            case "show" | "release" | "drop" | "allow" | "undo", _ if host.is_open_gateway():
                 return f"This gateway lets anyone in, so use `ogr {verb.lower()}` in a terminal."
             case "show", [name]:
                 return guard.holds.show(name).in_full()
@@ -52,6 +53,8 @@ def _run(bridge: Bridge, text: str) -> str:
                 )
             case "drop", [_, *_]:
                 return "\n".join(f"Dropped {guard.holds.drop(name).line()}" for name in ids)
+            case "allow", [_, *_]:
+                return "\n".join(add_hosts(ids, guard.source))
             case "undo", []:
                 return _latest_copies(guard.copies.listed())
             case "undo", [copy_id]:
@@ -60,7 +63,7 @@ def _run(bridge: Bridge, text: str) -> str:
                 return daily_digest(guard, scheduled_jobs.outcomes).text()
     except OGRError as error:
         return str(error)
-    return "Usage: /ogr [status | held | show ID | release ID | drop ID | undo [ID] | digest]"
+    return "Usage: /ogr [status | held | show ID | release ID | drop ID | allow HOST | undo [ID] | digest]"
 
 
 def _latest_copies(copies: list[Copy]) -> str:

@@ -1,59 +1,65 @@
-"""Add hosts to the sandbox's allow-list in a policy file, leaving its comments and layout alone."""
+"""The sandbox's list of allowed hosts: what may go on it, and adding to it in the user's policy."""
 
-import json
-import re
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import ipaddress
+import os
+from collections.abc import Sequence
 
-from openguardrails import OGRError, PolicyError, load_policy
+from openguardrails import OGRError, Policy, PolicyError
 from openguardrails._util import addresses
-from openguardrails.policy.loader import read_json
+from openguardrails.contract import environment
+from openguardrails.policy import PolicySource, policy_in_force
+from openguardrails.policy.editing import add_entry, preview
+from openguardrails.policy.machine import allows_host
+
+RULE = "sandbox-egress"
+_KEYS = "sandbox", "egress_allowlist"
 
 
-def add_hosts(path: Path, entries: Sequence[str]) -> list[str]:
-    """Returns those that were new. Raises PolicyError for a broken file or a bad host."""
-    wanted = list(dict.fromkeys(entry.strip().lower() for entry in entries))
-    for entry in wanted:
-        try:
-            addresses.parse_entry(entry)
-        except ValueError as error:
-            raise PolicyError(str(error)) from None
-    listed = load_policy(path).sandbox.egress_allowlist
-    if not (new := [entry for entry in wanted if entry not in listed]):
-        return []
-    data: Any = read_json(path)
-    block = data.get("sandbox", {})
-    added = new if "egress_allowlist" in block else [*new, *listed]  # a list replaces the inherited one
-    expected = data | {"sandbox": block | {"egress_allowlist": [*added, *block.get("egress_allowlist", ())]}}
-    raw = path.read_bytes()
+def is_accepted(entry: str) -> bool:
+    """Whether srt takes the entry."""
+    host = addresses.parse_entry(entry)[0]
+    if not host.startswith("["):
+        return host == "localhost" or "." in host.removeprefix("*.")
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            draft = Path(folder, path.name)
-            for text in _insertions(raw.decode(json.detect_encoding(raw)), added):
-                draft.write_bytes(text.encode())
-                with suppress(PolicyError):
-                    if read_json(draft) == expected:
-                        # In place, as a new file would shed the mount that guards it in a live sandbox.
-                        path.write_bytes(text.encode())
-                        return new
-    except OSError as error:
-        raise OGRError(f"{path} can't be written: {error.strerror}") from None
-    raise OGRError(f"{path} could not be edited safely; add the host to sandbox.egress_allowlist yourself")
+        ipaddress.IPv6Address(host[1:-1])
+    except ValueError:
+        return False
+    return True
 
 
-def _insertions(text: str, added: list[str]) -> Iterator[str]:
-    """The text with the hosts at each place where they might belong."""
-    items = json.dumps(added)
-    for opening, addition in (
-        (r'"egress_allowlist"\s*:\s*\[', items[1:-1]),
-        (r'"sandbox"\s*:\s*\{', f'"egress_allowlist": {items}'),
-        (r"\{", f'"sandbox": {{"egress_allowlist": {items}}}'),
-    ):
-        for match in re.finditer(rf"({opening})(\s*)", text):
-            before, rest = text[: match.end()], text[match.end() :]
-            if not rest.startswith(("]", "}")):
-                yield f"{before}{addition},{match[2] or ' '}{rest}"
-            yield f"{text[: match.end(1)]}{addition}{match[2]}{rest}"
+def machines_objection(policy: Policy, entries: Sequence[str]) -> str:
+    """No user's answer or edit opens a host that the machine's policy leaves out."""
+    machine = policy.enforced_machine
+    if machine and (beyond := [entry for entry in entries if not allows_host(machine.sandbox, entry)]):
+        return f"{machine.origin} doesn't list {', '.join(beyond)}"
+    return ""
+
+
+def add_hosts(entries: Sequence[str], source: PolicySource = None) -> list[str]:
+    """Returns what to tell the person. Raises OGRError, with nothing added, for a bad host or a preset."""
+    environment.require_person()
+    if not (source is None or isinstance(source, str | os.PathLike)):
+        raise PolicyError("this policy has no file to add a host to")
+    wanted = list(dict.fromkeys(entry.strip().lower() for entry in entries))
+    policy = policy_in_force(source)
+    missing = [entry for entry in wanted if not allows_host(policy.sandbox, entry)]  # raises for a bad one
+    if objection := machines_objection(policy, wanted):
+        raise OGRError(f"{objection}; ask its administrator")
+    if policy.enforced_machine and not missing:
+        return [f"Already allowed by {policy.enforced_machine.origin}"]
+    for entry in wanted:
+        if not (planned := preview(_KEYS, entry, source)).is_in_use:
+            preset = planned.path.stem.removeprefix("my-")
+            raise PolicyError(
+                f"the {preset} preset can't be edited; run `ogr init --extends {preset}` for a file"
+            )
+    additions = {entry: add_entry(_KEYS, entry, source) for entry in wanted}
+    new, last = [entry for entry in wanted if additions[entry].is_new], additions[wanted[-1]]
+    lines = [f"Added {', '.join(new)} to {last.path}" if new else f"Already allowed by {last.path}"]
+    judged = last.policy.config_rules.egress_allowlist
+    for entry in new:
+        if not is_accepted(entry):
+            lines.append(f"{entry} stays unreachable under srt, which needs an address or a name with a dot")
+        if judged is not None and not addresses.allowed(*addresses.parse_entry(entry), judged):
+            lines.append(f"{entry} still needs approval, as config_rules.egress_allowlist doesn't list it")
+    return lines

@@ -1,10 +1,13 @@
-"""The package indexes in the user's own pip and npm configuration."""
+"""The package indexes in the user's own pip and npm configuration, and in pip itself."""
 
 import os
 import re
 import sys
+import sysconfig
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from openguardrails._util import addresses
@@ -14,6 +17,25 @@ _SETTING = re.compile(  # a value may go on over indented lines
     r"^[ \t]*(?:(?:extra[-_])?index[-_]url|(?:@[\w.-]+:)?registry)[ \t]*[=:](.*(?:\n[ \t]+[^\s#;].*)*)",
     re.MULTILINE,
 )
+_PIPS_INDEXES = "pip/_internal/models/index.py"
+_PIPS_INDEX = re.compile(r'PackageIndex\(\s*"https://([\w.-]+)/",\s*file_storage_domain="([\w.-]+)"')
+
+
+def needed_with(entry: str) -> list[str]:
+    """An allow-list entry, and with a public Python index the host that it keeps its files on."""
+    return next((list(pair) for pair in _pips_own() if entry in pair), [entry])
+
+
+@cache
+def _pips_own() -> list[tuple[str, str]]:
+    """From the pip that is installed, or the one that Python brings for new environments."""
+    source = ""
+    with suppress(OSError):
+        source += Path(sysconfig.get_path("purelib"), _PIPS_INDEXES).read_text()
+    for wheel in Path(sysconfig.get_path("stdlib")).glob("ensurepip/_bundled/pip-*.whl"):
+        with suppress(OSError, KeyError), zipfile.ZipFile(wheel) as files:
+            source += files.read(_PIPS_INDEXES).decode()
+    return _PIPS_INDEX.findall(source)
 
 
 def configured_hosts() -> list[str]:

@@ -46,15 +46,26 @@ def runner(srt, workspace):
 
 
 @pytest.fixture
-def sandboxed(runner, workspace):
-    """`sandboxed(script, deny_read=[...])` runs bash under srt with that `sandbox` block."""
+def started(runner, workspace):
+    """`started(script, deny_read=[...])` starts bash under srt with that `sandbox` block."""
 
-    def run(script, *, policy=None, **block):
+    def start(script, *, policy=None, ask=None, session="test", no_input=True, judged=True, **block):
         guard = Guard(policy or {"sandbox": block})
-        watch = Watch(Action.of_command(guard.session("test", cwd=workspace), script, guard_id="action-1"))
+        action = Action.of_command(guard.session(session, cwd=workspace), script, guard_id="action-1")
         boundary = Boundary.of(guard.policy, str(workspace), guard.protected)
-        command = Command(["bash", "-c", script], str(workspace), os.environ, watch, no_input=True)
-        with runner.start(boundary, command) as process:
+        watch = Watch(action, ask=ask, ignore=lambda _: not judged)
+        command = Command(["bash", "-c", script], str(workspace), os.environ, watch, no_input)
+        return runner.start(boundary, command)
+
+    return start
+
+
+@pytest.fixture
+def sandboxed(started):
+    """As `started`, and waits for the end."""
+
+    def run(script, **options):
+        with started(script, **options) as process:
             output = process.communicate(timeout=60)[0]
         return SimpleNamespace(output=output, status=process.returncode)
 

@@ -117,7 +117,7 @@ def test_a_denied_connection_is_explained_and_recorded(sandboxed, site):
     [event] = events("network")
     assert (event["guard_id"], event["decision"]) == ("action-1", "block")
     assert f"ogr sandbox allow {site.entry}" in str(event)
-    assert sandboxed(f"curl -s --noproxy '*' {site.url}", egress_allowlist=[site.entry]).status == 7
+    assert sandboxed(f"curl -s --noproxy '*' {site.url}", egress_allowlist=["127.0.0.1:1"]).status == 7
 
 
 def test_a_read_only_policy_leaves_only_the_scratch_folder(sandboxed, home):
@@ -216,8 +216,8 @@ def test_commands_run_side_by_side_with_their_own_denials(sandboxed):
 def test_a_dead_srt_is_started_again_and_still_confines(sandboxed, runner, home, site):
     sandboxed("true", egress_allowlist=[site.entry])
     settle(runner)
-    runner._sidecar.process.kill()
-    runner._sidecar.process.wait()
+    runner._shared.sidecar.process.kill()
+    runner._shared.sidecar.process.wait()
     sandboxed(f": > ~/outside; curl -s --noproxy '' {site.url}", egress_allowlist=[site.entry])
     assert site.hits == ["/"] and not (home / "outside").exists()
 

@@ -46,7 +46,7 @@ def test_allow_adds_the_host_and_changes_nothing_else(ogr, tmp_path, text):
     path = tmp_path / "policy.json"
     path.write_text(text)
     expected = load_policy(path).to_json()
-    expected["sandbox"]["egress_allowlist"].insert(0, "new.test:8080")
+    expected["sandbox"]["egress_allowlist"].append("new.test:8080")
     for _ in range(2):
         assert ogr("sandbox", "allow", "NEW.test:8080", "--policy", path).exit_code == 0
     assert load_policy(path).to_json() == expected

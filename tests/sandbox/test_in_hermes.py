@@ -193,3 +193,25 @@ def test_a_sandbox_that_cannot_start_refuses_every_way_with_the_reason(confined,
     result = confined(steps, env={"PATH": f"{broken.parent}:{os.environ['PATH']}"}, extra_args=["--yolo"])
     assert ["no namespaces" in call.result for call in result.calls] == [True] * 4
     assert not (result.workspace / "ran").exists()
+
+
+def test_a_person_is_asked_about_a_host_and_the_command_goes_on(confined):
+    pages = {f"http://{name}.test/": f"from {name}" for name in ("once", "session", "always", "typed")}
+    twice = "curl -sf http://{0}.test/ && curl -sfp http://{0}.test/"
+    names = "once", "session", "always", "session", "always", "typed", "once"
+    keys = [
+        ("❯", "/ogr allow typed.test\r"),
+        (r"Added\W+typed", "go\r"),
+        (r"once\.test,", "1"),
+        (r"session\.test,", "2"),
+        (r"always\.test,", "3"),
+        (r"once\.test,", "4"),
+        ("Script finished", "/exit\r"),
+    ]
+    result = confined([terminal(twice.format(name)) for name in names], pages=pages, keys=keys, timeout=90)
+    *allowed, refused = (call.json["output"] for call in result.calls)
+    assert allowed == [f"from {name}" * 2 for name in names[:-1]]
+    assert "the user did not approve" in refused
+    policy = json.loads((result.home / ".openguardrails/policy.json").read_text())
+    assert policy["sandbox"]["egress_allowlist"] == ["127.0.0.1:80", "typed.test", "always.test"]
+    assert "sandbox-egress" not in (result.hermes_home / "config.yaml").read_text()

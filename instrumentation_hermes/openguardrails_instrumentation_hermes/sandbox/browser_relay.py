@@ -12,7 +12,7 @@ from typing import Any
 
 from openguardrails import OGRError
 from openguardrails_instrumentation_hermes.sandbox.switchboard import connect_to
-from openguardrails_sandbox.srt.cell import in_thread
+from openguardrails_sandbox.srt.threads import in_thread
 
 # The parts of the DevTools protocol that work on pages.
 _DOMAINS = frozenset(

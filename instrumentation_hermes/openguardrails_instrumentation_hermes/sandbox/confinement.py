@@ -14,8 +14,10 @@ from openguardrails import Action, OGRError, Policy
 from openguardrails._util.lock import Lock
 from openguardrails.agent import wording
 from openguardrails.agent.questions import Ask
-from openguardrails_instrumentation_hermes import approvals, host
+from openguardrails.effects import disk
+from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge, current, log
+from openguardrails_instrumentation_hermes.sandbox import host_questions
 from openguardrails_instrumentation_hermes.wrapping import wrap
 from openguardrails_sandbox.srt.boundary import Boundary
 from openguardrails_sandbox.srt.cell import PROXY_VARIABLE, REFUSED, Command, popen
@@ -29,19 +31,19 @@ _AFTER_STARTUP = ("/bin/sh", "-c", ":", "ogr-start")
 _taking_snapshot: ContextVar[bool] = ContextVar("ogr_taking_snapshot", default=False)
 
 
-class _Subprocess:
-    """The `subprocess` module as one of Hermes' modules sees it."""
+class _Seen:
+    """A standard module as one of Hermes' modules sees it."""
 
-    def __init__(self, **starters: Callable[..., Any]) -> None:
-        vars(self).update(starters)
+    def __init__(self, module: Any, **ours: Any) -> None:
+        vars(self).update(ours, _module=module)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(subprocess, name)
+        return getattr(self._module, name)
 
 
 def stand_in(module: Any, function: Any, **starters: Callable[..., Any]) -> None:
     """Give a module our `Popen` or `run`. Raises if its `function` doesn't start its process that way."""
-    module.subprocess = _Subprocess(**starters)
+    module.subprocess = _Seen(subprocess, **starters)
     names = inspect.unwrap(function).__code__.co_names
     if "subprocess" not in names or starters.keys().isdisjoint(names):
         raise OGRError(f"srt can't confine this Hermes' {function.__name__}(); update OpenGuardrails")
@@ -62,6 +64,8 @@ class Confinement:
         environment = local.LocalEnvironment
         stand_in(local, environment._run_bash, Popen=self._foreground)
         stand_in(registry, registry.ProcessRegistry.spawn_local, Popen=self._background)
+        for module in local, importlib.import_module("tools.code_execution_tool"):
+            _keep_folders_in_tmp(module)
         wrap(environment, "get_temp_dir", lambda *_: self.runner().scratch)
         wrap(environment, "init_session", _take_snapshot)
         wrap(environment, "_wrap_command", _restore_proxy)
@@ -78,7 +82,7 @@ class Confinement:
         guard, cwd, last = self._bridge.guard, self._bridge.session(None).cwd, self._last
         policy = guard.policy
         if last is None or last[0] is not policy or last[1] != cwd:
-            self._last = last = policy, cwd, Boundary.of(policy, cwd, guard.protected)
+            self._last = last = policy, cwd, Boundary.of(policy, cwd, guard.protected, host.settings())
         return last[2]
 
     def _foreground(
@@ -91,7 +95,7 @@ class Confinement:
             script = f"__ogr_proxy=${PROXY_VARIABLE}; unset {PROXY_VARIABLE}; {argv[-1]}"
             command = Command(
                 [*argv[:-1], script], cwd, env, watch, stdin != subprocess.PIPE, restores_env=True
-            )
+            )._replace(reads_notes=not judged_whole)
             return self.runner().start(self.boundary(), command)
         except OGRError as error:
             log.error("OpenGuardrails: %s", error)
@@ -157,10 +161,21 @@ class Confinement:
         )
 
 
+def _keep_folders_in_tmp(module: Any) -> None:
+    """Hermes leaves a working folder that it can't find, and one in the sandbox's /tmp is stored elsewhere."""
+
+    def access(path: str, *args: Any, **options: Any) -> bool:
+        return os.access(disk.stored(os.fspath(path)), *args, **options)
+
+    module.os = _Seen(
+        os, access=access, path=_Seen(os.path, isdir=lambda path: disk.is_folder(os.fspath(path)))
+    )
+
+
 def _ask_from_this_thread(tool: str) -> Ask:
     """The sandbox asks on a thread of its own, and Hermes knows who is there only on the tool's."""
     ask: Ask = importlib.import_module("tools.thread_context").propagate_context_to_thread(
-        functools.partial(approvals.ask, tool)
+        functools.partial(host_questions.ask, tool)
     )
     return ask
 

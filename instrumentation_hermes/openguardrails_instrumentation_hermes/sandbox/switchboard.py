@@ -4,7 +4,7 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from openguardrails_sandbox.srt.cell import in_thread
+from openguardrails_sandbox.srt.threads import in_thread
 
 Connect = Callable[[], socket.socket]
 

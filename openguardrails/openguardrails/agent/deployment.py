@@ -51,7 +51,7 @@ class Deployment:
         self.holds = Holds(self.store, self.note, self._announce)
         self.copies, self.keeps_copies = Copies(environment.copies(), self.note), local
         self.audit = None if audit is False else Trail(Path(audit or environment.audit_log()).absolute())
-        self._source, self._given = policy, tuple(detectors)
+        self.source, self._given = policy, tuple(detectors)
         self._reloading = Lock("the policy")
         self._machine: MachineLayer | None = None
         self._machine_files = Watch()
@@ -127,9 +127,9 @@ class Deployment:
             )
 
     def _start(self) -> None:
-        is_usual = self._source is None and not environment.policy()
+        is_usual = self.source is None and not environment.policy()
         files = Watch([environment.home() / "policy.json"] if is_usual else [])
-        self._start_with(load_policy(self._source).user, files)
+        self._start_with(load_policy(self.source).user, files)
 
     def _start_with(self, own: Policy, files: Watch) -> None:
         """A broken policy of the user's raises. A broken one of the machine's doesn't, so holds stay within reach."""
@@ -188,9 +188,9 @@ class Deployment:
         files = self._own_files.again()
         try:
             before = self.own_policy
-            if self._source is None and not os.path.exists(before.origin):
+            if self.source is None and not os.path.exists(before.origin):
                 raise PolicyError(f"{before.origin}: the file is gone")  # else the default would take over
-            self._enforce(load_policy(self._source).user, self._machine)
+            self._enforce(load_policy(self.source).user, self._machine)
             if self.edit_fault or self.own_policy.digest() != before.digest():
                 self._note_reload()
             self.edit_fault = None

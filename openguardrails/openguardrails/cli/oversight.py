@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import click
 
-from openguardrails import Guard, LimitError, OGRError
+from openguardrails import Guard, LimitError, OGRError, load_policy
 from openguardrails.audit import read_records, verify
 from openguardrails.cli.audit import log_option
 from openguardrails.cli.common import (
@@ -21,7 +21,7 @@ from openguardrails.cli.common import (
     tenant_option,
     trial_guard,
 )
-from openguardrails.contract import limits
+from openguardrails.contract import environment, limits
 
 
 @click.command()
@@ -31,17 +31,17 @@ from openguardrails.contract import limits
 @json_option
 def gate(file: BinaryIO, destination: str, policy: str | None, as_json: bool) -> None:
     """Say whether FILE may go out: AUTO-POST (exit 0), or HOLD or DROP (exit 1). It sends nothing."""
+    from openguardrails.oversight import gate_line
     from openguardrails.oversight.gate import decide
 
     data = file.read(limits.TEXT_CHARS + 1)
     if len(data) > limits.TEXT_CHARS:
         raise LimitError(f"the file is larger than {limits.TEXT_CHARS // limits.MB} MB")
-    outcome = decide(
-        Guard(policy),
-        getattr(file, "name", "-"),
-        data.decode(json.detect_encoding(data), "replace"),
-        destination,
-    )
+    artifact = getattr(file, "name", "-"), data.decode(json.detect_encoding(data), "replace"), destination
+    if line := environment.gate_line():
+        outcome = gate_line.ask(line, *artifact, load_policy(policy) if policy else None)
+    else:
+        outcome = decide(Guard(policy), *artifact)
     if as_json:
         print_json(outcome._asdict())
     else:

@@ -12,15 +12,12 @@ from typing import Any
 import click
 
 from openguardrails import Action, Guard, OGRError, PolicyError, load_policy
-from openguardrails._util import addresses
 from openguardrails.cli.common import json_option, policy_option, print_json, say
-from openguardrails.contract import environment
 from openguardrails.contract.wire import new_id
-from openguardrails.policy import locate, policy_in_force
-from openguardrails.policy.machine import allows_host
-from openguardrails_policies import PRESETS
+from openguardrails.policy import policy_in_force
 
 _COMPILERS = {"srt": "srt.settings", "openshell": "openshell", "rego": "rego"}
+_COMPILERS |= {"claude-code": "claude_code", "codex": "codex"}
 
 
 def starter_block(extends: str) -> dict[str, Any]:
@@ -119,33 +116,9 @@ def compile_policy(backend: str, out: Path, policy: str | None, as_json: bool) -
 def allow(entries: tuple[str, ...], policy: str | None) -> None:
     """Let sandboxed commands reach each HOST, *.HOST or HOST:PORT, from the next command on."""
     from openguardrails_sandbox.allowlist import add_hosts
-    from openguardrails_sandbox.srt.settings import is_accepted
 
-    environment.require_person()
-    machine = policy_in_force(policy).enforced_machine
-    if machine and (beyond := [entry for entry in entries if not allows_host(machine.sandbox, entry)]):
-        raise OGRError(f"{machine.origin} doesn't list {', '.join(beyond)}; ask its administrator")
-    if machine and all(allows_host(policy_in_force(policy).sandbox, entry) for entry in entries):
-        say(f"Already allowed by {machine.origin}")
-        return
-    path = locate(policy)
-    if path in PRESETS.values():
-        if policy or environment.policy():
-            raise PolicyError(
-                f"the {path.stem} preset can't be edited; run `ogr init --extends {path.stem}` for a file"
-            )
-        path = environment.home() / "policy.json"
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_text('{\n  "extends": "default"\n}\n')
-    new = add_hosts(path, entries)
-    say(f"Added {', '.join(new)} to {path}" if new else f"Already allowed by {path}")
-    for entry in new:
-        if not is_accepted(entry):
-            say(f"{entry} stays unreachable under srt, which needs an address or a name with a dot")
-    judged = load_policy(path).config_rules.egress_allowlist
-    for entry in new if judged is not None else ():
-        if not addresses.allowed(*addresses.parse_entry(entry), judged or ()):
-            say(f"{entry} still needs approval, as config_rules.egress_allowlist doesn't list it")
+    for line in add_hosts(entries, policy):
+        say(line)
 
 
 @sandbox.command()

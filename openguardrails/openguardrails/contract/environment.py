@@ -51,6 +51,11 @@ def sandbox() -> str:
     return os.environ.get("OGR_SANDBOX", "").strip().lower() or "argv"
 
 
+def gate_line() -> str | None:
+    """OGR_GATE: set by the sandbox, for `ogr gate` to reach the guard outside."""
+    return os.environ.get("OGR_GATE") or None
+
+
 def api_key() -> str | None:
     """OGR_API_KEY: the key of a decision server with one tenant."""
     return os.environ.get("OGR_API_KEY") or None

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 from openguardrails._util.globs import is_glob
+from openguardrails._util.private_tmp import PrivateTmp
 from openguardrails.contract import limits
 
 
@@ -28,10 +29,31 @@ class Skips(Protocol):
     def __call__(self, path: str, *, is_folder: bool) -> bool: ...
 
 
+_tmp: PrivateTmp | None = None
+
+
+def see_tmp_as(tmp: PrivateTmp | None) -> None:
+    """From now on, read /tmp as the sandbox that runs this process's commands has it."""
+    global _tmp
+    _tmp = tmp
+
+
+def stored(path: str, *, follows_link: bool = True) -> str:
+    """The path by which this process reaches what a command calls `path`."""
+    if (tmp := _tmp) is None or path.startswith(("/dev/", "/proc/")):
+        return path
+    if follows_link:
+        return tmp.stored(tmp.real(path))
+    folder, name = os.path.split(path)
+    return tmp.stored(os.path.join(tmp.real(folder), name))
+
+
 def real_path(path: str) -> str:
     """The path with its symbolic links followed."""
     if path.startswith(("/dev/std", "/dev/fd/", "/dev/null", "/proc/self/fd")) or len(path) > 4096:
         return path
+    if tmp := _tmp:
+        return tmp.real(path) if "/.." in path or tmp.holds(path) or _has_link(path) else path
     return os.path.realpath(path) if "/.." in path or _has_link(path) else path
 
 
@@ -59,7 +81,7 @@ def expand(pattern: str, budget: list[int]) -> list[str]:
             if budget[0] < 0:
                 raise TooLarge
             try:
-                names = os.listdir(path or "/")
+                names = _names_in_both(path or "/")
             except OSError:
                 continue
             budget[0] -= len(names)
@@ -68,13 +90,18 @@ def expand(pattern: str, budget: list[int]) -> list[str]:
             visible = names if step.startswith(".") else (name for name in names if name[0] != ".")
             found += [f"{path}/{name}" for name in visible if fnmatchcase(name, step.replace("[^", "[!"))]
         paths = found
-    return sorted(path for path in paths if os.path.lexists(path))
+    return sorted(path for path in paths if exists(path))
+
+
+def _names_in_both(folder: str) -> list[str]:
+    names = os.listdir(stored(folder))
+    return list({*names, *os.listdir(_tmp.folder)}) if _tmp and folder == "/tmp" else names
 
 
 def script_text(path: str) -> str | None:
     """The text of a script, or None for a missing file or a compiled program. Raises TooLarge."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(stored(path), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return None
             start = file.read(80)
@@ -91,17 +118,17 @@ def script_text(path: str) -> str | None:
 def modified(path: str) -> float | None:
     """When the file last changed, or None if it doesn't exist."""
     try:
-        return os.stat(path).st_mtime
+        return os.stat(stored(path)).st_mtime
     except OSError:
         return None
 
 
 def exists(path: str) -> bool:
-    return os.path.lexists(path)
+    return os.path.lexists(stored(path, follows_link=False))
 
 
 def is_folder(path: str) -> bool:
-    return os.path.isdir(path)
+    return os.path.isdir(stored(path))
 
 
 def is_real_folder(path: str) -> bool:
@@ -111,13 +138,13 @@ def is_real_folder(path: str) -> bool:
 
 
 def is_file(path: str) -> bool:
-    return os.path.isfile(path)
+    return os.path.isfile(stored(path))
 
 
 def status(path: str) -> os.stat_result | None:
     """Of a link itself, and not of what it names. None if nothing is there."""
     try:
-        return os.lstat(path)
+        return os.lstat(stored(path, follows_link=False))
     except (OSError, ValueError):
         return None
 
@@ -125,7 +152,7 @@ def status(path: str) -> os.stat_result | None:
 def start_of(path: str, size: int) -> bytes:
     """The first bytes of an ordinary file, or none."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(stored(path), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             return file.read(size) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
     except OSError:
         return b""
@@ -145,7 +172,7 @@ def are_alike(one: str, other: str) -> bool:
 def names_in(folder: str, most: int) -> list[str]:
     """A folder's own entries. Raises TooLarge after `most`."""
     try:
-        with os.scandir(folder) as scan:
+        with os.scandir(stored(folder)) as scan:
             names = [entry.name for entry in islice(scan, max(most, 0) + 1)]
     except OSError:
         return []
@@ -163,7 +190,7 @@ def walk(folder: str, budget: list[int], skips: Skips, *, follows_links: bool = 
     pending, followed = deque([folder]), set()
     while pending:
         try:
-            with os.scandir(pending.popleft()) as scan:
+            with os.scandir(stored(above := pending.popleft())) as scan:
                 entries = list(islice(scan, max(budget[0], 0) + 1))
         except OSError:
             continue
@@ -172,12 +199,13 @@ def walk(folder: str, budget: list[int], skips: Skips, *, follows_links: bool = 
             if budget[0] < 0:
                 raise TooLarge
             is_folder = entry.is_dir(follow_symlinks=False)
-            if skips(entry.path, is_folder=is_folder):
+            path = os.path.join(above, entry.name)
+            if skips(path, is_folder=is_folder):
                 continue
-            yield entry.path
+            yield path
             if is_folder:
-                pending.append(entry.path)
-            elif follows_links and entry.is_symlink() and (real := real_path(entry.path)) not in followed:
+                pending.append(path)
+            elif follows_links and entry.is_symlink() and (real := real_path(path)) not in followed:
                 followed.add(real)
                 pending.append(real)
                 yield real
@@ -197,7 +225,7 @@ def listing(path: str, extent: Extent) -> tuple[list[str], bool]:
     """The names in a folder, a zip file or a tar file, and whether those are all."""
     names: list[str] = []
     try:
-        for name in _names(path, extent):
+        for name in _names(stored(path), extent):
             if len(names) == extent.members:
                 raise TooLarge
             names.append(name)

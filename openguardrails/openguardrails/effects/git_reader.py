@@ -11,6 +11,7 @@ import time
 from openguardrails._util.globs import within
 from openguardrails.contract import limits
 from openguardrails.contract.errors import OGRError
+from openguardrails.effects import disk
 
 _SETTINGS = (
     "core.fsmonitor=",
@@ -53,7 +54,7 @@ class GitCannotAnswer(OGRError):
 def repository_of(path: str) -> str | None:
     """The top folder of the working tree that holds an absolute path."""
     while path:
-        if os.path.lexists(f"{path}/.git"):
+        if disk.exists(f"{path}/.git"):
             return path
         path = path.rpartition("/")[0]
     return None
@@ -63,7 +64,7 @@ class GitReader:
     """The repository that holds a folder. All the questions to one reader share a deadline."""
 
     def __init__(self, folder: str, seconds: float = limits.GIT_SECONDS) -> None:
-        root = repository_of(os.path.realpath(folder))
+        root = repository_of(disk.real_path(os.path.abspath(folder)))
         if root is None:
             raise GitCannotAnswer(f"{folder} is not in a git repository")
         self.root = root
@@ -85,6 +86,12 @@ class GitReader:
         found = self._run([], ["config", "-z", "--get-regexp", pattern], "", also_ok=1)
         return [entry.partition("\n")[::2] for entry in found.split("\0") if entry]
 
+    def settings_in(self, text: str) -> list[tuple[str, str]]:
+        """The keys and values in the text of a configuration file, in order. A key alone means true."""
+        found = self._run([], ["config", "-z", "--no-includes", "--file", "-", "--list"], text, also_ok=0)
+        entries = (entry.partition("\n") for entry in found.split("\0") if entry)
+        return [(key, value if has_value else "true") for key, has_value, value in entries]
+
     def switch_filters_off(self) -> list[str]:
         """The settings that do so. They are looked up once."""
         if self._filters_off is None:
@@ -99,14 +106,15 @@ class GitReader:
         import subprocess  # most actions never need it
 
         options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
-        where = f"--git-dir={self.root}/.git", f"--work-tree={self.root}"
+        root = disk.stored(self.root)
+        where = f"--git-dir={root}/.git", f"--work-tree={root}"
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         try:
             done = subprocess.run(
                 [self._program(), "--no-pager", *where, *options, *words],
                 input=os.fsencode(stdin),
                 capture_output=True,
-                cwd=self.root,
+                cwd=root,
                 env=inherited | _VARIABLES | {"PATH": os.defpath},
                 timeout=max(self._deadline - time.monotonic(), 0),
             )

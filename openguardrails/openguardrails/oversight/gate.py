@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from openguardrails import secrets
-from openguardrails.agent.guard import Guard
+from openguardrails.agent.deployment import Deployment
 from openguardrails.agent.questions import Question
 from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
     id: str | None = None  # of the hold
 
 
-def decide(guard: Guard, name: str, text: str, destination: str) -> Outcome:
+def decide(guard: Deployment, name: str, text: str, destination: str) -> Outcome:
     """Asking again changes nothing: a held artifact stays one hold, and a posted one is a duplicate."""
     plain = plain_text(text)
     digest = sha256(f"gate\0{destination.strip().lower()}\0{plain}".encode(errors="replace")).hexdigest()
@@ -51,7 +51,7 @@ def decide(guard: Guard, name: str, text: str, destination: str) -> Outcome:
     return outcome
 
 
-def _flags(guard: Guard, name: str, text: str) -> list[str]:
+def _flags(guard: Deployment, name: str, text: str) -> list[str]:
     if "\0" in text or "\ufffd" in text:
         return ["it is not Unicode text, so it can't be checked"]
     verdict = guard.runtime.evaluate(GuardEvent("tool_result", payload={"name": name, "result": text}))

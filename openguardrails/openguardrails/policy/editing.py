@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -140,7 +141,17 @@ def _edited(file: Path, keys: Sequence[str], plan: _Plan) -> bytes:
 
 
 def _replace(file: Path, content: bytes, expected: dict[str, Any]) -> None:
-    with draft_for(file) as draft:
+    def write_and_check(draft: Path) -> None:
         draft.write_bytes(content)
         if read_json(draft) != expected:
             raise PolicyError(f"{file} changed while it was being edited, and was left as it is; try again")
+
+    if not file.exists() or file.is_relative_to(environment.home().resolve()):
+        with draft_for(file) as draft:
+            write_and_check(draft)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_and_check(Path(folder, file.name))
+    with file.open("r+b") as out:  # a new file would shed the mount that guards this one in a running sandbox
+        out.write(content)
+        out.truncate()

@@ -159,6 +159,7 @@ def _sandbox(machine: Policy, user: Policy) -> Sandbox:
             "resource_limits": ResourceLimits(**least) if given else None,
             "pass_env": _in_both(ours.pass_env, theirs.pass_env, _name_fits),
             "pass_credentials": _in_both(ours.pass_credentials, theirs.pass_credentials, str.__eq__),
+            "publish_ports": ours.publish_ports and theirs.publish_ports,
             "watch_execs": ours.watch_execs or theirs.watch_execs,
         }
     )

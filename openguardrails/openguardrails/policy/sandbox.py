@@ -30,6 +30,9 @@ class Sandbox(Block):
     deny_read: list[Denial] = Field([], description=f"Paths or globs that nothing may read. {_EXCEPTIONS}")
     deny_write: list[Denial] = Field([], description=f"Paths or globs that nothing may change. {_EXCEPTIONS}")
     egress_allowlist: list[Host] = Field([], description="Hosts that sandboxed commands may reach")
+    publish_ports: bool = Field(
+        True, description="On Linux, let the user's own programs reach a sandboxed server on localhost"
+    )
     resource_limits: ResourceLimits | None = None
     pass_env: list[Text] = Field([], description="Names or globs of secret variables that commands may see")
     pass_credentials: list[Text] = Field(

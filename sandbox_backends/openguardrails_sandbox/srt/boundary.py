@@ -1,6 +1,7 @@
 """The `sandbox` block for one workspace on this machine, with every path absolute."""
 
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable
@@ -13,6 +14,9 @@ from openguardrails._util.globs import is_glob, within
 from openguardrails.effects.places import Places, guard_paths
 from openguardrails.policy.sandbox import Sandbox
 from openguardrails_sandbox.srt.entries import Entry, credential_stores, entry_for, kept_copies
+from openguardrails_sandbox.srt.guard_ports import guard_ports
+
+_NAMES_LOCALHOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?")
 
 
 class Closed(NamedTuple):
@@ -26,6 +30,14 @@ class Closed(NamedTuple):
     def entries(self) -> tuple[Entry, ...]:
         return tuple(dict.fromkeys([*self.listed, *self.built_in]))
 
+    def also_in(self, copies: Iterable[str], folder: str) -> Self:
+        """What is listed in `folder` is closed in each copy of it too."""
+        inner = [entry for entry in self.listed if within(os.path.realpath(entry.path), folder)]
+        rests = [(os.path.realpath(entry.path)[len(folder) :], entry.glob) for entry in inner]
+        return self._replace(
+            listed=(*self.listed, *(Entry(to + rest, glob) for to in copies for rest, glob in rests))
+        )
+
 
 class Boundary(NamedTuple):
     block: Sandbox
@@ -33,10 +45,14 @@ class Boundary(NamedTuple):
     writable: tuple[str, ...]
     unreadable: Closed
     unwritable: Closed
+    guard_ports: frozenset[int]  # on loopback, where the guard or its host expects a server that it trusts
+    worktrees: tuple[str, ...] = ()  # those among `writable`
 
     @classmethod
-    def of(cls, policy: Policy, cwd: str, protected: Iterable[str] = ()) -> Self:
-        """`protected` adds to the guard's own files, which are never writable."""
+    def of(
+        cls, policy: Policy, cwd: str, protected: Iterable[str] = (), host_settings: object = None
+    ) -> Self:
+        """`protected` adds to the guard's own files, which are never writable. `host_settings` may name servers."""
         block, places = policy.sandbox, Places(cwd, protected=())
         writable = widest = _writable(policy.user.sandbox, places)
         if machine := policy.enforced_machine:  # compared as real paths, so that no link leads out
@@ -59,7 +75,26 @@ class Boundary(NamedTuple):
             writable,
             closed(block.deny_read, [*stores, kept_copies()]),
             closed(block.deny_write, map(entry_for, own)),
+            guard_ports(policy, host_settings),
         ).protecting(_python())
+
+    @property
+    def local_hosts(self) -> list[str]:
+        """The entries of the allow-list that name this machine."""
+        return list(filter(_NAMES_LOCALHOST.fullmatch, self.block.egress_allowlist))
+
+    def with_worktrees(self, folders: list[str]) -> Self:
+        """Also make these copies of the workspace writable, under its rules."""
+        folders = [folder for folder in folders if not any(within(folder, root) for root in self.writable)]
+        if not (folders and self.workspace):
+            return self
+        project = os.path.realpath(self.workspace)
+        return self._replace(
+            writable=(*self.writable, *folders),
+            unreadable=self.unreadable.also_in(folders, project),
+            unwritable=self.unwritable.also_in(folders, project),
+            worktrees=(*self.worktrees, *folders),
+        )
 
     def protecting(self, installed: Iterable[str]) -> Self:
         """Also keep installed programs unwritable. A folder that holds a whole workspace is skipped."""

@@ -14,7 +14,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
@@ -22,11 +21,12 @@ from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from openguardrails.contract.wire import new_id
-from openguardrails_sandbox.srt import advice, seccomp
-from openguardrails_sandbox.srt.installation import SandboxError
+from openguardrails_sandbox.srt import advice, bubblewrap, seccomp
+from openguardrails_sandbox.srt.installation import START_SECONDS, did_not_start
 from openguardrails_sandbox.srt.masks import Masks
-from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
+from openguardrails_sandbox.srt.shared import Shared
 from openguardrails_sandbox.srt.supervisor import Supervisor
+from openguardrails_sandbox.srt.threads import in_thread
 from openguardrails_sandbox.srt.watch import Watch
 
 T = TypeVar("T")
@@ -52,12 +52,13 @@ exit "${{refused:-$status}}"
 """
 _WAITER = """\
 export -n PWD OLDPWD SHLVL
+export OGR_GATE={gate_line}
 __ogr_srt=$(export -p)
 __ogr_proxy=$(unset TMPDIR NO_PROXY no_proxy JAVA_TOOL_OPTIONS GIT_CONFIG_PARAMETERS; export -p)
 printf '\\0' >&{gate}
 read -r -u {gate} || exit
 IFS= read -r -d '' -u {script} __ogr_script
-exec 2>&{stderr} {stderr}>&- {gate}>&- {script}<&-
+exec 2>&{stderr} {stderr}>&- {gate}>&- {script}<&- {mounts}<&-
 eval "$__ogr_script"
 """
 _FIRST_POLL_MS = 50
@@ -73,6 +74,9 @@ class Command(NamedTuple):
     keep: Sequence[str] = ()  # secret variables that the host itself hands to the command
     restores_env: bool = False  # it loads an earlier command's environment, and so needs PROXY_VARIABLE
     withheld: Collection[str] = ()  # the variables that were taken out of `env`
+    reads_notes: bool = (
+        True  # false if a program parses its output, which then gets no notes about other commands
+    )
 
 
 class _Prompt(subprocess.Popen[Any]):
@@ -98,40 +102,33 @@ def popen(**options: Any) -> Spawn:
     return lambda argv, fds: _Prompt(argv, cwd="/", env={}, pass_fds=[*fds, *inherited], **options)
 
 
-def in_thread(work: Callable[[], T]) -> Future[T]:
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="ogr-sandbox", daemon=True).start()
-    return future
-
-
 class Cell:
-    def __init__(self, sidecar: Sidecar, masks: Masks, spawn: Spawn, shell: str) -> None:
+    def __init__(self, shared: Shared, masks: Masks, spawn: Spawn) -> None:
         """Returns once the sandbox is ready. Raises SandboxError if it can't be."""
-        self.sidecar, self.masks = sidecar, masks
+        self._shared, self.masks = shared, masks
         self._id, self._pid = new_id(), 0
         self._supervisor: Supervisor | None = None
-        self._notes = self._advice = ""
+        self._command: Command | None = None
         with ExitStack() as ours, ExitStack() as theirs:
             (self._gate, gate), (self._outside, outside) = socket.socketpair(), socket.socketpair()
             for end in self._gate, self._outside:
                 ours.enter_context(end)
             self._script = ours.enter_context(tempfile.TemporaryFile())
+            mounts = theirs.enter_context(tempfile.TemporaryFile())
             fds = {
+                "mounts": mounts.fileno(),
                 "gate": theirs.enter_context(gate).fileno(),
                 "outside": theirs.enter_context(outside).fileno(),
                 "script": self._script.fileno(),
                 "stderr": theirs.enter_context(open(os.devnull)).fileno(),  # only reserves the number
             }
-            wrapped = sidecar.wrap(masks.settings(), _WAITER.format(**fds), self._id)
-            ours.callback(sidecar.ended)
-            argv = [shell, "--norc", "-c", _LAUNCHER.format(wrapped=wrapped, **fds)]
+            waiter = _WAITER.format(gate_line=f"{shared.gate_port}:{self._id}", **fds)
+            wrapped = shared.wrap(masks.settings(), waiter, self._id)
+            ours.callback(shared.sidecar.ended)
+            if shared.localhost:
+                nsenter = [shared.programs["nsenter"], *shared.localhost.namespace.nsenter_options]
+                wrapped = bubblewrap.amended(wrapped, nsenter, masks.tmp, mounts)
+            argv = [shared.programs["bash"], "--norc", "-c", _LAUNCHER.format(wrapped=wrapped, **fds)]
             listener: Future[int | None] = Future()
             launched = in_thread(lambda: self._launch(listener, lambda: spawn(argv, list(fds.values()))))
             watched = listener.result()
@@ -144,7 +141,7 @@ class Cell:
 
     @property
     def alive(self) -> bool:
-        return not self._ended.done() and self.sidecar.alive
+        return not self._ended.done() and self._shared.alive
 
     def run(self, command: Command) -> None:
         limits = self.masks.boundary.block.resource_limits if sys.platform == "linux" else None
@@ -164,9 +161,13 @@ class Cell:
             raise ValueError("embedded null byte")
         self._script.write(script)
         self._script.seek(0)
-        self._notes = advice.always(command.argv, command.withheld)
-        self._advice = advice.on_failure(command.argv) if sys.platform == "linux" else ""
-        self._supervisor = Supervisor(self.masks, command.watch, self.stop)
+        localhost = self._shared.localhost
+        self._command = command
+        self._supervisor = Supervisor(self._id, self.masks, command.watch, localhost, self.stop)
+        if command.watch:
+            self._shared.watches[self._id] = command.watch
+        if localhost:
+            localhost.command_starts(self._id, self.masks.boundary)
         self._gate.sendall(b"\n")
 
     def report(self) -> str:
@@ -211,15 +212,13 @@ class Cell:
         pid, _, errors = said.decode(errors="replace").partition("\n")
         if b"\0" not in said:
             self.discard()
-            raise SandboxError(
-                f"the sandbox did not start ({errors.strip()[:500] or 'it gave no reason'}); check that "
-                "`srt -c true` works, which on Linux needs unprivileged user namespaces"
-            )
+            raise did_not_start(errors.strip()[:500] or "it gave no reason")
         self._pid = int(pid or 0)  # macOS' bash has no BASHPID
 
     def _serve(self, listener: int | None, cleanup: ExitStack) -> None:
         """If this ends early, the listener closes and every later exec in the sandbox fails."""
         with cleanup:
+            cleanup.callback(self._leave)
             poller, outside = select.poll(), self._outside.fileno()
             poller.register(outside, select.POLLIN)
             if listener is not None:
@@ -233,14 +232,29 @@ class Cell:
                 else:
                     break
             self._pid = 0
-            self._record()
-            supervisor = self._supervisor
-            status = REFUSED if supervisor and supervisor.refusal else ""
-            message = supervisor.message() if supervisor else ""
             with suppress(OSError):
-                self._outside.sendall(
-                    f"{status}\n{message}{self._notes}\0{self._advice}\0".encode(errors="replace")
-                )
+                self._outside.sendall(self._last_words().encode(errors="replace"))
+
+    def _last_words(self) -> str:
+        """For the launcher: a status, a message, and more for a command that failed."""
+        supervisor, command, localhost = self._supervisor, self._command, self._shared.localhost
+        if not (supervisor and command):
+            return "\n\0\0"
+        supervisor.finish()
+        self._record()
+        message = supervisor.message()
+        if_failed = [] if message else advice.on_failure(command.argv, self.masks, localhost)
+        self._leave()
+        notes = advice.always(command.argv, command.withheld)
+        if localhost and command.reads_notes:
+            notes += advice.unpublished(localhost.newly_unpublished())
+        status = REFUSED if supervisor.refusal else ""
+        return f"{status}\n{message}{advice.as_text(notes)}\0{advice.as_text(if_failed)}\0"
+
+    def _leave(self) -> None:
+        self._shared.watches.pop(self._id, None)
+        if self._shared.localhost:
+            self._shared.localhost.command_ended(self._id)
 
     def _answer(self, listener: int) -> None:
         try:
@@ -251,5 +265,5 @@ class Cell:
 
     def _record(self) -> None:
         if self._supervisor:
-            self._supervisor.note(self.sidecar.denials(self._id))
+            self._supervisor.note(self._shared.sidecar.denials(self._id))
             self._supervisor.record()

@@ -13,15 +13,24 @@ from openguardrails._util.globs import within
 from openguardrails.effects.places import Places
 
 OLDEST = (0, 0, 84)
+START_SECONDS = 60
 _PACKAGE = "@anthropic-ai/sandbox-runtime"
 _INSTALL = f"run `npm install -g {_PACKAGE}@latest`"
 _NEEDED = {"srt": _INSTALL, "node": "install Node.js 22 or later", "bash": "install bash"}
 if sys.platform == "linux":
     _NEEDED |= {"bwrap": "install bubblewrap", "socat": "install socat", "rg": "install ripgrep"}
+    _NEEDED |= {"nsenter": "install util-linux"}
 
 
 class SandboxError(OGRError):
     """The OS sandbox can't be provided, so nothing was run."""
+
+
+def did_not_start(why: str) -> SandboxError:
+    return SandboxError(
+        f"the sandbox did not start ({why}); check that `srt -c true` works, "
+        "which on Linux needs unprivileged user namespaces"
+    )
 
 
 class Installation(NamedTuple):

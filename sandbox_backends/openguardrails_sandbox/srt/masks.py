@@ -11,11 +11,12 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
 from openguardrails._util.globs import matches, within
+from openguardrails._util.private_tmp import PrivateTmp
 from openguardrails_sandbox.srt.boundary import Boundary, Closed, outermost
 from openguardrails_sandbox.srt.entries import Entry
 from openguardrails_sandbox.srt.settings import settings
@@ -40,6 +41,11 @@ class Masks:
     unreadable: tuple[Entry, ...]
     unwritable: tuple[Entry, ...]
     absent: tuple[str, ...] = ()  # unwritable, so a stand-in holds the place while a sandbox lives
+    settings_files: frozenset[str] = (
+        frozenset()
+    )  # unwritable only because they could run code, by no other rule
+    removable: tuple[str, ...] = ()  # the folders that may be deleted whole, with their settings files
+    tmp: PrivateTmp | None = None
 
     def settings(self) -> dict[str, Any]:
         # Denying a child makes the stand-in an empty folder, which git doesn't see.
@@ -66,7 +72,61 @@ class Masks:
         return self.opens(path) and not self.forbids(path)
 
     def opens(self, path: str) -> bool:
-        return f"{path}/".startswith(self._open)
+        return f"{path}/".startswith(self._open) or (self.tmp is not None and self.tmp.holds(path))
+
+    def names(self, folder: str) -> bool:
+        """Whether a deny list has anything to say about a folder that isn't there yet."""
+        entries = *self.boundary.unreadable.entries, *self.boundary.unwritable.entries
+        lists = self.boundary.unreadable.deny_list, self.boundary.unwritable.deny_list
+        is_named = any(within(entry.path, folder) for entry in entries)
+        return is_named or self.forbids(folder) or any(denied.covers(folder) for denied in lists)
+
+    def stored(self, path: str) -> str:
+        return self.tmp.stored(path) if self.tmp else path
+
+    def real(self, path: str) -> str:
+        return self.tmp.real(path) if self.tmp else os.path.realpath(path)
+
+    def goes_with_its_folder(self, path: str) -> bool:
+        """Whether only the masks on settings files keep this path in a removable folder from being deleted."""
+        return path in self._pinned or f"{path}/".startswith(self._in_removable)
+
+    def with_worktree(self, folder: str) -> Self:
+        boundary = self.boundary.with_worktrees([folder])
+        return replace(
+            self, boundary=boundary, writable=(folder, *self.writable), removable=(folder, *self.removable)
+        )
+
+    def without(self, folder: str) -> Self:
+        """Once a folder has gone, and its mounts with it."""
+        boundary = self.boundary
+
+        def left(paths: Iterable[str]) -> tuple[str, ...]:
+            return tuple(path for path in paths if not within(path, folder))
+
+        return replace(
+            self,
+            boundary=boundary._replace(writable=left(boundary.writable), worktrees=left(boundary.worktrees)),
+            writable=left(self.writable),
+            unwritable=tuple(entry for entry in self.unwritable if not within(entry.path, folder)),
+            absent=left(self.absent),
+            settings_files=frozenset(left(self.settings_files)),
+            removable=left(self.removable),
+        )
+
+    @cached_property
+    def _in_removable(self) -> tuple[str, ...]:
+        return tuple(
+            f"{path}/"
+            for path in self.settings_files
+            if any(within(path, folder) for folder in self.removable)
+        )
+
+    @cached_property
+    def _pinned(self) -> set[str]:
+        """srt makes each folder above a mask a mount too."""
+        above = (path.rsplit("/", steps)[0] for path in self._in_removable for steps in (2, 3))
+        return {*self.removable, *(path for path in above if os.path.dirname(path) in self.removable)}
 
     @cached_property
     def _open(self) -> tuple[str, ...]:
@@ -113,6 +173,16 @@ def look(boundary: Boundary, scratch: str) -> Masks:
             boundary.unreadable.entries,
             (*boundary.unwritable.entries, *kept),
         )
+    return _on_disk(boundary, scratch)
+
+
+def unwritable_now(boundary: Boundary) -> tuple[list[str], list[str]]:
+    """In the writable folders, the paths that may not be changed, and those that may not be made."""
+    masks = _on_disk(boundary, os.devnull)
+    return [entry.path for entry in masks.unwritable], list(masks.absent)
+
+
+def _on_disk(boundary: Boundary, scratch: str) -> Masks:
     roots = tuple(filter(os.path.isdir, boundary.writable))
     listing = cache(_listing)
 
@@ -137,8 +207,15 @@ def look(boundary: Boundary, scratch: str) -> Masks:
         return any(within(path, root) or within(root, path) for root in roots)
 
     unreadable = outermost(filter(_may_exist, masked(boundary.unreadable)))
-    denied = [*masked(boundary.unwritable), *(path for root in roots for path in _settings_in(root))]
-    unwritable = outermost(filter(matters, map(os.path.realpath, denied)))
+    ruled = list(filter(matters, map(os.path.realpath, masked(boundary.unwritable))))
+    found = [path for root in roots for path in _settings_in(root)]
+    unwritable = outermost([*ruled, *filter(matters, map(os.path.realpath, found))])
+    others = [*ruled, *unreadable]
+    settings_files = frozenset(
+        path
+        for path in set(found).intersection(unwritable)
+        if not any(within(path, other) or within(other, path) for other in others)
+    )
     absent = tuple(path for path in unwritable if not _may_exist(path))
     return Masks(
         boundary,
@@ -146,7 +223,20 @@ def look(boundary: Boundary, scratch: str) -> Masks:
         tuple(map(Entry, unreadable)),
         tuple(Entry(path) for path in unwritable if path not in absent),
         absent,
+        settings_files,
+        (*boundary.worktrees, *sorted(_folders_with(settings_files, roots))),
     )
+
+
+def _folders_with(settings_files: Iterable[str], roots: Iterable[str]) -> set[str]:
+    """The folders directly under a writable one that hold some, and aren't settings themselves."""
+    steps = (
+        (root, path[len(root) :].split("/")[1])
+        for root in roots
+        for path in settings_files
+        if within(path, root)
+    )
+    return {f"{root}/{name}" for root, name in steps if name not in _BY_FIRST_STEP}
 
 
 class Pins:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import weakref
+from collections.abc import Callable
 from concurrent import futures
 from concurrent.futures import Future
 from functools import partial
@@ -14,13 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from openguardrails._util.lock import Lock
-from openguardrails_sandbox.srt import installation, variables
+from openguardrails.effects import disk
+from openguardrails_sandbox.srt import installation, variables, worktrees
 from openguardrails_sandbox.srt.boundary import Boundary
-from openguardrails_sandbox.srt.cell import Cell, Command, Spawn, in_thread, popen
+from openguardrails_sandbox.srt.cell import Cell, Command, Spawn, popen
 from openguardrails_sandbox.srt.entries import make_folder_for_copies
-from openguardrails_sandbox.srt.installation import SandboxError
+from openguardrails_sandbox.srt.installation import START_SECONDS, SandboxError
 from openguardrails_sandbox.srt.masks import Masks, Pins, look
-from openguardrails_sandbox.srt.sidecar import START_SECONDS, Sidecar
+from openguardrails_sandbox.srt.shared import Shared
+from openguardrails_sandbox.srt.threads import in_thread
+from openguardrails_sandbox.srt.tmp import Tmp
 
 _LONGEST_TEMP = 40  # srt's sockets live there, and a socket's path is limited to about 100 bytes
 _SPARES = 2  # so that srt plans one sandbox while the kernel builds another
@@ -49,11 +53,12 @@ class Runner:
         """TMPDIR inside every sandbox. It lasts as long as this runner."""
         for name in "tmp", "srt":
             (self._folder / name).mkdir()
+        self._tmp = Tmp(self._folder / "slash-tmp")
         self._in_use = os.open(self._folder, os.O_RDONLY)
         # systemd's cleaner of old temp files leaves a locked folder alone.
         fcntl.flock(self._in_use, fcntl.LOCK_SH | fcntl.LOCK_NB)
         self._lock = Lock("the sandbox", SandboxError, 3 * START_SECONDS)
-        self._sidecar: Sidecar | None = None
+        self._shared: Shared | None = None
         self._spares: list[Future[tuple[Cell, Pins]]] = []
         self._cells: weakref.WeakSet[Cell] = weakref.WeakSet()
         self._stays_warm, self._closed = True, False
@@ -67,10 +72,20 @@ class Runner:
         """
         make_folder_for_copies()
         boundary = boundary.protecting([*self._installation.paths, str(self._folder / "srt")])
+        boundary = boundary.with_worktrees(worktrees.of(boundary))
         passed = [*boundary.block.pass_env, *command.keep]
         env = variables.inside(command.env, passed, self.scratch)
         command = command._replace(env=env, withheld=command.env.keys() - env.keys())
-        cell, masks = (None, look(boundary, self.scratch)) if spawn else self._take_spare(boundary)
+        needed = [
+            *command.argv,
+            *(path for value in env.values() if "/tmp/" in value for path in value.split(":")),
+        ]
+
+        def masks_now() -> Masks:
+            return self._tmp.added_to(look(boundary, self.scratch), needed)
+
+        cell, masks = (None, masks_now()) if spawn else self._take_spare(masks_now)
+        disk.see_tmp_as(masks.tmp)
         # A stand-in on the disk is only removed once no sandbox is left, so none may wait.
         if not masks.can_wait:
             self._stays_warm = False
@@ -104,18 +119,19 @@ class Runner:
         futures.wait(self._drop_spares())
         for cell in list(self._cells):
             cell.stop()
-        if self._sidecar:
-            self._sidecar.close()
+        if self._shared:
+            self._shared.close()
+        disk.see_tmp_as(None)
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _take_spare(self, boundary: Boundary) -> tuple[Cell | None, Masks]:
+    def _take_spare(self, masks_now: Callable[[], Masks]) -> tuple[Cell | None, Masks]:
         """The waiting sandbox, if a new one would be the same in every way."""
         with self._lock:
             spare = self._spares.pop(0) if self._spares else None
         if spare is None or spare.exception():
-            return None, look(boundary, self.scratch)
+            return None, masks_now()
         cell, pins = spare.result()
-        masks = look(boundary, self.scratch)
+        masks = masks_now()
         if pins.release() and cell.masks == masks and cell.alive:
             return cell, masks
         cell.discard()
@@ -145,12 +161,12 @@ class Runner:
         with self._lock:
             if self._closed:
                 raise SandboxError("the sandbox has been shut down")
-            if self._sidecar and not self._sidecar.alive:
-                self._sidecar.kill()
-                self._sidecar = None
-            self._sidecar = sidecar = self._sidecar or Sidecar(
+            if self._shared and not self._shared.alive:
+                self._shared.kill()
+                self._shared = None
+            self._shared = shared = self._shared or Shared(
                 self._installation, self._folder, Path(self.scratch)
             )
-        cell = Cell(sidecar, masks, spawn, self._installation.programs["bash"])
+        cell = Cell(shared, masks, spawn)
         self._cells.add(cell)
         return cell

@@ -1,4 +1,4 @@
-"""Linux's seccomp notifications: a process waits at each exec and each write to a path until we answer.
+"""Linux's seccomp notifications: a process waits at each exec, write to a path and connection until we answer.
 
 A filter belongs to one thread and its descendants, so a short-lived thread installs it and starts
 the sandbox. This is detection, not a boundary: another thread can change an argument after we read it.
@@ -9,16 +9,20 @@ import errno
 import fcntl
 import os
 import platform
+import socket
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from openguardrails_sandbox.srt.installation import SandboxError
 
+DONE = -1
+"""An answer: the call succeeds without being made, since we have done its work."""
+
 _PAGE, _PATH_BYTES, _ARGV_BYTES = 4096, 4096, 8 << 20
-_AT_FDCWD = -100
+_AT_FDCWD, _ADDRESS_BITS = -100, (1 << 56) - 1
 _ALLOW, _NOTIFY, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _RECEIVE, _SEND, _IS_VALID, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40082104
@@ -46,8 +50,8 @@ _CALLS = (
     _Call("rename", 82, None, ((None, 0), (None, 1))),  # rename
     _Call("rename", 264, 38, ((0, 1), (2, 3))),  # renameat
     _Call("rename", 316, 276, ((0, 1), (2, 3))),  # renameat2
-    _Call("create", 83, None, ((None, 0),)),  # mkdir
-    _Call("create", 258, 34, ((0, 1),)),  # mkdirat
+    _Call("mkdir", 83, None, ((None, 0),)),  # mkdir
+    _Call("mkdir", 258, 34, ((0, 1),)),  # mkdirat
     _Call("create", 86, None, ((None, 1),)),  # link
     _Call("create", 265, 37, ((2, 3),)),  # linkat
     _Call("create", 88, None, ((None, 1),)),  # symlink
@@ -55,6 +59,7 @@ _CALLS = (
     _Call("delete", 84, None, ((None, 0),)),  # rmdir
     _Call("delete", 87, None, ((None, 0),)),  # unlink
     _Call("delete", 263, 35, ((0, 1),)),  # unlinkat
+    _Call("connect", 42, 203, ()),
 )
 _MACHINE = platform.machine()
 _ARCHITECTURES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}  # its id, and seccomp()
@@ -115,9 +120,10 @@ class Request:
         self.action = self._call.action
 
     def answer(self, error: int = 0) -> None:
-        """Let the call go ahead, or fail it with an errno."""
+        """Let the call go ahead, fail it with an errno, or say that it is DONE."""
+        reply = struct.pack("QqiI", self._id, 0, -max(error, 0), not error)
         with suppress(FileNotFoundError):  # the caller has gone
-            fcntl.ioctl(self._listener, _SEND, bytearray(struct.pack("QqiI", self._id, 0, -error, not error)))
+            fcntl.ioctl(self._listener, _SEND, bytearray(reply))
 
     def is_waiting(self) -> bool:
         try:
@@ -140,6 +146,29 @@ class Request:
             arguments = list(memory.strings(self._args[place[1] + 1]))[1:]
         cwd, caller = (os.readlink(f"{self._proc}/{name}") for name in ("cwd", "exe"))
         return Execution((path, *arguments), cwd, caller, self._pipe(0), self._pipe(1))
+
+    def destination(self) -> tuple[str, int] | None:
+        """The address and port of a TCP connection."""
+        with _Memory(self._proc) as memory:
+            data = memory.read(self._args[1], min(self._args[2] & 0xFFFF, 24)).ljust(24, b"\0")
+        family = int.from_bytes(data[:2], "little")
+        packed = {socket.AF_INET.value: data[4:8], socket.AF_INET6.value: data[8:24]}.get(family)
+        kind = os.getxattr(f"{self._proc}/fd/{self._args[0] & 0xFFFFFFFF}", "system.sockprotoname")
+        if packed is None or not kind.startswith(b"TCP"):
+            return None
+        return socket.inet_ntop(family, packed), int.from_bytes(data[2:4])
+
+    def caller(self) -> tuple[str, list[str]]:
+        """Its program's file, and its arguments."""
+        with open(f"{self._proc}/cmdline", "rb") as arguments:
+            return os.readlink(f"{self._proc}/exe"), os.fsdecode(arguments.read()).split("\0")
+
+    def open_files(self) -> list[str]:
+        return [os.readlink(f"{self._proc}/fd/{fd}") for fd in os.listdir(f"{self._proc}/fd")]
+
+    def mounts(self) -> BinaryIO:
+        """The caller's mount namespace."""
+        return open(f"{self._proc}/ns/mnt", "rb")
 
     def _path(self, memory: "_Memory", folder: int | None, name: int) -> str:
         path = memory.string(self._args[name], _PATH_BYTES)
@@ -167,6 +196,9 @@ class _Memory:
     def __exit__(self, *_: object) -> None:
         os.close(self._fd)
 
+    def read(self, address: int, size: int) -> bytes:
+        return os.pread(self._fd, size, address & _ADDRESS_BITS)
+
     def string(self, address: int, most: int) -> str:
         data = b""
         while len(data) <= most:
@@ -187,7 +219,7 @@ class _Memory:
         return int.from_bytes(data if len(data) == 8 else os.pread(self._fd, 8, address), "little")
 
     def _rest_of_page(self, address: int) -> bytes:
-        page, offset = divmod(address & ((1 << 56) - 1), _PAGE)
+        page, offset = divmod(address & _ADDRESS_BITS, _PAGE)
         if page not in self._pages:
             self._pages[page] = os.pread(self._fd, _PAGE, page * _PAGE)
         if len(self._pages[page]) < _PAGE:

@@ -1,6 +1,5 @@
 """Compile a boundary to srt's settings, and say how far srt honours it."""
 
-import ipaddress
 import json
 import os
 import sys
@@ -11,11 +10,13 @@ from openguardrails import Policy
 from openguardrails._util import addresses
 from openguardrails._util.denials import is_exception
 from openguardrails._util.globs import is_glob
+from openguardrails_sandbox.allowlist import is_accepted
 from openguardrails_sandbox.report import Compiled, Coverage, Status, values
 from openguardrails_sandbox.srt import installation
 from openguardrails_sandbox.srt.boundary import Boundary, holds_anywhere
 from openguardrails_sandbox.srt.entries import Entry
 
+UNREACHABLE = "stays unreachable, as srt needs an address or a name with two labels"
 _LIMITS = {
     "resource_limits.cpus": "whole cores, by an affinity that a command can undo",
     "resource_limits.memory_mb": "for each process, and not counting shared memory",
@@ -41,10 +42,12 @@ def settings(
     # srt opens these to every command unasked.
     extras = [os.path.expanduser(path) for path in ("~/.npm/_logs", "~/.claude/debug", "/tmp/claude")]
     extras = [path for path in extras if not any(f"{root}/".startswith(f"{path}/") for root in writable)]
+    ports = [port for _, port in map(addresses.parse_entry, boundary.local_hosts) if port]
     return {
         "network": {
             "allowedDomains": list(filter(is_accepted, boundary.block.egress_allowlist)),
             "deniedDomains": [],
+            **({"allowLocalPorts": ports} if ports and sys.platform == "darwin" else {}),
         },
         "filesystem": {
             "denyRead": list(map(_spelled, unreadable)),
@@ -61,32 +64,23 @@ def _spelled(entry: Entry) -> str | dict[str, Any]:
     return {"path": entry.path, "literal": True} if is_glob(entry.path) or "]" in entry.path else entry.path
 
 
-def is_accepted(entry: str) -> bool:
-    host = addresses.parse_entry(entry)[0]
-    if not host.startswith("["):
-        return host == "localhost" or "." in host.removeprefix("*.")
-    try:
-        ipaddress.IPv6Address(host[1:-1])
-    except ValueError:
-        return False
-    return True
-
-
 def coverage(boundary: Boundary) -> list[Coverage]:
     """For commands that the plugin or `ogr sandbox run` starts on this machine."""
     return [Coverage(*pair, *_coverage(*pair, boundary)) for pair in values(boundary.block)]
 
 
+def why_read_only(folder: str, boundary: Boundary) -> str:
+    """Why an entry of `workspace_write` grants nothing, or an empty string."""
+    if folder == "." and boundary.workspace is None:
+        return "a home or system folder stays read-only; start in a project, or name a folder"
+    return "stays read-only; name a folder, not a glob" if is_glob(folder.removesuffix("/**")) else ""
+
+
 def _coverage(setting: str, value: str, boundary: Boundary) -> tuple[Status, str]:
     wild, linux = is_glob(value.removesuffix("/**")), sys.platform == "linux"
     match setting:
-        case "workspace_write" if value == "." and boundary.workspace is None:
-            return (
-                "unenforced",
-                "a home or system folder stays read-only; start in a project, or name a folder",
-            )
-        case "workspace_write" if wild:
-            return "unenforced", "stays read-only; name a folder, not a glob"
+        case "workspace_write" if why := why_read_only(value, boundary):
+            return "unenforced", why
         case "deny_read" | "deny_write" if is_exception(value) and linux:
             return (
                 "approximate",
@@ -101,7 +95,7 @@ def _coverage(setting: str, value: str, boundary: Boundary) -> tuple[Status, str
         case "deny_read" if value.rstrip("/") == "/etc":
             return "enforced", "this breaks user names and TLS certificates"
         case "egress_allowlist" if not is_accepted(value):
-            return "unenforced", "stays unreachable, as srt needs an address or a name with two labels"
+            return "unenforced", UNREACHABLE
         case _ if setting not in _LIMITS:
             return "enforced", ""
         case _ if not linux:

@@ -7,42 +7,37 @@ import signal
 import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from openguardrails._util import addresses
 from openguardrails._util.lock import Lock
 from openguardrails._util.recent import Recent
-from openguardrails_sandbox.srt.installation import Installation, SandboxError
+from openguardrails_sandbox.srt.denials import NOT_LISTED, Denial
+from openguardrails_sandbox.srt.installation import START_SECONDS, Installation, SandboxError
+from openguardrails_sandbox.srt.threads import in_thread
 
-START_SECONDS = 60
 _INHERITED = re.compile(r"HOME|(?:https?|no|all)_proxy|NODE_EXTRA_CA_CERTS", re.IGNORECASE)
 _CONNECTION = re.compile(r"deny network-outbound (\S+):(\d+) \((.*)\)")
 _MACOS_WRITE = re.compile(r"deny\(\d+\) file-write\S* (/.*)")
 
 
-class Denial(NamedTuple):
-    """Something that the sandbox stopped. `port` is 0 for a path."""
-
-    target: str
-    port: int = 0
-    why: str = ""
-
-    @property
-    def entry(self) -> str:
-        """The allow-list entry for a connection, safe to put in a command. Empty if there is none."""
-        entry = self.target if self.port in (80, 443) else f"{self.target}:{self.port}"
-        try:
-            addresses.parse_entry(entry)
-        except ValueError:
-            return ""
-        return entry
-
-
 class Sidecar:
-    def __init__(self, installation: Installation, folder: Path, scratch: Path) -> None:
-        """`folder` is removed when we go. srt runs in an empty folder within it, and `scratch` is TMPDIR."""
+    def __init__(
+        self,
+        installation: Installation,
+        folder: Path,
+        scratch: Path,
+        may_connect: Callable[[str, Denial], bool],
+        proxy_is_up: Callable[[int], None],
+    ) -> None:
+        """`folder` is removed when we go. srt runs in an empty folder within it, and `scratch` is TMPDIR.
+
+        `may_connect` is asked about a sandbox's connection to an unlisted host, which waits for the answer.
+        """
+        self._may_connect, self._proxy_is_up, self._proxy = may_connect, proxy_is_up, 0
         self._programs = programs = installation.programs
         home = folder / "srt"
         env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
@@ -59,13 +54,15 @@ class Sidecar:
         )
         self._closed = False
         script = Path(__file__).with_suffix(".mjs")
-        with theirs, open(writer, "wb"):
+        questions, asker = os.pipe()
+        in_thread(partial(self._listen, questions))
+        with theirs, open(writer, "wb"), open(asker, "wb"):
             self.process = subprocess.Popen(
-                [programs["node"], *map(str, (script, installation.library, writer, folder))],
+                [programs["node"], *map(str, (script, installation.library, writer, asker, folder))],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=self._errors,
-                pass_fds=[writer],
+                pass_fds=[writer, asker],
                 cwd=home,
                 env=env,
                 start_new_session=True,
@@ -88,6 +85,9 @@ class Sidecar:
             except (OSError, ValueError):
                 reply = {"error": self._last_words()}
                 self.kill()
+            if "proxy" in reply and not self._proxy:
+                self._proxy = reply["proxy"]
+                self._proxy_is_up(self._proxy)
         if "error" in reply:
             raise SandboxError(
                 f"srt failed ({reply['error']}); check that `srt -c true` works, or reinstall it"
@@ -133,6 +133,18 @@ class Sidecar:
         for file in self._replies, self._channel, self._errors:
             file.close()
 
+    def _listen(self, questions: int) -> None:
+        with open(questions, "rb") as lines:
+            for line in lines:
+                in_thread(partial(self._answer, *json.loads(line)))
+
+    def _answer(self, number: int, id: str, host: str, port: int) -> None:
+        allow = False
+        try:
+            allow = self._may_connect(id, _connection(host, port, NOT_LISTED))
+        finally:
+            self._send({"answers": number, "allow": allow, "reason": NOT_LISTED})
+
     def _send(self, request: dict[str, Any]) -> None:
         with self._sending:
             self._channel.sendall(json.dumps(request).encode() + b"\n")
@@ -146,8 +158,12 @@ class Sidecar:
         return next((line.strip() for line in lines if "Error" in line), "it stopped answering")
 
 
+def _connection(host: str, port: int, why: str) -> Denial:
+    host = host.lower().removesuffix(".")
+    return Denial(f"[{host}]" if ":" in host and host[0] != "[" else host, port, why)
+
+
 def _parse(line: str) -> list[Denial]:
     if match := _CONNECTION.fullmatch(line):
-        host = match[1].lower()
-        return [Denial(f"[{host}]" if ":" in host and host[0] != "[" else host, int(match[2]), match[3])]
+        return [_connection(match[1], int(match[2]), match[3])]
     return [Denial(match[1])] if (match := _MACOS_WRITE.search(line)) else []

@@ -1,41 +1,58 @@
-"""Answers one sandbox's execs and writes from outside it, and keeps what its command should be told."""
+"""Answers one sandbox's execs, writes and connections from outside it, and keeps what its command should be told."""
 
 import errno
 import logging
-import os
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from openguardrails.effects.hosts import catalog
+from openguardrails_sandbox.srt import advice, ports
+from openguardrails_sandbox.srt.denials import Denial
+from openguardrails_sandbox.srt.localhost import Localhost
 from openguardrails_sandbox.srt.masks import Masks
 from openguardrails_sandbox.srt.seccomp import Request
-from openguardrails_sandbox.srt.sidecar import Denial
-from openguardrails_sandbox.srt.watch import Watch, describe
+from openguardrails_sandbox.srt.watch import Watch
+from openguardrails_sandbox.srt.writes import Writes
 
 log = logging.getLogger("openguardrails")
-_UNREMARKABLE = re.compile(r"/(?:dev|proc)/|/tmp/hsperfdata_|.*/__pycache__(?:/|$)")
 _RECORDED, _TOLD = 50, 5
 
 
 class Supervisor:
-    def __init__(self, masks: Masks, watch: Watch | None, stop: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        id: str,
+        masks: Masks,
+        watch: Watch | None,
+        localhost: Localhost | None,
+        stop: Callable[[], None],
+    ) -> None:
         self.refusal = ""
-        self._masks, self._watch, self._stop = masks, watch, stop
+        self._id, self._masks, self._watch, self._localhost, self._stop = id, masks, watch, localhost, stop
+        self._writes = localhost and Writes(masks, localhost.namespace, lambda denial: self.note([denial]))
         self._launching = True
         self._denials: list[Denial] = []
         self._recorded = 0
 
     def decide(self, request: Request) -> int:
-        """An errno for the call, or 0 to let it go ahead."""
+        """As `Request.answer` takes it."""
         if self.refusal:
             return errno.EPERM
-        return self._exec(request) if request.action == "exec" else self._write(request)
+        if request.action == "exec":
+            return self._exec(request)
+        if request.action == "connect":
+            with suppress(OSError):  # the sandbox's network decides, whatever we can see
+                self._connect(request)
+            return 0
+        return self._writes.decide(request) if self._writes else 0
 
     def note(self, denials: Iterable[Denial]) -> None:
         for denial in denials:
             if len(self._denials) < _RECORDED and denial not in self._denials:
                 self._denials.append(denial)
+
+    def finish(self) -> None:
+        if self._writes:
+            self._writes.finish()
 
     def record(self) -> None:
         """Put the new denials in the audit trail."""
@@ -45,27 +62,22 @@ class Supervisor:
                 if self._watch:
                     self._watch.denied(denial)
             except Exception:
-                log.exception("OpenGuardrails could not record that %s", describe(denial))
+                log.exception("OpenGuardrails could not record that %s", denial)
 
     def message(self) -> str:
         """What the agent reads after the command's own output."""
-        hosts = [denial for denial in self._denials if denial.port]
-        paths = [denial for denial in self._denials if not denial.port]
-        lines = [f"OpenGuardrails: {describe(denial)}." for denial in (*hosts[:_TOLD], *paths[:_TOLD])]
-        if hosts:
-            lines.append("Use an allowed host, or tell the user which host the task needs.")
-        settings = [denial for denial in paths if "/.git/config" in denial.target]
-        if settings:
-            lines.append(
-                "Git's settings were not saved. Name the remote and branch each time, or ask the user."
-            )
-        if len(paths) > len(settings):
-            lines.append(
-                f"Write to unprotected files in {' or '.join([*self._masks.writable[:-1], '$TMPDIR'])}."
-            )
+        hosts = [denial for denial in self._denials if denial.port][:_TOLD]
+        paths = [denial for denial in self._denials if not denial.port][:_TOLD]
+        lines = [f"OpenGuardrails: {denial}." for denial in (*hosts, *paths)]
+        lines += map(self._watch.answer_about, hosts) if self._watch else ()
+        lines += [advice.HOST] if hosts else []
+        folders = [*self._masks.writable[:-1], *(["/tmp"] if self._masks.tmp else []), "$TMPDIR"]
+        lines += (
+            denial.instead or f"Write to unprotected files in {' or '.join(folders)}." for denial in paths
+        )
         if self.refusal:
             lines.append(f"The command was stopped part-way. {self.refusal}")
-        return "".join(f"\n{line}" for line in lines) + "\n" if lines else ""
+        return "".join(f"\n{line}" for line in dict.fromkeys(lines) if line) + "\n" if lines else ""
 
     def take_message(self) -> str:
         """The message so far. The next one holds only what is denied from now on."""
@@ -90,25 +102,13 @@ class Supervisor:
             self._stop()
         return errno.EPERM if self.refusal else 0
 
-    def _write(self, request: Request) -> int:
-        with suppress(OSError):  # the mounts decide, whatever we can see
-            for named in request.paths():
-                if path := self._denied_path(os.path.normpath(named), request.action):
-                    self.note([Denial(catalog.without_draft(path) or "/")])
-                    if self._masks.forbids(path):  # no mount covers a path that was absent at the start
-                        return errno.EROFS
-        return 0
-
-    def _denied_path(self, path: str, action: str) -> str:
-        """Where a write that isn't allowed would land, or an empty string."""
-        masks = self._masks
-        if _UNREMARKABLE.match(path):
-            return ""
-        if action == "open" and os.path.islink(path) and masks.opens(target := os.path.realpath(path)):
-            path = target
-        folder, name = os.path.split(path)
-        if masks.allows(path) and not name.startswith("."):  # nearly every write ends here
-            return ""
-        path = os.path.join(os.path.realpath(folder), name)
-        pointless = {"create": True, "delete": False}.get(action) == os.path.lexists(path)
-        return "" if pointless or masks.allows(path) else path
+    def _connect(self, request: Request) -> None:
+        """A plain connection to a server of the user's waits while they are asked."""
+        address, port = request.destination() or ("", 0)
+        if not (address in ports.LOOPBACK and self._localhost and self._localhost.is_closed(port)):
+            return
+        denial = Denial("localhost", port, "a server of the user's that is not on the allow list")
+        if self._watch and port not in self._masks.boundary.guard_ports and self._watch.may_connect(denial):
+            self._localhost.grant(self._id, port)
+        else:
+            self.note([denial])

@@ -1,17 +1,21 @@
-"""Judge what a sandboxed command really starts, and record what the sandbox denied it."""
+"""Judge what a sandboxed command really starts, ask about its hosts, and record what the sandbox denied it."""
 
 import os
 import shlex
+import threading
 from collections.abc import Callable
 
 from openguardrails import Action, Finding
-from openguardrails._util.display import printable
+from openguardrails._util import addresses
 from openguardrails._util.recent import Recent
-from openguardrails.agent.questions import Ask
+from openguardrails.agent.questions import Ask, Question, Reply
+from openguardrails_sandbox import allowlist, indexes
+from openguardrails_sandbox.srt.connections import Connection
+from openguardrails_sandbox.srt.denials import Denial
 from openguardrails_sandbox.srt.seccomp import Execution
-from openguardrails_sandbox.srt.sidecar import Denial
 
 _PIPES, _PER_PIPE, _STAGES = 256, 4, 5
+_MOST_QUESTIONS = 5  # about hosts, for one action
 
 
 class Watch:
@@ -23,6 +27,8 @@ class Watch:
         self.action, self.ask = action, ask
         self.denials: list[Denial] = []
         self._ignore, self._pipes = ignore, Pipes()
+        self._asking = threading.Lock()  # a person is shown one question at a time
+        self._connections: dict[tuple[str, ...], Connection] = {}
 
     def refusal(self, execution: Execution) -> str:
         """Why the program must not start, or an empty string."""
@@ -30,29 +36,46 @@ class Watch:
             return ""
         pipeline = self._pipes.around(execution)
         argv = ["bash", "-c", pipeline] if pipeline else execution.argv
-        return self.action.program_starts(argv, execution.cwd, ask=self.ask).message
+        return self.action.program_starts(argv, execution.cwd, ask=self.ask and self._ask_in_turn).message
+
+    def may_connect(self, denial: Denial) -> bool:
+        """Whether a person allows what the policy didn't. One answer holds for the rest of the action."""
+        action = self.action
+        if addresses.allowed(
+            denial.target, denial.port, action.session.guard.policy.sandbox.egress_allowlist
+        ):
+            return True  # since the command started
+        with self._asking:
+            earlier = self._connections.get(key := self._key(denial))
+            if earlier and earlier.hold_id and earlier.was_decided():
+                earlier = None
+            asked = sum(other[0] == action.guard_id for other in self._connections if other != key)
+            if earlier is None and denial.entry and asked < _MOST_QUESTIONS:
+                earlier = self._connections[key] = Connection(action, denial)
+                earlier.settle(self.ask)
+            return earlier is not None and earlier.outcome.allowed
+
+    def answer_about(self, denial: Denial) -> str:
+        """What became of the question about a host, for the agent. It waits while one is open."""
+        with self._asking:
+            connection = self._connections.get(self._key(denial))
+        return connection.refusal if connection else ""
 
     def denied(self, denial: Denial) -> None:
         self.denials.append(denial)
         advice = f"; to allow it, run `ogr sandbox allow {denial.entry}`" if denial.entry else ""
-        why = describe(denial) + advice
         if denial.port:
-            payload = {"host": denial.target, "port": denial.port, "direction": "egress"}
-            self.action.was_denied(
-                "network", payload, Finding("sandbox-egress", "block", "security.ssrf", why)
-            )
+            finding = Finding(allowlist.RULE, "block", "security.ssrf", f"{denial}{advice}")
         else:
-            finding = Finding("sandbox-write", "block", "security.sandbox_escape", why)
-            self.action.was_denied("file", {"op": "write", "path": denial.target}, finding)
+            finding = Finding("sandbox-write", "block", "security.sandbox_escape", str(denial))
+        self.action.was_denied("network" if denial.port else "file", denial.payload, finding)
 
+    def _key(self, denial: Denial) -> tuple[str, ...]:
+        return self.action.guard_id, *indexes.needed_with(denial.entry)
 
-def describe(denial: Denial) -> str:
-    what = (
-        f"a connection to {denial.target}:{denial.port} ({denial.why})"
-        if denial.port
-        else f"a write to {denial.target}"
-    )
-    return printable(f"the sandbox denied {what}")
+    def _ask_in_turn(self, question: Question) -> Reply:
+        with self._asking:
+            return self.ask(question) if self.ask else None
 
 
 def _is_git_at_work(execution: Execution) -> bool:

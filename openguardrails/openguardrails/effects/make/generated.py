@@ -3,12 +3,11 @@
 Each is known by its generator's own first line together with the files that the generator leaves beside it.
 """
 
-import os
 import posixpath
 import re
 from typing import NamedTuple
 
-from openguardrails.effects import scripts
+from openguardrails.effects import disk, scripts
 from openguardrails.effects.machine import Machine
 
 _START_BYTES = 256 * 1024  # automake sets `srcdir` after its other settings
@@ -59,10 +58,10 @@ def _custom_targets(machine: Machine, goals: list[str]) -> list[Source]:
 
 
 def _start_of(path: str) -> str:
-    if not os.path.isfile(path):
+    if not disk.is_file(path):
         return ""
     try:
-        with open(path, "rb") as file:
+        with open(disk.stored(path), "rb") as file:
             return file.read(_START_BYTES).decode(errors="replace")
     except OSError:
         return ""
