@@ -1,20 +1,23 @@
 """The `/ogr` command. Hermes hands it only what an authorised person typed, never the agent's text."""
 
+import re
 from contextvars import ContextVar
 from typing import Any
 
-from openguardrails import OGRError
+from openguardrails import Guard, OGRError
 from openguardrails.agent import people
 from openguardrails.agent.undo.records import Copy
 from openguardrails.agent.undo.restoring import restore
 from openguardrails.contract import limits
-from openguardrails.oversight import releasing
+from openguardrails.oversight import allowing, releasing
 from openguardrails.oversight.digest import daily_digest
 from openguardrails_instrumentation_hermes import host, scheduled_jobs
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_sandbox.allowlist import add_hosts
 
-DESCRIPTION = "OpenGuardrails: status, held, show ID, release ID, drop ID, allow HOST, undo [ID], digest"
+_USES = "status", "held", "show ID", "release ID", "drop ID", "allow ID", "allow HOST", "undo [ID]", "digest"
+DESCRIPTION = f"OpenGuardrails: {', '.join(_USES)}"
+_ID = re.compile(r"(?!localhost$)[^.:]+", re.IGNORECASE)  # srt takes no other host without a dot
 _LISTED_COPIES = 20  # a chat message is short
 _sender: ContextVar[str] = ContextVar("who wrote the chat message that is being handled", default="")
 
@@ -53,6 +56,8 @@ def _run(bridge: Bridge, text: str) -> str:
                 )
             case "drop", [_, *_]:
                 return "\n".join(f"Dropped {guard.holds.drop(name).line()}" for name in ids)
+            case "allow", [name] | [name, "yes"] if _ID.fullmatch(name):
+                return "\n".join(_allow(guard, name, is_confirmed=len(ids) == 2))
             case "allow", [_, *_]:
                 return "\n".join(add_hosts(ids, guard.source))
             case "undo", []:
@@ -63,7 +68,18 @@ def _run(bridge: Bridge, text: str) -> str:
                 return daily_digest(guard, scheduled_jobs.outcomes).text()
     except OGRError as error:
         return str(error)
-    return "Usage: /ogr [status | held | show ID | release ID | drop ID | allow HOST | undo [ID] | digest]"
+    return f"Usage: /ogr [{' | '.join(_USES)}]"
+
+
+def _allow(guard: Guard, name: str, *, is_confirmed: bool) -> list[str]:
+    """A chat has no prompt, so the person sees the entry first and then repeats the command."""
+    proposal, hold = allowing.propose(guard, name), guard.holds.get(name)
+    if proposal.entries and not is_confirmed:
+        return [*proposal.lines(), f"To add it, send: /ogr allow {name} yes"]
+    lines = [*proposal.lines(), *allowing.accept(guard, proposal)]
+    if hold and not guard.holds.get(name):
+        lines.append(releasing.next_step(hold, scheduled_jobs.how_to_rerun))
+    return lines
 
 
 def _latest_copies(copies: list[Copy]) -> str:

@@ -92,6 +92,20 @@ def test_a_running_command_gets_a_host_that_was_released_or_allowed_since(ogr):
     assert running.may_connect(one) and running.may_connect(two)
 
 
+def test_slash_allow_takes_the_id_of_a_held_host_or_action(session):
+    running, denial, bridge = watch(None), Denial("one.test", 443), Bridge()
+    running.may_connect(denial)
+    running.denied(denial)
+    session.authorize("terminal", {"command": "dropdb shop"})
+    for hold in Guard().holds.waiting():
+        before = load_policy().to_json()
+        assert f"/ogr allow {hold.id} yes" in slash.run(bridge, f"allow {hold.id}")
+        assert load_policy().to_json() == before
+        assert f"Dropped the hold {hold.id}" in slash.run(bridge, f"allow {hold.id} yes")
+    assert running.may_connect(denial) and session.authorize("terminal", {"command": "dropdb shop"}).allowed
+    assert "no hold" in slash.run(bridge, "allow 0123456789")
+
+
 def test_a_command_cannot_ask_without_end_or_about_what_is_no_host():
     person = Person(False)
     running = watch(person)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Self
 
 from openguardrails import edits
@@ -145,9 +146,10 @@ class Action(Request):
         self._has_started = True
         return self._later(argv, Where(cwd, watched=True), ask)
 
-    def was_denied(self, kind: Kind, payload: Mapping[str, Any], finding: Finding) -> None:
+    def was_denied(self, kind: Kind, payload: Mapping[str, Any], *findings: Finding) -> None:
         """Record what a sandbox denied the action. It goes on, so this doesn't stop what it does next."""
-        denial = own_verdict(GuardEvent(kind, guard_id=self.guard_id), finding)
+        event = GuardEvent(kind, guard_id=self.guard_id)
+        denial = reduce(joined, (own_verdict(event, finding) for finding in findings))
         self.session.observe(kind, payload, self.guard_id, Where(watched=True), floor=denial)
 
     def _folder(self, workdir: object) -> str | None:

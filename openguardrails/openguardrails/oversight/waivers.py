@@ -11,7 +11,7 @@ from openguardrails.contract.verdicts import MACHINE, Decision, Finding
 from openguardrails.oversight.logged_actions import Record
 from openguardrails.policy import Policy
 
-_HOST_RULE = "egress-allowlist"
+_HOST_RULE, _SANDBOX_RULE = "egress-allowlist", "sandbox-egress"
 
 
 class Waiver(NamedTuple):
@@ -22,6 +22,8 @@ class Waiver(NamedTuple):
     @property
     def keys(self) -> tuple[str, str]:
         """Where the entry goes in a policy."""
+        if self.rule == _SANDBOX_RULE:
+            return "sandbox", "egress_allowlist"
         return "config_rules", "egress_allowlist" if self.rule == _HOST_RULE else "allow"
 
     def text(self) -> str:
@@ -63,6 +65,8 @@ def lifts(policy: Policy, rule: str, waivers: Iterable[Waiver], decision: Decisi
     """Whether the policy covers each of these that is for the rule. For a stop that can't be judged again."""
 
     def is_covered(waiver: Waiver) -> bool:
+        if rule == _SANDBOX_RULE:
+            return waiver.entry in policy.sandbox.egress_allowlist
         machine = policy.enforced_machine
         is_fixed = machine and waiver.layer == MACHINE and rule not in machine.config_rules.user_may_tune
         rules = (machine if machine and is_fixed else policy).config_rules

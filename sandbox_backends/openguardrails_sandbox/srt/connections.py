@@ -1,8 +1,10 @@
 """Put a connection that the policy doesn't allow to a person, or hold it for one."""
 
+import json
 import logging
+from dataclasses import replace
 
-from openguardrails import Action, Finding, OGRError
+from openguardrails import Action, Finding, OGRError, Policy
 from openguardrails.agent import wording
 from openguardrails.agent.approvals import Identity, Request, digest
 from openguardrails.agent.observer import Where
@@ -21,12 +23,7 @@ class Connection(Request):
         super().__init__(action.session, action.guard_id, None)
         self._action, self._entries = action, [denial.entry]
         try:
-            policy = self.session.guard.policy
-            self._entries = [
-                entry
-                for entry in indexes.needed_with(denial.entry)
-                if entry == denial.entry or not allowlist.machines_objection(policy, [entry])
-            ]
+            self._entries = _entries_for(denial, self.session.guard.policy)
             self._event = self.session.event("network", denial.payload, self.guard_id, Where(watched=True))
             floor = own_verdict(self._event, self._finding())
             self._consider(self.session.guard.runtime.decide(self._event, floor=floor))
@@ -61,4 +58,28 @@ class Connection(Request):
         super()._answer(question, reply)
 
     def _on_approval(self) -> None:
-        self.session.guard.conclude(self._event, self.verdict)
+        verdict, policy = self.verdict, self.session.guard.policy
+        others = [finding for finding in verdict.findings if finding.rule != allowlist.RULE]
+        findings = [*others, *_with_waivers(self._finding(), self._entries, policy)]
+        self.session.guard.conclude(self._event, replace(verdict, findings=findings))
+
+
+def findings_for(denial: Denial, policy: Policy) -> list[Finding]:
+    """For the record of a connection that failed."""
+    finding = Finding(allowlist.RULE, "block", "security.ssrf", str(denial))
+    if not denial.entry:
+        return [finding]
+    finding = finding._replace(why=f"{denial}; to allow it, run `ogr sandbox allow {denial.entry}`")
+    return _with_waivers(finding, _entries_for(denial, policy), policy)
+
+
+def _entries_for(denial: Denial, policy: Policy) -> list[str]:
+    entries = indexes.needed_with(denial.entry)
+    return [denial.entry] if allowlist.machines_objection(policy, entries) else entries
+
+
+def _with_waivers(finding: Finding, entries: list[str], policy: Policy) -> list[Finding]:
+    """So that `ogr allow` and `ogr suggest` know what to add to the policy."""
+    if allowlist.machines_objection(policy, entries):
+        return [finding]
+    return [finding._replace(waiver=json.dumps(entry)) for entry in entries]

@@ -9,8 +9,8 @@ from openguardrails import Action, Finding
 from openguardrails._util import addresses
 from openguardrails._util.recent import Recent
 from openguardrails.agent.questions import Ask, Question, Reply
-from openguardrails_sandbox import allowlist, indexes
-from openguardrails_sandbox.srt.connections import Connection
+from openguardrails_sandbox import indexes
+from openguardrails_sandbox.srt.connections import Connection, findings_for
 from openguardrails_sandbox.srt.denials import Denial
 from openguardrails_sandbox.srt.seccomp import Execution
 
@@ -63,12 +63,11 @@ class Watch:
 
     def denied(self, denial: Denial) -> None:
         self.denials.append(denial)
-        advice = f"; to allow it, run `ogr sandbox allow {denial.entry}`" if denial.entry else ""
         if denial.port:
-            finding = Finding(allowlist.RULE, "block", "security.ssrf", f"{denial}{advice}")
+            findings = findings_for(denial, self.action.session.guard.policy)
         else:
-            finding = Finding("sandbox-write", "block", "security.sandbox_escape", str(denial))
-        self.action.was_denied("network" if denial.port else "file", denial.payload, finding)
+            findings = [Finding("sandbox-write", "block", "security.sandbox_escape", str(denial))]
+        self.action.was_denied("network" if denial.port else "file", denial.payload, *findings)
 
     def _key(self, denial: Denial) -> tuple[str, ...]:
         return self.action.guard_id, *indexes.needed_with(denial.entry)
