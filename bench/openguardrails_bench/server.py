@@ -1,7 +1,7 @@
-"""The decision server's throughput, beside an empty route on the same stack.
+"""The decision server's throughput, beside `Guard` alone on the same calls.
 
-Both get the same requests from the same client, in alternating rounds, with one worker each, which
-for `ogr serve` is two processes. It has the default policy and its audit trail, and no call is sent twice.
+The two take turns, each with the default policy, its own store and its own audit trail. The server has one
+worker, which is two processes. Neither is sent any call twice.
 """
 
 import json
@@ -13,14 +13,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from unittest import mock
 
 import click
 
-from openguardrails import OGRError
+from openguardrails import Guard, OGRError
+from openguardrails.state import open_store
 
 _KEY = "ogr_bench"
 _SESSIONS = 50
@@ -37,56 +39,68 @@ _CALLS: list[tuple[str, dict[str, str]]] = [
 ]
 
 
-def empty_app() -> Any:
-    from starlette.applications import Starlette
-    from starlette.responses import Response
-    from starlette.routing import Route
-
-    async def empty(_: object) -> Response:
-        return Response(b'{"decision":"allow"}', media_type="application/json")
-
-    return Starlette(routes=[Route("/v1/evaluate", empty, methods=["POST"])])
+class _Call(NamedTuple):
+    number: int
+    session: str
+    name: str
+    arguments: dict[str, str]
 
 
 def measure(
     requests: int = 10_000, rounds: int = 5, connections: int = 32, store: str | None = None
 ) -> dict[str, Any]:
-    """The median round's rate and latencies for each route. `store` is a Redis URL, in place of SQLite."""
-    with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
+    """The median round's rate and latencies for each. `store` is a Redis URL, in place of SQLite."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         variables = {k: v for k, v in os.environ.items() if not k.startswith(("OGR_", "OTEL_"))}
-        variables |= {"OGR_HOME": home, "OGR_API_KEY": _KEY, "OGR_STORE": store or ""}
-        same_stack = ["--no-access-log", "--no-server-header", "--no-proxy-headers"]
-        commands = {
-            "empty": ["uvicorn", "--factory", f"{__spec__.name}:empty_app", *same_stack],
-            "evaluate": ["openguardrails.cli", "serve", "--rate", str(10**9)],
-        }
-        ports = {name: stack.enter_context(_serving(words, variables)) for name, words in commands.items()}
-        results: dict[str, list[dict[str, float]]] = {name: [] for name in ports}
+        variables |= {"OGR_API_KEY": _KEY, "OGR_STORE": store or ""}
+        port = stack.enter_context(_serving(variables | {"OGR_HOME": f"{folder}/server"}))
+        stack.enter_context(
+            mock.patch.dict(os.environ, variables | {"OGR_HOME": f"{folder}/guard"}, clear=True)
+        )
+        guard = Guard(store=open_store("alone"), local=False)
+        results: dict[str, list[dict[str, float]]] = {"guard": [], "evaluate": []}
         sent = 0
         for size in [min(requests, 1000), *[requests] * rounds]:  # the first round only warms up
-            batch = [_request(number) for number in range(sent, sent + size)]
+            calls = [_call(number) for number in range(sent, sent + size)]
             sent += size
-            for name, port in ports.items():
-                results[name].append(_load(port, batch, connections))
-        records = sum(path.read_bytes().count(b'"type":"decision"') for path in Path(home).glob("audit.*"))
+            results["guard"].append(_alone(guard, calls))
+            results["evaluate"].append(_load(port, list(map(_request, calls)), connections))
+        trail = Path(folder, "server").glob("audit.*")
+        records = sum(path.read_bytes().count(b'"type":"decision"') for path in trail)
     medians = {
         name: {key: statistics.median(result[key] for result in found[1:]) for key in found[0]}
         for name, found in results.items()
     }
-    ratio = medians["evaluate"]["per_second"] / medians["empty"]["per_second"]
+    ratio = medians["evaluate"]["per_second"] / medians["guard"]["per_second"]
     return medians | {"ratio": ratio, "decisions_sent": sent, "audit_records": records}
 
 
-def _request(number: int) -> bytes:
+def _call(number: int) -> _Call:
     name, arguments = _CALLS[number % len(_CALLS)]
     filled = {key: value.replace("#", str(number)) for key, value in arguments.items()}
+    return _Call(number, f"session-{number % _SESSIONS}", name, filled)
+
+
+def _alone(guard: Guard, calls: list[_Call]) -> dict[str, float]:
+    latencies, start = [], time.perf_counter()
+    for call in calls:
+        since = time.perf_counter()
+        if not (outcome := guard.session(call.session).authorize(call.name, call.arguments)).allowed:
+            raise OGRError(f"an ordinary call was not allowed: {outcome.message}")
+        latencies.append(time.perf_counter() - since)
+    return _figures(latencies, time.perf_counter() - start)
+
+
+def _request(call: _Call) -> bytes:
     event = {
         **dict.fromkeys(("agent_id", "agent_type", "agent_workspace", "agent_user"), ""),
         "kind": "step/response",
-        "step_id": f"step-{number}",
-        "session_hint": f"session-{number % _SESSIONS}",
+        "step_id": f"step-{call.number}",
+        "session_hint": call.session,
         "llm_protocol": "canonical",
-        "payload": {"tool_calls": [{"id": f"call-{number}", "name": name, "arguments": filled}]},
+        "payload": {
+            "tool_calls": [{"id": f"call-{call.number}", "name": call.name, "arguments": call.arguments}]
+        },
     }
     body = json.dumps(event)
     head = f"Host: localhost\r\nAuthorization: Bearer {_KEY}\r\nContent-Type: application/json"
@@ -94,17 +108,17 @@ def _request(number: int) -> bytes:
 
 
 @contextmanager
-def _serving(module: Sequence[str], variables: dict[str, str]) -> Iterator[int]:
+def _serving(variables: dict[str, str]) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", *module, "--port", str(port)]
+    command = [sys.executable, "-m", "openguardrails.cli", "serve", "--rate", str(10**9), "--port", str(port)]
     with tempfile.TemporaryFile() as said, subprocess.Popen(command, env=variables, stderr=said) as process:
         try:
             give_up = time.monotonic() + _WAIT_SECONDS
             while not _listens(port):
                 if process.poll() is not None or time.monotonic() > give_up:
                     said.seek(0)
-                    raise OGRError(f"{module[0]} did not start: {said.read().decode(errors='replace')}")
+                    raise OGRError(f"the server did not start: {said.read().decode(errors='replace')}")
                 time.sleep(0.05)
             yield port
         finally:
@@ -150,10 +164,13 @@ def _load(port: int, requests: list[bytes], connections: int) -> dict[str, float
                     raise OGRError(f"an ordinary call was not allowed: {reply.decode(errors='replace')}")
                 latencies.append(time.perf_counter() - since)
                 send(key.data)
-        elapsed = time.perf_counter() - start
+        return _figures(latencies, time.perf_counter() - start)
+
+
+def _figures(latencies: list[float], elapsed: float) -> dict[str, float]:
     latencies.sort()
     return {
-        "per_second": len(requests) / elapsed,
+        "per_second": len(latencies) / elapsed,
         "p50_ms": latencies[len(latencies) // 2] * 1000,
         "p99_ms": latencies[len(latencies) * 99 // 100] * 1000,
     }
@@ -166,7 +183,7 @@ def _load(port: int, requests: list[bytes], connections: int) -> dict[str, float
 @click.option("--store", metavar="URL", help="A Redis URL, in place of SQLite.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def main(requests: int, rounds: int, connections: int, store: str | None, as_json: bool) -> None:
-    """Measure the decision server beside an empty route."""
+    """Measure the decision server beside `Guard` alone."""
     try:
         figures = measure(requests, rounds, connections, store)
     except OGRError as error:
@@ -175,7 +192,7 @@ def main(requests: int, rounds: int, connections: int, store: str | None, as_jso
         click.echo(json.dumps(figures, indent=2))
         return
     row = "{name:<9}{per_second:>8,.0f} a second   p50 {p50_ms:.2f} ms   p99 {p99_ms:.2f} ms"
-    for name in ("empty", "evaluate"):
+    for name in ("guard", "evaluate"):
         click.echo(row.format(name=name, **figures[name]))
     click.echo(f"ratio    {figures['ratio']:>8.2f}")
 

@@ -75,4 +75,4 @@ def test_a_judging_process_that_freezes_or_dies_means_block_and_is_replaced(trai
 def test_the_benchmark_counts_real_decisions():
     figures = measure(requests=100, rounds=1, connections=4)
     assert figures["audit_records"] == figures["decisions_sent"] >= 100
-    assert figures["ratio"] == figures["evaluate"]["per_second"] / figures["empty"]["per_second"]
+    assert figures["ratio"] == figures["evaluate"]["per_second"] / figures["guard"]["per_second"]
