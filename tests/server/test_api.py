@@ -2,14 +2,18 @@
 
 import json
 import math
+import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from openguardrails import Detector, Finding, Guard, Span
 from openguardrails.agent import deployment
-from openguardrails.server.settings import key_digest
+from openguardrails.server.frames import Ask, Frame, Unpacker
+from openguardrails.server.process import Judging
+from openguardrails.server.settings import Settings, TenantSettings, key_digest
 from openguardrails.server.steps import Judge
 from openguardrails.server.wire import Step
 from server.clients import INSTALL, KEY, READING, Client, event, hold_id, refusal, response
@@ -165,6 +169,33 @@ def test_a_slow_judgement_holds_up_no_other(serve, vendor):
         assert (decisions, slow.done()) == (["allow", "block"] * 10, False)
         gate.set()
         assert slow.result()["decision"] == "allow"
+
+
+def test_no_answer_waits_for_a_slow_judgement_that_arrived_with_it(vendor):
+    gate = threading.Event()
+    vendor(lambda command: command == "slow" and not gate.wait(60))
+    commands = ["ls", "slow", "ls", "slow", "ls"]
+    bodies = [
+        event("response", response("canonical", calls=[("c", "Bash", {"command": c})])) for c in commands
+    ]
+    tenants = {"": TenantSettings(keys=["k"])}
+    ours, theirs = socket.socketpair()
+    judging = Judging(
+        Settings(tenants=tenants, requests_per_minute=9, body_bytes=999, deadline_seconds=60), theirs
+    )
+    frames = (
+        Frame(n, Ask.EVALUATE, 0, time.monotonic(), json.dumps(b).encode()) for n, b in enumerate(bodies)
+    )
+    with ours:
+        ours.settimeout(30)
+        ours.sendall(b"".join(map(Frame.pack, frames)))
+        threading.Thread(target=judging.serve, daemon=True).start()
+        unpacker, answered = Unpacker(), set()
+        for wanted in ({0, 2, 4}, {0, 1, 2, 3, 4}):
+            while len(answered) < len(wanted):
+                answered |= {frame.number for frame in unpacker.feed(ours.recv(1 << 16))}
+            assert answered == wanted
+            gate.set()
 
 
 def test_what_a_failed_detector_left_out_is_listed(serve, vendor):

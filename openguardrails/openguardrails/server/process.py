@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from importlib.metadata import version
@@ -28,6 +29,8 @@ log = logging.getLogger("openguardrails")
 
 _THREADS = 32
 _PATIENCE_SECONDS = 0.02
+_BRISK = 8  # frames in that time; a slower thread is waiting for something
+_SENT_TOGETHER = 8  # waking the HTTP process for each answer costs much of a judgement's time
 
 
 class Tenant:
@@ -51,31 +54,43 @@ class Judging:
         self._tenants = [Tenant(*item) for item in settings.tenants.items()]
         self._seconds = settings.deadline_seconds
         self._line, self._sending = line, Lock("the line to the HTTP process")
+        self._answers: deque[Frame] = deque()
         self._version = version("openguardrails")
 
     def serve(self) -> None:
         """Threads that compete for the interpreter lock cost more than most judgements do.
 
-        So what has arrived goes to one thread. If that isn't done in a moment, the rest get a thread each.
+        So what has arrived goes to one thread. If that makes slow progress, the rest get a thread each.
         """
         pool, unpacker = ThreadPoolExecutor(_THREADS, "ogr-judge"), Unpacker()
         with self._line, suppress(ConnectionError):
             while data := self._line.recv(256 * limits.KB):
                 if frames := deque(unpacker.feed(data)):
-                    wait([pool.submit(self._drain, frames)], _PATIENCE_SECONDS)
-                    for _ in range(len(frames)):
-                        pool.submit(self._drain, frames)
+                    self._hand_out(frames, pool)
         pool.shutdown(wait=False, cancel_futures=True)
 
+    def _hand_out(self, frames: deque[Frame], pool: ThreadPoolExecutor) -> None:
+        left, draining = len(frames), pool.submit(self._drain, frames)
+        while not wait([draining], _PATIENCE_SECONDS).done and left - len(frames) >= _BRISK:
+            left = len(frames)
+        for frame in _taken(frames):
+            pool.submit(self._drain, deque([frame]))
+        self._send()  # so that no answer waits behind a slow frame
+
     def _drain(self, frames: deque[Frame]) -> None:
-        with suppress(IndexError, OSError):  # no frame is left, or nobody to answer
-            while True:
-                frame = frames.popleft()
-                if frame.code == Ask.EVALUATE and time.monotonic() > frame.start + self._seconds:
-                    continue  # it has been refused already
-                status, reply = self._answer(frame)
-                with self._sending:
-                    self._line.sendall(Frame(frame.number, status, body=dumps(reply)).pack())
+        for frame in _taken(frames):
+            if frame.code == Ask.EVALUATE and time.monotonic() > frame.start + self._seconds:
+                continue  # it has been refused already
+            status, reply = self._answer(frame)
+            self._answers.append(Frame(frame.number, status, body=dumps(reply)))
+            if len(self._answers) >= _SENT_TOGETHER:
+                self._send()
+        self._send()
+
+    def _send(self) -> None:
+        with self._sending, suppress(OSError):  # nobody is left to answer
+            if data := b"".join(map(Frame.pack, _taken(self._answers))):
+                self._line.sendall(data)
 
     def _answer(self, frame: Frame) -> tuple[int, dict[str, Any]]:
         if frame.code == Ask.HEALTH:
@@ -116,6 +131,13 @@ class Judging:
             log.error("OpenGuardrails is blocking steps that it can't judge: %s", error)
             return 503, {"status": "error"}
         return 200, {"status": "ok", "version": self._version}
+
+
+def _taken(frames: deque[Frame]) -> Iterator[Frame]:
+    """Take each in turn. Another thread may be taking them too."""
+    with suppress(IndexError):
+        while True:
+            yield frames.popleft()
 
 
 def _workspace(header: str) -> str | None:
