@@ -23,6 +23,7 @@ from openguardrails.contract.verdicts import Decision, Finding, Verdict, stricte
 from openguardrails.engine.second_opinion.review import EVIDENCE
 from openguardrails.oversight import waivers
 from openguardrails.oversight.logged_actions import LoggedAction, Record, actions_in
+from openguardrails.policy.machine import tuning_of
 from openguardrails.policy.model import INTENT
 
 # Each rule that rests on state which the trail doesn't hold: its provider, and its default decision.
@@ -121,10 +122,14 @@ class Replayer:
             [rule for rule in standing if standing[rule] != "allow"],
         )
 
+    def _tuned(self, rule: str) -> Any:
+        provider, default = _STANDING[rule]
+        return default if provider == "limits" else tuning_of(self._policy, rule, default)[0]
+
     def _standing(self, record: Record, verdict: Verdict) -> dict[str, Decision]:
         policy = self._policy
         tuned = {
-            rule: policy.config_rules.builtin_rules.get(rule, _STANDING[rule][1])
+            rule: self._tuned(rule)
             for rule in record.get("rules", ())
             if rule in _STANDING
             and _STANDING[rule][0] in self._active
