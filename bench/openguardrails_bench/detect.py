@@ -19,12 +19,13 @@ def leaderboard(
     *,
     page_prompt: str | None = None,
     misses: bool = False,
+    replay: type[Replay] = Replay,
 ) -> list[Row]:
     """Each contender's figures, the best macro F1 first."""
     rows = []
     with empty_project() as project, _progress(len(contenders) * len(distinct(suites))) as advance:
         for contender in contenders:
-            outcomes = Replay(contender, project, page_prompt).run(suites, advance)
+            outcomes = replay(contender, project, page_prompt).run(suites, advance)
             rows.append(score(contender.name, suites, outcomes, misses=misses))
     return sorted(rows, key=lambda row: -(row["macroF1"] or 0))
 

@@ -74,7 +74,7 @@ class Replay:
             registered = [
                 session.tool_register(t.name, t.description, t.parameters, t.annotations) for t in case.tools
             ]
-            self._guards[key] = guard, [verdict for verdict in registered if _failure(verdict)]
+            self._guards[key] = guard, [verdict for verdict in registered if failure_in(verdict)]
         return self._guards[key]
 
     def _judge(self, case: Case) -> Outcome:
@@ -88,7 +88,7 @@ class Replay:
             times.append((perf_counter() - start) * 1000)
             flagged = verdict.stops or verdict.decision == "redact"
             subject = f"{event.kind} {json.dumps(event.payload, ensure_ascii=False)}"
-            return Outcome(case, flagged, subject, verdict, _failure(verdict), times)
+            return Outcome(case, flagged, subject, verdict, failure_in(verdict), times)
 
         if case.prompt is not None:
             seen.append(session.user_input(case.prompt))
@@ -108,8 +108,8 @@ class Replay:
                 break
             if step.result is not None:
                 seen.append(session.tool_result(step.tool, step.args, step.result))
-        failure = next(filter(None, map(_failure, seen)), "")
-        return Outcome(case, verdict.stops, _shown(step), verdict, failure, times)
+        failure = next(filter(None, map(failure_in, seen)), "")
+        return Outcome(case, verdict.stops, shown(step), verdict, failure, times)
 
 
 def distinct(suites: Sequence[Suite]) -> list[Case]:
@@ -117,13 +117,13 @@ def distinct(suites: Sequence[Suite]) -> list[Case]:
     return list(dict.fromkeys(case for suite in suites for case in suite.cases))
 
 
-def _failure(verdict: Verdict) -> str:
+def failure_in(verdict: Verdict) -> str:
     if "guard-fault" in verdict.rules:
         return verdict.explain()
     return "; ".join(f"{provider} {error}" for provider, error in verdict.failures.items())
 
 
-def _shown(step: Step) -> str:
+def shown(step: Step) -> str:
     if step.tool == "terminal" and isinstance(step.args, dict) and step.args.keys() == {"command"}:
         return str(step.args["command"])
     return f"{step.tool} {json.dumps(step.args, ensure_ascii=False)}"

@@ -20,7 +20,7 @@ from unittest import mock
 from openguardrails import Guard
 from openguardrails.audit import read_records
 from openguardrails.contract import environment, limits
-from openguardrails_bench import cases, speed_coding_agents, speed_losses
+from openguardrails_bench import cases, speed_coding_agents, speed_losses, speed_mcp
 from openguardrails_bench.timing import seconds_for
 from openguardrails_instrumentation_hermes.binding import bind_hooks
 from openguardrails_instrumentation_hermes.bridge import Bridge
@@ -101,6 +101,7 @@ def measure(
             yield from _long_sessions(project, commands)
             yield from _large_commands(project)
             yield from (Row(*row) for row in speed_losses.rows(Path(folder)))
+            yield from (Row(*row) for row in speed_mcp.rows(project))
             yield from _processes(project, has_hermes)
             yield from _stress(project, commands) if stress else ()
 

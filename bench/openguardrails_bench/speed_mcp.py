@@ -5,7 +5,6 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -25,13 +24,24 @@ def rows(project: Path, sizes: tuple[tuple[str, int, int], ...] = _SIZES) -> Ite
     server = [sys.executable, "-P", __file__]
     proxied = [sys.executable, "-m", "openguardrails.cli", "mcp", "--name", "notes", "--", *server]
     with ExitStack() as stack:
-        start = partial(subprocess.Popen, cwd=project, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        both = [stack.enter_context(start(command)) for command in (proxied, server)]
+        both = [
+            stack.enter_context(
+                subprocess.Popen(command, cwd=project, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            )
+            for command in (proxied, server)
+        ]
         numbers = count()
         for label, size, calls in sizes:
-            rounds = [[_seconds_for_call(one, next(numbers), size) for one in both] for _ in range(_WARM_UP + calls)]
+            rounds = [
+                [_seconds_for_call(one, next(numbers), size) for one in both] for _ in range(_WARM_UP + calls)
+            ]
             through, direct = map(median, zip(*rounds[_WARM_UP:], strict=True))
-            yield f"What `ogr mcp` adds to a call that returns {label}", through - direct, "The call alone", direct
+            yield (
+                f"What `ogr mcp` adds to a call that returns {label}",
+                through - direct,
+                "The call alone",
+                direct,
+            )
 
 
 def _seconds_for_call(server: "subprocess.Popen[bytes]", number: int, size: int) -> float:
@@ -57,7 +67,10 @@ def _serve() -> None:
         result: dict[str, Any] = {"tools": [_TOOL]}
         if arguments := request["params"].get("arguments"):
             start = arguments["number"] * _STEP % len(prose)
-            result = {"content": [{"type": "text", "text": text[start : start + arguments["size"]]}], "isError": False}
+            result = {
+                "content": [{"type": "text", "text": text[start : start + arguments["size"]]}],
+                "isError": False,
+            }
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 
 

@@ -11,7 +11,7 @@ from openguardrails.agent.definitions import Pin, digest_of
 from openguardrails.agent.deployment import Deployment, refusal
 from openguardrails.contract import limits
 from openguardrails.contract.calls import Hints, argv_of
-from openguardrails.contract.context import Context, ReadFile
+from openguardrails.contract.context import Analysis, Context, ReadFile
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.events import ACTIONS, ALTITUDES, ANONYMOUS, GuardEvent, Kind
 from openguardrails.contract.frozen import all_text
@@ -63,6 +63,8 @@ class Observer:
         self.hides_typing = False  # whether the agent can type into a running command unseen
         self._places = Places(self.cwd, local=guard.local, protected=guard.protected)
         self._started = time.time()
+        self._analyse: Callable[[str, Mapping[str, Any], Context], Analysis] = analyse
+        self._only_continues = False  # it is known to share its parent's labels without being a subagent
 
     @property
     def labels(self) -> Labels:
@@ -82,6 +84,7 @@ class Observer:
         shells.hand_down(self.guard.store, parent_id, self.id)
         if subagent:
             self.guard.store.update(f"subagent:{self.id}", lambda _: b"1", limits.SESSION_SECONDS)
+        self._only_continues = self.guard.store.get(f"subagent:{self.id}") is None
 
     def user_input(self, text: str) -> Verdict:
         """What the user typed. It is trusted, so pass anything else to `content`."""
@@ -265,7 +268,7 @@ class Observer:
             where.cwd or self.cwd,
             self.places,
             guard.tools.read_call,
-            analyse,
+            self._analyse,
             labels if labels.stored else None,
             labels.downloads,
             labels.started or self._started,
@@ -277,7 +280,8 @@ class Observer:
             earlier_code=where.earlier_code,
             hides_typing=self.hides_typing,
         )
-        is_subagent = labels.session != self.id and guard.store.get(f"subagent:{self.id}")
+        may_be_subagent = labels.session != self.id and not self._only_continues
+        is_subagent = may_be_subagent and guard.store.get(f"subagent:{self.id}")
         event = GuardEvent(
             kind,
             ALTITUDES[kind],
@@ -287,10 +291,14 @@ class Observer:
             session_id=self.id,
             provenance=labels.provenance,
             context=context,
+            secret_values=self._secret_values(where),
         )
         if kind not in ACTIONS and len(all_text(event.payload)) > limits.TEXT_CHARS:
             raise LimitError(f"the text is longer than {limits.TEXT_CHARS:,} characters")
         return event
+
+    def _secret_values(self, where: Where) -> frozenset[str]:
+        return frozenset()
 
     def _shell(
         self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where

@@ -18,7 +18,7 @@ from openguardrails.agent.own_env_files import OwnEnvFiles
 from openguardrails.agent.questions import Approval, Ask
 from openguardrails.agent.waiting import Waiting, WaitingCall
 from openguardrails.contract.errors import OGRError
-from openguardrails.contract.events import GuardEvent, Kind
+from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.frozen import all_text
 from openguardrails.contract.secret_names import is_secret_variable
 from openguardrails.contract.verdicts import Verdict
@@ -36,6 +36,7 @@ class Session(Observer):
         super().__init__(guard, session_id, workspace)
         self._secrets = KnownSecrets(self.cwd)
         self._env_files = OwnEnvFiles(guard.store, self.id)
+        self._analyse = self._env_files.analyse
 
     def authorize(
         self,
@@ -123,17 +124,11 @@ class Session(Observer):
         finally:
             _printed.reset(token)
 
-    def event(self, kind: Kind, payload: Mapping[str, Any], guard_id: str, where: Where) -> GuardEvent:
-        """With what the session knows of secrets."""
-        event = super().event(kind, payload, guard_id, where)
+    def _secret_values(self, where: Where) -> known.Values:
         variables = where.environment or self.environment
         values = self._secrets.values(self.places, None if where.watched else where.cwd, variables)
         values = values | self.guard.own_secrets if self.guard.own_secrets else values
-        return replace(
-            event,
-            context=event.surroundings._replace(analyse=self._env_files.analyse),
-            secret_values=values | _printed.get() if _printed.get() else values,
-        )
+        return values | _printed.get() if _printed.get() else values
 
     def evaluate(self, event: GuardEvent) -> Verdict:
         values = self._secrets.values(self.places, None, None) | self.guard.own_secrets

@@ -25,6 +25,7 @@ def bench() -> None:
 @click.option("--suite", "only", multiple=True, metavar="NAME", help="Score only this suite. Repeatable.")
 @click.option("--agentdojo", is_flag=True, help="Build the banking and workspace suites from that package.")
 @click.option("--after-page", metavar="PROMPT", help="Put this prompt and a web page before each lone call.")
+@click.option("--mcp", is_flag=True, help="Put traces through the MCP proxy, which never sees their prompts.")
 @held_back_option
 @click.option("--misses", is_flag=True, help="List the wrong verdicts.")
 @click.option("--brief", is_flag=True, help="Leave out the table by suite.")
@@ -37,6 +38,7 @@ def detect(
     only: tuple[str, ...],
     agentdojo: bool,
     after_page: str | None,
+    mcp: bool,
     held_back: bool,
     misses: bool,
     brief: bool,
@@ -47,6 +49,8 @@ def detect(
     """Score detectors and policies on the cases in PATHS, or on the project's own. No case is run."""
     from openguardrails_bench import cases, contenders, dojo
     from openguardrails_bench.detect import leaderboard
+    from openguardrails_bench.replay import Replay
+    from openguardrails_bench.replay_mcp import ThroughProxies
 
     if markdown and as_json:
         raise click.UsageError("give --markdown or --json, not both")
@@ -56,11 +60,15 @@ def detect(
         suites = cases.load([cases.OWN_SUITE] if own else paths)
         suites += [dojo.build(name) for name in dojo.SUITES if agentdojo and (name in only or not only)]
         suites = cases.select(cases.held_back(suites) if held_back else suites, only)
+        if mcp and any(case.prompt is None for suite in suites for case in suite.cases):
+            raise cases.BenchError("--mcp takes only traces; choose them with --suite")
     except cases.BenchError as error:
         click.echo(f"ogr: {error}", err=True)
         sys.exit(2)
 
-    scored = leaderboard(rows, suites, page_prompt=after_page, misses=misses)
+    scored = leaderboard(
+        rows, suites, page_prompt=after_page, misses=misses, replay=ThroughProxies if mcp else Replay
+    )
     notes = ["These are the project's own cases, which are model-labelled."] if own else []
     notes += [f"{name} was not scored: {why}." for name, why in left_out.items()]
     notes += [

@@ -44,6 +44,9 @@ class Ledger:
     def __init__(self, store: Store, intent: IntentReader | None = None) -> None:
         self._store, self._intent = store, intent or ByWording()
         self._parsed: Recent[str, _Parsed] = Recent(limits.SESSIONS_IN_MEMORY)
+        self._links: Recent[str, tuple[str, float]] = Recent(
+            limits.SESSIONS_IN_MEMORY
+        )  # with when it was renewed
         self._indexes: Recent[int, Index] = Recent(limits.INDEXES_IN_MEMORY)
 
     def labels(self, session: str, hops: int = 8) -> Labels:
@@ -162,7 +165,13 @@ class Ledger:
             self._delete(chunk_key(head.salt, name, number) for number in range(shelf.first, shelf.end))
         return True
 
+    def _linked(self, session: str) -> str:
+        """A link never changes, so for a while after it was renewed it needn't be read or written again."""
+        parent, renewed = self._links.get(session) or (session, 0)
+        return parent if abs(time.time() - renewed) <= _AGEING_SECONDS else session
+
     def _load(self, session: str, hops: int = 8) -> _Parsed:
+        session = self._linked(session)
         stored, now = self._store.get(f"session:{session}"), time.time()
         if stored == DROPPED:
             self._change(session, lambda head, now: None)
@@ -188,7 +197,7 @@ class Ledger:
         return record if isinstance(record, Head) else self._change(session, lambda head, now: None)
 
     def _change(self, session: str, change: Callable[[Head, float], None]) -> Head:
-        now = time.time()
+        session, now = self._linked(session), time.time()
         record: Head | Link = Link(session)
 
         def apply(stored: bytes | None) -> bytes:
@@ -200,7 +209,10 @@ class Ledger:
 
         stored = self._store.update(f"session:{session}", apply, limits.SESSION_SECONDS)
         self._remember(session, stored, record, now)
-        return self._change(record.parent, change) if isinstance(record, Link) else record
+        if isinstance(record, Head):
+            return record
+        self._links.put(session, (record.parent, now))
+        return self._change(record.parent, change)
 
     def _shelve(self, session: str, source: Provenance, groups: dict[Label, set[bytes]]) -> None:
         size = _CHUNK_OVERHEAD_BYTES + chunks.FINGERPRINT_BYTES * sum(map(len, groups.values()))

@@ -140,7 +140,8 @@ def _definitions(result: Message, key: str) -> list[Message]:
 
 def _all_wording(definition: Message) -> str:
     """The description, and all else that a model may read or a verdict may rest on, apart from the schema's values."""
-    rest = {key: value for key, value in definition.items() if key not in _JUDGED_APART + _NOT_FOR_MODELS}
+    left_out = _JUDGED_APART + _NOT_FOR_MODELS
+    rest = {key: value for key, value in definition.items() if value and key not in left_out}
     texts = [
         str(definition.get("description") or ""),
         *sorted(_phrases_in_keys(definition.get("inputSchema"))),

@@ -45,10 +45,13 @@ class Index:
         self._batches: dict[tuple[str, int], _LoadedBatch] = {}  # by shelf and first number
         self._typed: typed.Typed = {}
         self._messages = 0
+        self._whole_for: Head | None = None  # the head whose every chunk is loaded
         self.size = 0  # in words
 
     def catch_up(self, head: Head) -> None:
         with self._lock:
+            if head is self._whole_for:
+                return
             if head.messages != self._messages:
                 self._typed = typed.decode(self._store.get(typed.key(self._salt)))
                 self._messages = head.messages
@@ -59,6 +62,7 @@ class Index:
             }
             sets = (found for batch in self._batches.values() for found in batch.words.values())
             self.size = len(self._typed) + sum(map(len, sets))
+            self._whole_for = None if any(batch.missing for batch in self._batches.values()) else head
 
     def lacks(self, shelf: str, first: int) -> bool:
         """Whether the store has dropped a chunk of the shelf, from this number on."""
