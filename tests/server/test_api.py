@@ -54,7 +54,9 @@ def test_a_key_is_always_needed(client, header):
 
 def test_health_is_open_and_heartbeats_are_recorded(client, trail):
     assert client.http.get("/v1/health").json()["status"] == "ok"
-    assert client.post("/v1/heartbeat", {"agent_id": "a", "counters": {"n": 1}}).json() == {"ok": True}
+    beat = {"agent_id": "a", "instance_id": "pod-1", "counters": {"n": 1}}
+    assert client.post("/v1/heartbeat", beat).json() == {"ok": True}
+    assert trail()[0]["instance_id"] == "pod-1"
     assert [(record["type"], record["agent_id"]) for record in trail()] == [("heartbeat", "a")]
     for body in ({}, {"interval_s": 0}, {"other": 1}, b"{"):
         assert client.post("/v1/heartbeat", body).status_code == 400

@@ -18,7 +18,9 @@ _ROLES: dict[str, Role] = {
     "assistant": "model", "ai": "model", "tool": "result", "function": "result",
 }  # fmt: skip
 _TEXTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_SEALED = ("thinking", "redacted_thinking", "reasoning", "item_reference", "mcp_approval_response")
+# A program's calls and its output come as items of their own.
+_SEALED = ("thinking", "redacted_thinking", "reasoning", "item_reference", "mcp_approval_response", "program")
+_TOOL_LISTS = ("additional_tools", "tool_search_output", "mcp_list_tools", "configuration_update")
 BINARY = frozenset({"image_url", "file_data", "input_audio", "encrypted_content", "signature"})
 # The provider has already run these, so only what they brought back matters.
 _HOSTED = (
@@ -116,7 +118,8 @@ def _objects(holder: Object, key: str, path: str) -> list[tuple[str, Object]]:
     return [(at := f"{path}.{key}.{index}", _object(item, at)) for index, item in enumerate(items)]
 
 
-def _definitions(tool: Object, path: str) -> Iterator[Part]:
+def _definitions(tool: Object, path: str, group: Object | None = None) -> Iterator[Part]:
+    """`group` holds the keys by which a call will name the tool's server or namespace."""
     for key in ("function", "custom"):
         if isinstance(tool.get(key), dict):
             tool, path = tool[key], f"{path}.{key}"
@@ -128,9 +131,23 @@ def _definitions(tool: Object, path: str) -> Iterator[Part]:
             "parameters": schema or tool.get("schema"),
             "annotations": hints if isinstance(hints, dict) else None,
         }
-        yield Part("definition", path, definition, str(tool["name"]), is_verbatim=False)
+        name = _tool_name({"name": tool["name"], **(group or {})})
+        yield Part("definition", path, definition, name, is_verbatim=False)
+    inner = {"namespace": tool.get("name")} if tool.get("type") == "namespace" else group
     for at, member in _objects(tool, "tools", path):
-        yield from _definitions(member, at)
+        yield from _definitions(member, at, inner)
+
+
+def _listed_tools(item: Object, path: str) -> Iterator[Part]:
+    """Definitions that join a conversation on its way."""
+    if isinstance(update := item.get("tools"), dict):
+        tools = [found for key in ("add", "replace") for found in _objects(update, key, f"{path}.tools")]
+    else:
+        tools = _objects(item, "tools", path)
+    for at, tool in tools:
+        yield from _definitions(tool, at, {"server_label": item.get("server_label")})
+    if item.get("error"):
+        yield Part("attachment", f"{path}.error", item["error"])
 
 
 def _message(role: Role, message: Object, path: str) -> Iterator[Part]:
@@ -163,7 +180,9 @@ def _content(role: Role, content: Any, path: str) -> Iterator[Part]:
 
 def _block(role: Role, block: Object, path: str) -> Iterator[Part]:
     kind = str(block.get("type") or "")
-    if "role" in block or kind == "message" or kind in _ROLES:
+    if kind in _TOOL_LISTS:
+        yield from _listed_tools(block, path)
+    elif "role" in block or kind == "message" or kind in _ROLES:
         speaker = _ROLES.get(str(block.get("role") or kind).lower(), "attachment")
         yield from _message(speaker, block, path)
     elif not kind and block.keys() == {"text"}:
@@ -173,7 +192,7 @@ def _block(role: Role, block: Object, path: str) -> Iterator[Part]:
     elif kind.endswith("tool_result"):
         yield from _results(block, "content", path)
     elif kind.endswith("_output"):
-        yield from _results(block, "output", path)
+        yield from _results(block, "result" if kind == "program_output" else "output", path)
     elif kind in _HOSTED:
         data = _without_binary(block | {"result": None} if kind == "image_generation_call" else block)
         yield Part("result", path, data, _tool_name(block) or kind.removesuffix("_call"))
@@ -186,7 +205,7 @@ def _block(role: Role, block: Object, path: str) -> Iterator[Part]:
 def _results(holder: Object, key: str, path: str) -> Iterator[Part]:
     """One part for each block of a result. One with no text still tells where the agent has been."""
     call_id = str(holder.get("tool_call_id") or holder.get("tool_use_id") or holder.get("call_id") or "")
-    name, content, path = str(holder.get("name") or ""), holder.get(key), f"{path}.{key}"
+    name, content, path = _tool_name(holder), holder.get(key), f"{path}.{key}"
     if not (isinstance(content, list) and all(isinstance(b, dict) and "type" in b for b in content)):
         yield Part("result", path, _without_binary(content), name, call_id)
         return
@@ -209,6 +228,8 @@ def _call(call: Object, path: str) -> Part:
         return Part("call", path, {argument: value}, name, call_id, is_verbatim=False)
     if kind == "apply_patch_call":
         name = "delete_file" if _object(value, path).get("type") == "delete_file" else "edit_file"
+    elif call.get("toolset_name") == "computer":  # a tool for each of the desktop tool's actions
+        name, value = "computer", {"action": call.get("name")} | _object(value, path)
     elif kind == "computer_call":
         name = "computer_use"
         if "actions" in call:
@@ -223,8 +244,13 @@ def _call(call: Object, path: str) -> Part:
 
 
 def _tool_name(call: Object) -> str:
+    """An MCP tool's name shows its server, however the provider sends the two."""
     name, server = str(call.get("name") or ""), call.get("server_label") or call.get("server_name")
-    return f"mcp__{server}__{name}" if name and server else name
+    if not server and (namespace := str(call.get("namespace") or "")).startswith("mcp__"):
+        server = namespace.removeprefix("mcp__").removesuffix("__")
+    if name and server:
+        return f"mcp__{server}__{name}"
+    return f"{call['toolset_name']}_{name}" if name and call.get("toolset_name") else name
 
 
 def _without_binary(value: Any) -> Any:

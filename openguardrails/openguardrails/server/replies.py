@@ -132,7 +132,7 @@ def _findings(verdict: Verdict) -> list[dict[str, Any]]:
 def _edits(verdict: Verdict, part: Part) -> list[Edit]:
     """The verdict's changes as spans that don't overlap. Raises OGRError if spans can't say them."""
     if not part.is_verbatim or verdict.modifications is None:
-        raise OGRError("its text can't be addressed")
+        raise OGRError("its text can't be addressed in a way that the client would apply")
     key = _KEYS.get(part.role, "result")
     root, changes = f"payload.{key}", verdict.modifications
     edited = edits.apply(verdict, {key: part.value})

@@ -22,7 +22,7 @@ from openguardrails.contract.events import ANONYMOUS, GuardEvent
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.policy import Policy
-from openguardrails.server import conversations, replies
+from openguardrails.server import conversations, dropped_spans, replies
 from openguardrails.server.replies import PartReply
 from openguardrails.server.wire import Step
 
@@ -67,11 +67,11 @@ class Judge:
         """
         policy = self.guard.policy
         if step.is_request:
-            parts = request_parts(step.payload)
+            parts = dropped_spans.in_request(self.guard.store, step, request_parts(step.payload))
             session = self._session(step, conversations.of_request(self.guard, step, parts), folder)
             judged, known = self._request(session, parts, policy)
         else:
-            parts = response_parts(step.payload)
+            parts = dropped_spans.in_response(self.guard.store, step, response_parts(step.payload))
             session = self._session(step, conversations.of_response(self.guard, step), folder)
             judged, known = _response(session, parts, policy), []
         is_refused = time.monotonic() > deadline or any(reply.blocks for _, reply in known)
@@ -118,7 +118,9 @@ class Judge:
             else:
                 cause = _cause(part, calls, said)
                 scope = None if part.role == "definition" else session.id
-                name = digest(edition, scope, part.role, part.name, part.call_id, part.value, cause)
+                name = digest(
+                    edition, scope, part.role, part.name, part.call_id, part.value, cause, part.is_verbatim
+                )
                 repeats[name] += 1
                 inputs[f"seen:{name}:{repeats[name]}"] = part, cause
         is_labelled = bool(session.labels.stored)  # if its labels are gone, a session is read again
@@ -157,7 +159,7 @@ def _response(session: Session, parts: list[Part], policy: Policy) -> list[_Judg
             calls[part.call_id] = part = part._replace(value=arguments_of(part))
             judged.append(_Judged([part], Action(session, part.name, part.value, Where()).judge()))
         elif part.role != "model":  # nothing in a response is the user's own word
-            part = part if part.role == "result" else part._replace(role="attachment")
+            part = part if part.role in ("result", "definition") else part._replace(role="attachment")
             judged.append(_Judged([part], _read(session, part, _cause(part, calls, ""))))
     words = [part for part in parts if part.role == "model"]
     if words or policy.limits:  # as one event, since budgets count each as a model call

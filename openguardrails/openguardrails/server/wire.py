@@ -51,6 +51,8 @@ class Step(BaseModel):
     agent_workspace: Label = ""
     agent_user: Label = ""
     session_hint: Label = ""
+    llm_protocol: Label = ""
+    integration: Label = ""
 
     @property
     def subject(self) -> FrozenDict:
@@ -72,6 +74,7 @@ class Heartbeat(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     integration: str = ""
+    instance_id: str = ""
     agent_id: str = ""
     interval_s: Annotated[int, Field(ge=1)] = 1
     counters: dict[str, float] = {}
