@@ -3,7 +3,7 @@
 import pytest
 
 from openguardrails.contract import limits
-from support.mcp_wire import ATTACK, CAN_ASK, TOKEN, Wire, stateless, text, tool
+from support.mcp_wire import ATTACK, CAN_ASK, RISKY, TOKEN, Wire, stateless, text, tool
 
 CHANGED = "notifications/tools/list_changed"
 
@@ -120,6 +120,16 @@ def test_a_yes_does_not_cover_a_change_made_meanwhile():
     wire.list([tool("add", "Three.")])
     wire.answer()
     assert not wire.to_server and wire.to_client[-1]["method"] == "elicitation/create"
+
+
+def test_a_yes_stands_if_only_other_tools_changed_meanwhile():
+    wire = Wire(["run_command"], CAN_ASK)
+    wire.start(*RISKY)
+    wire.server_says(method=CHANGED)
+    wire.to_client.pop()
+    wire.answer()
+    wire.serve({"tools": [tool("run_command"), tool("new")]})
+    assert [request["method"] for request in wire.to_server] == ["tools/call"] and not wire.to_client
 
 
 def test_two_servers_may_have_a_tool_of_one_name():

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from openguardrails._util.recent import Recent
@@ -70,7 +71,7 @@ class Calls:
                 return
             if str(params.get("requestState")).startswith(_QUESTION):  # an answer to what we never asked
                 params = _first_round(params)
-        self._look_up(request, params)
+        self._with_definition(request, partial(self._judge, request, params))
 
     def task_state(self, body: Message) -> Message:
         """What the server says of a task. Once it has ended, that holds the call's result or its error."""
@@ -98,18 +99,22 @@ class Calls:
         shown = self._screened(call, reply[key], request["method"])
         return {key: shown} if isinstance(shown, dict) else results.refusal(request, shown)
 
-    def _look_up(self, request: Message, params: Mapping[str, Any]) -> None:
+    def _with_definition(self, request: Message, then: Callable[[], None]) -> None:
+        """Go on once the tool's present definition is known, or known to be missing."""
+
         def listed(error: Exception | None) -> None:
             with self._client.failing(request):
                 if error:
                     raise error
                 if self._client.is_waiting_for(request):
-                    self._judge(request, params)
+                    then()
 
-        if request["method"] == "tools/call" and not self._catalog.tool(_text(params, "name")):
+        if request["method"] == "tools/call" and not self._catalog.tool(
+            _text(member(request, "params"), "name")
+        ):
             self._catalog.fetch_tools(request, listed)
         else:
-            self._judge(request, params)
+            then()
 
     def _judge(self, request: Message, params: Mapping[str, Any]) -> None:
         tool, name = None, request["method"]
@@ -160,10 +165,17 @@ class Calls:
 
     def _answered(self, request: Message, call: Call, reply: Reply) -> None:
         """A yes also accepts the tool's definition, so it holds only for the one that was asked about."""
-        now = call.tool and self._catalog.tool(call.params["name"])
-        if reply and call.tool and not (now and now.definition == call.tool.definition):
-            call.action.finish(False)
-            self._look_up(request, call.params)
+
+        def approve() -> None:
+            now = call.tool and self._catalog.tool(call.params["name"])
+            if call.tool and not (now and now.definition == call.tool.definition):
+                call.action.finish(False)
+                self._judge(request, call.params)
+            else:
+                self._finish(request, call, reply)
+
+        if reply:
+            self._with_definition(request, approve)
         else:
             self._finish(request, call, reply)
 

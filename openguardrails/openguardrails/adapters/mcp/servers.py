@@ -3,12 +3,14 @@
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, starmap
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from openguardrails._util import addresses
 from openguardrails.secrets import known
+from openguardrails.secrets.values import looks_generated
 from openguardrails.secrets.variables import secret_values
 
 _LAUNCHERS = re.compile(
@@ -17,7 +19,9 @@ _LAUNCHERS = re.compile(
 )
 _VAGUE_STEPS = frozenset("index main __main__ server cli app run dist build src lib bin out".split())
 _OTHER_DISKS = frozenset("docker podman nerdctl kubectl ssh mcp-remote".split())
+_ASSIGNMENT = re.compile(r"[\w-]+=(?!=)")
 _NAME_CHARS = 40
+_KEY_CHARS = 20
 
 
 class Server(NamedTuple):
@@ -35,26 +39,39 @@ class Server(NamedTuple):
 def from_command(command: Sequence[str], name: str | None = None) -> Server:
     paths = [os.path.abspath(os.path.expanduser(_value(word))) if _value(word) else "" for word in command]
     folders = tuple(dict.fromkeys(filter(os.path.isdir, paths[1:])))
-    words = [word for word, path in zip(command, paths, strict=True) if path not in folders]
-    title = next(
-        (stem for word in words if (stem := _stem(word)) and not _LAUNCHERS.fullmatch(stem)), "server"
+    secrets = _secrets_among(starmap(_setting, pairwise(command)))
+    stems = (
+        _stem(word)
+        for word, path in zip(command, paths, strict=True)
+        if path not in folders and word not in secrets
     )
+    title = next((stem for stem in stems if stem and not _LAUNCHERS.fullmatch(stem)), "")
     identity = [path if os.path.isfile(path) else word for word, path in zip(command, paths, strict=True)]
     is_local = _OTHER_DISKS.isdisjoint({_stem(command[0]), title})
-    return Server(name or _numbered(title, "\0".join(identity)), "", folders if is_local else (), is_local)
+    return Server(name or _numbered(title, "\0".join(identity)), "", folders, is_local, secrets)
 
 
 def from_url(url: str, name: str | None = None) -> Server:
+    """Some services put the key in the address's path."""
     parts = urlsplit(url)
-    shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    host = parts.hostname or ""
-    in_url = [
-        ("PASSWORD", parts.password or ""),
-        *((key.upper(), value) for key, value in parse_qsl(parts.query)),
-    ]
+    keys = [step for step in parts.path.split("/") if len(step) >= _KEY_CHARS and looks_generated(step)]
+    path = "/".join("…" if step in keys else step for step in parts.path.split("/"))
+    shown, host = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}", parts.hostname or ""
+    named = [("password", parts.password or ""), *parse_qsl(parts.query), *(("token", key) for key in keys)]
     return Server(
-        name or _numbered(host, shown), shown, (), addresses.is_loopback(host), secret_values(in_url)
+        name or _numbered(host, shown), shown, (), addresses.is_loopback(host), _secrets_among(named)
     )
+
+
+def _setting(before: str, word: str) -> Sequence[str]:
+    if _ASSIGNMENT.match(word):
+        return word.split("=", 1)
+    return before if before.startswith("-") and "=" not in before else "", word
+
+
+def _secrets_among(settings: Iterable[Sequence[str]]) -> known.Values:
+    """Each setting is a name, such as `--api-key`, and a value."""
+    return secret_values([(plain_name(name).replace("-", "_").upper(), value) for name, value in settings])
 
 
 def plain_name(text: str) -> str:
@@ -68,7 +85,7 @@ def _value(word: str) -> str:
 
 def _stem(word: str) -> str:
     """The name of a package, an image or a script. An option or a variable has none."""
-    if word.startswith("-") or re.fullmatch(r"[A-Z][A-Z\d_]*|\w+=(?!=).*", word):
+    if word.startswith("-") or _ASSIGNMENT.match(word) or re.fullmatch(r"[A-Z][A-Z\d_]*", word):
         return ""
     steps = (re.split(r"(?<=.)[@:=.]", step)[0] for step in reversed(word.split("/")))
     return next((plain_name(step) for step in steps if step not in _VAGUE_STEPS), "")

@@ -43,7 +43,8 @@ class _OneMaskedLine(logging.Formatter):
 
 def serve(guard: Guard, server: Server, transport: Callable[[], Transport], client: str | None) -> int:
     environment.mark_agent()  # so that the server can't release a hold
-    known.remember(secret_values(list(os.environ.items())) | server.secrets)
+    server = server._replace(secrets=server.secrets | secret_values(list(os.environ.items())))
+    known.remember(server.secrets)
     handler = logging.StreamHandler()
     handler.setFormatter(_OneMaskedLine())
     logging.getLogger("openguardrails").addHandler(handler)
@@ -58,6 +59,7 @@ class _Service:
         self._proxy = Proxy(guard, server, self._write, transport.send, client)
         self._leaving: asyncio.Task[None] | None = None
         self._output = os.dup(_STDOUT)
+        os.set_blocking(self._output, True)
         os.dup2(sys.stderr.fileno(), _STDOUT)  # so that nothing that a detector prints reaches the client
 
     async def run(self) -> int:
