@@ -1,10 +1,12 @@
 """Judging a call, and asking about it."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from openguardrails import Guard
+from openguardrails.adapters.mcp import calls
 from openguardrails.audit import read_records
 from openguardrails.conformance import assert_adapter_conforms
 from openguardrails.contract import environment
@@ -14,6 +16,14 @@ from support.mcp_wire import CAN_ASK, RISKY, TOKEN, Wire, stateless, text, tool
 @pytest.fixture
 def wire():
     return Wire(["run_command", "get_page", "read_file"], CAN_ASK)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """It stands at the last time in this list."""
+    times = [0]
+    monkeypatch.setattr(calls, "time", SimpleNamespace(monotonic=lambda: times[-1]))
+    return times
 
 
 @pytest.mark.parametrize("is_stateless", [False, True])
@@ -72,8 +82,9 @@ def test_an_ordinary_call_passes_unchanged(wire):
         ({"error": {"code": -32601, "message": "no"}}, False, True),
     ],
 )
-def test_only_a_plain_yes_approves(wire, answer, runs, is_held):
+def test_only_a_plain_yes_approves(wire, answer, runs, is_held, clock):
     wire.start(*RISKY)
+    clock.append(5)
     question = wire.to_client.pop()
     assert "dropdb shop" in question["params"]["message"] and not wire.to_server
     wire.client_says(id=question["id"], **answer)
@@ -95,6 +106,13 @@ def test_with_no_form_to_ask_in_it_is_held(capabilities, ogr, caplog):
     assert ogr("release", hold.id).exit_code == 0
     assert wire.call(*RISKY) == text("done")
     assert wire.call(*RISKY)["isError"]
+
+
+def test_what_a_client_declines_by_itself_can_still_be_released(wire, clock):
+    wire.start(*RISKY)
+    wire.answer("decline")
+    [hold], reply = wire.guard.holds.waiting(), str(wire.to_client.pop())
+    assert "did not approve" in reply and f"ogr release {hold.id}" in reply and not wire.to_server
 
 
 def test_other_calls_go_on_while_a_person_thinks(wire):

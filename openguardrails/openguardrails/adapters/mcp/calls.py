@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from openguardrails._util.recent import Recent
 from openguardrails.adapters.mcp import elicitation, results
 from openguardrails.adapters.mcp.arguments import unambiguous
 from openguardrails.adapters.mcp.catalog import Catalog, Tool
+from openguardrails.adapters.mcp.elicitation import Answer
 from openguardrails.adapters.mcp.messages import (
     CONTENT_KEYS,
     INVALID_PARAMS,
@@ -26,7 +28,7 @@ from openguardrails.adapters.mcp.servers import Server
 from openguardrails.adapters.mcp.sessions import Sessions
 from openguardrails.agent import wording
 from openguardrails.agent.actions import Action
-from openguardrails.agent.questions import Question, Reply
+from openguardrails.agent.questions import Question
 from openguardrails.contract import limits
 from openguardrails.contract.wire import new_id
 
@@ -43,6 +45,7 @@ class Call(NamedTuple):
     action: Action
     tool: Tool | None  # as it was defined when the call was judged
     params: Mapping[str, Any]  # as the client first sent them
+    judged: float  # by the monotonic clock
 
 
 class Calls:
@@ -62,9 +65,7 @@ class Calls:
         if not params.keys().isdisjoint(_ROUND_KEYS):
             call = self._to_be_repeated.pop(_identity(request, params.get("requestState")))
             if call and call.action.question:
-                self._answered(
-                    request, call, elicitation.reply_in(member(params, "inputResponses", _QUESTION))
-                )
+                self._answered(request, call, member(params, "inputResponses", _QUESTION))
                 return
             if call:  # it was allowed, and the server wanted more input
                 self._run(request, call, params)
@@ -133,13 +134,14 @@ class Calls:
                 "name": _text(params, "name"),
                 "arguments": unambiguous(params.get("arguments"), None),
             }
-        call = Call(self._sessions.current().prepare(self._server.tool(name), arguments), tool, params)
+        action = self._sessions.current().prepare(self._server.tool(name), arguments)
+        call = Call(action, tool, params, time.monotonic())
         stated = said_of_client(request, "clientCapabilities", "capabilities")
         can_ask = elicitation.is_offered(stated if stated_version(request) else self.capabilities)
         if call.action.question and can_ask:
             self._ask(request, call, call.action.question)
         else:
-            self._finish(request, call, None)
+            self._finish(request, call, Answer())
 
     def _ask(self, request: Message, call: Call, question: Question) -> None:
         form = elicitation.form(question)
@@ -153,18 +155,19 @@ class Calls:
 
         def answered(reply: Message) -> None:
             with self._client.failing(request):
-                self._answered(request, call, elicitation.reply_in(member(reply, "result")))
+                self._answered(request, call, member(reply, "result"))
 
         def withdraw(_: Message) -> None:
             self._client.forget(id)
             self._client.send(notification("notifications/cancelled", requestId=id))
-            self._finish(request, call, None)
+            self._finish(request, call, Answer())
 
         self._client.if_cancelled(request, withdraw)
         id = self._client.request(elicitation.METHOD, form, answered)
 
-    def _answered(self, request: Message, call: Call, reply: Reply) -> None:
+    def _answered(self, request: Message, call: Call, result: Mapping[str, Any]) -> None:
         """A yes also accepts the tool's definition, so it holds only for the one that was asked about."""
+        answer = elicitation.answer_in(result, time.monotonic() - call.judged)
 
         def approve() -> None:
             now = call.tool and self._catalog.tool(call.params["name"])
@@ -172,21 +175,22 @@ class Calls:
                 call.action.finish(False)
                 self._judge(request, call.params)
             else:
-                self._finish(request, call, reply)
+                self._finish(request, call, answer)
 
-        if reply:
+        if answer.reply:
             self._with_definition(request, approve)
         else:
-            self._finish(request, call, reply)
+            self._finish(request, call, answer)
 
-    def _finish(self, request: Message, call: Call, reply: Reply) -> None:
-        outcome = call.action.finish(reply)
+    def _finish(self, request: Message, call: Call, answer: Answer) -> None:
+        outcome = call.action.finish(answer.reply)
         if not outcome.allowed:
             for_person = wording.how_to_release(outcome.hold_id) if outcome.hold_id else ""
             log.warning(
                 "%s: %s", call.action.tool, " ".join([*outcome.verdict.concerns(), for_person]).strip()
             )
-            self._client.answer(request, results.refusal(request, outcome.message, for_person))
+            message = wording.denied(outcome.verdict) if answer.was_declined else outcome.message
+            self._client.answer(request, results.refusal(request, message, for_person))
             return
         if call.tool and call.tool.verdict.stops:
             is_accepted = not self._catalog.judge_again(call.params["name"]).verdict.stops
