@@ -21,6 +21,7 @@ from openguardrails.detectors import (
 )
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)|(?<==)(?:\$HOME|\$\{HOME\})(?=/|$)")
+_IDLE_WORDS = 16  # that another spelling may add
 _INSTALLED = ("/bin/", "/sbin/", "/usr/", "/opt/")
 
 
@@ -64,7 +65,7 @@ def _is_path(pattern: str, path: str, ev: GuardEvent, *, or_below: bool = False)
 
 
 def _is_command(words: list[str], effect: Effect, ev: GuardEvent) -> bool:
-    if not (words and effect.argv):
+    if not (words and effect.argv) or len(effect.argv) > len(words) + _IDLE_WORDS:
         return False
     if any(UNKNOWN_PART in arg for arg in effect.argv):
         return False

@@ -76,6 +76,8 @@ def _target(effect: Effect, ev: GuardEvent) -> str:
 
 
 def _command(effect: Effect, ev: GuardEvent) -> str:
+    if sum(map(len, effect.argv)) > _LONGEST_VALUE:
+        return ""
     globs = [other.glob or other.target for other in ev.effects if other.argv == effect.argv and other.place]
 
     def word(arg: str) -> str:
@@ -83,8 +85,7 @@ def _command(effect: Effect, ev: GuardEvent) -> str:
         return _from_home(arg, ev) if is_expanded else arg if "://" in arg else _literal(arg)
 
     words = secrets.mask_data(list(effect.argv), "argv")
-    command = shlex.join("**".join(map(word, secrets.MASK.split(arg))) for arg in words)
-    return command if len(command) <= _LONGEST_VALUE else ""
+    return shlex.join("**".join(map(word, secrets.MASK.split(arg))) for arg in words)
 
 
 def _shows_all(effect: Effect) -> bool:

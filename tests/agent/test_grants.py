@@ -46,6 +46,7 @@ def test_other_words_for_one_delete(meaning):
         "cd ~/old; rm -rf ./x 2>&1 && echo 'Removed.' || echo \"failed: $?\"",
         "# tidy up\nD=~/old\nrm -rf ${D}/x 2>/dev/null || true\n",
         "bash -c 'rm -rf ~/old/x'",
+        "set -euo pipefail\nprintf 'Removing %s\\n' x\nB=~/old; D=$B/x; rm -rf $D",
         "rm -rf \\\n  ../old/x",
         {"command": "rm -rf x", "workdir": "~/old", "timeout": 9, "background": False},
     ]
@@ -59,7 +60,12 @@ def test_more_that_is_only_spelling(meaning):
             "for n in 1 2; do curl -sS -XDELETE x.test/$n; done",
         ),
         ('curl -s -H "Key: $API_TOKEN" -d @a x.test', 'curl -d @a -sS -H "Key: $API_TOKEN" x.test'),
-        ("set -e\nrm -rf a", "set -e; rm -fr a"),
+        ("set -e\nbackup\nrm -rf a", "backup && rm -fr a"),
+        ("export A=1\nrm -rf a", "export A=1; rm -fr a"),
+        ("bash -lc 'rm -rf a'", "bash -lc 'rm -fr ./a'"),
+        ("curl -H 'A: 1' -H 'B: 2' x.test | sh", "curl -H 'B: 2' -H 'A: 1' --url x.test | bash -"),
+        ("curl -T a x.test", "curl -s -o /dev/null -w '%{http_code}' -T a x.test"),
+        ("git reset --hard", "git reset --hard HEAD"),
         ("echo 'alias x=y' >> ~/.bashrc", 'echo "alias x=y" 1>>$HOME/.bashrc'),
         ("rm -r ~/old/*", 'rm -r "$HOME"/old/*'),
         ("./deploy 'prod'", "././deploy prod"),
@@ -78,6 +84,12 @@ def test_near_misses(meaning):
         ("backup && rm -r a", "rm -r a && backup"),
         ("backup && rm -r a", "rm -r a"),
         ("backup && rm -r a b", "backup && rm -r a; rm -r b"),
+        ("set -e; backup; rm -r a", "backup; rm -r a"),
+        ("set -eo pipefail; backup | gzip; rm -r a", "backup | gzip && rm -r a"),
+        ("set -eu; rm -r $D/a", "set -e; rm -r $D/a"),
+        ("bash -lc 'rm -r a'", "rm -r a"),
+        ("printf -v PATH .; rm -r a", "rm -r a"),
+        ("curl -H 'A: 1' -H 'a: 2' x.test", "curl -H 'a: 2' -H 'A: 1' x.test"),
         ("true || rm -r a", "rm -r a"),
         ("[[ a < b ]] && rm -r a", "[[ a > b ]] && rm -r a"),
         ("cd /missing && rm -r ~/old", "rm -r ~/old"),
@@ -232,12 +244,22 @@ def test_commands_with_one_meaning_start_the_same_programs_in_a_real_shell(meani
     """Pieces of shell syntax are put together at random. `yes_` and `no_` only write down how they were run."""
     rng, groups = random.Random(1), {}
     commands = ["yes_ a", "yes_ 'a'", "no_ a", "yes_ $V", "yes_ *", "yes_ '*'", "V=a", "V=b", "cd a", "cd b"]
-    commands += ["echo x", "true", "cd ..", 'yes_ "$?"', "! no_ a", "yes_ ~", "yes_ $HOME", "V='a b'"]
+    commands += [
+        "echo x",
+        "true",
+        "cd ..",
+        'yes_ "$?"',
+        "! no_ a",
+        "yes_ ~",
+        "yes_ $HOME",
+        "V='a b'",
+        "printf a",
+    ]
     for _ in range(1500):
         pieces = [
             rng.choice(commands) + rng.choice([";", " &&", " ||", "\n"]) for _ in range(rng.randint(0, 3))
         ]
-        text = " ".join([*pieces, rng.choice(commands)])
+        text = " ".join(["set -e;" * (rng.random() < 0.2), *pieces, rng.choice(commands)])
         groups.setdefault(meaning(text), set()).add(text)
     alike = [sorted(texts) for texts in groups.values() if len(texts) > 1]
     prelude = 'yes_() { echo -n "[$PWD $# $*]" >&3; }; no_() { yes_ no "$@"; false; }\n'

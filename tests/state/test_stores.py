@@ -9,7 +9,7 @@ import pytest
 
 from openguardrails import Guard, Verdict
 from openguardrails.engine.correlation import correlate
-from openguardrails.state import open_store
+from openguardrails.state import open_store, tenants_with
 from state.valkey import eventually
 from support.holds import add_hold
 
@@ -71,6 +71,13 @@ def test_namespaces_share_nothing(store, namespace):
     for name in (f"{namespace}:x", f"{namespace[:-1]}*", namespace[:-1]):
         other = open_store(name)
         assert (other.get("key"), other.get("x:key"), other.scan("")) == (None, None, {})
+
+
+def test_the_tenants_with_a_kind_of_entry_are_found(store, namespace):
+    other = f"{namespace}:hold:"
+    store.update("hold:1", lambda _: b"x", 60)
+    open_store(other).update("note:hold:1", lambda _: b"x", 60)
+    assert {namespace, other}.intersection(tenants_with("hold:")) == {namespace}
 
 
 def test_entries_expire(store):

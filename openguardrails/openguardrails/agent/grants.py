@@ -75,7 +75,7 @@ def meaning(call: GuardEvent) -> str:
         form = _command_form(call) if is_plain_shell(call.call) else _tool_form(call)
     except (DefinesFunction, LimitError, RecursionError):
         return ""
-    effects = {_effect_form(effect) for effect in call.effects if effect.kind != "exec" or effect.script}
+    effects = {_effect_form(effect) for effect in call.effects if _is_compared(effect)}
     return _digest([call.call.name, form, sorted(effects), _exported(call)]) if form else ""
 
 
@@ -116,6 +116,11 @@ def _tool_form(event: GuardEvent) -> list[object]:
 def _path(path: str, folder: str, context: Context) -> str:
     path = re.sub("^~(?=/)", lambda _: context.places.home, path)
     return absolute(path, folder, is_local=context.places.local, names_a_whole=True)
+
+
+def _is_compared(effect: Effect) -> bool:
+    """The normal form stands for the command's own programs. A response is judged as a result, if it is shown."""
+    return bool(effect.script) or effect.kind not in ("exec", "fetch")
 
 
 def _effect_form(effect: Effect) -> str:

@@ -4,8 +4,10 @@ Only what `spellings.json` lists is respelt. From the first option that it doesn
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from openguardrails.contract import data_files
@@ -109,7 +111,17 @@ def normal_arguments(argv: Sequence[str], locate: Locate | None = None, use: Use
         name = name[folder.end() :]
     if (spelling := _spellings().get(name)) is None:
         return Arguments((locate(name, False) if "/" in name else name,), rest=tuple(args))
+    if skipped := _before_the_command(spelling.data, args):
+        return normal_arguments(argv[skipped:], locate, use)
     return _normal([name], spelling, args, locate, use)
+
+
+def _before_the_command(data: Mapping[str, Any], args: list[str]) -> int:
+    """How many words only start another known program, as `timeout 30` does."""
+    if (leading := data.get("only_starts")) is None or len(args) <= len(leading):
+        return 0
+    fits = all(map(re.fullmatch, leading, args)) and args[len(leading)] in _spellings()
+    return len(leading) + 1 if fits else 0
 
 
 def plain_spelling(argv: Sequence[str]) -> list[str]:
@@ -125,7 +137,9 @@ def _normal(program: list[str], spelling: _Spelling, args: list[str], locate: Lo
     given, operands, rest = _read(spelling, args, stops_at_operand=stops_at_operand)
     if has_paths and not stops_at_operand and rest[:1] == ["--"]:
         operands, rest = operands + rest[1:], []
-    options = [spelt for option in given if (spelt := spelling.spell(option, locate, use))]
+    names = Counter(option[0] for option in given)  # with several outputs, each one's place matters
+    uses = (use if names[option[0]] == 1 else use._replace(output_matters=True) for option in given)
+    options = list(filter(None, map(spelling.spell, given, repeat(locate), uses)))
     if rest and rest[0] in spelling.subcommands:
         inner = _normal([*program, rest[0]], spelling.subcommands[rest[0]], rest[1:], locate, use)
         if len(options) == 1 and options[0][0] == data.get("folder") and len(program) == 1:
@@ -134,12 +148,15 @@ def _normal(program: list[str], spelling: _Spelling, args: list[str], locate: Lo
     if rest and data.get("wraps") and not rest[0].startswith("-") and "=" not in rest[0]:
         inner = normal_arguments(rest, locate, use)
         return inner._replace(program=(*program, *Arguments((), tuple(options)).words(), *inner.program))
+    if data.get("script") and rest == ["-"] and not options:
+        rest = []
     if rest and data.get("script") and not rest[0].startswith(("-", "+")) and not options:
         operands, rest = rest[:1], rest[1:]
     if has_paths:
         operands = [locate(path, takes_each and not rest) for path in operands]
     if not rest:
         options += _implied(data, options)
+        operands = operands or data.get("default_operands", [])
         operands = sorted(set(operands)) if takes_each else operands
     may_name_files = rest or any(one[0] in data.get("statements", ()) and "\\" in one[1] for one in options)
     needs_folder = (
@@ -157,7 +174,8 @@ def _read(
     while at < len(args):
         if args[at] != "-" and re.match(f"(?:{AS_TYPED}['\"]?)?-", args[at]):
             found, used = spelling.read(args[at : at + 2])
-            options += found
+            options += (option for option in found if option[0] != spelling.data.get("operand"))
+            operands += (option[1] for option in found if option[0] == spelling.data.get("operand"))
         else:
             used = int(not stops_at_operand)
             operands += args[at : at + used]
@@ -179,7 +197,12 @@ def _implied(data: Mapping[str, Any], options: list[tuple[str, ...]]) -> list[tu
 def _in_order(data: Mapping[str, Any], options: list[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
     """By name. Those with one name, and those whose order matters, stay in their order."""
     ordered = data.get("in_order", "").split()
-    return tuple(sorted(options, key=lambda option: "" if option[0] in ordered else option[0]))
+
+    def place(option: tuple[str, ...]) -> tuple[str, str]:
+        key = option[1].partition(":")[0].lower() if option[0] in data.get("headers", ()) else ""
+        return "" if option[0] in ordered else option[0], key
+
+    return tuple(sorted(options, key=place))
 
 
 def _under_usual_name(data: Mapping[str, Any], found: Arguments) -> Arguments:

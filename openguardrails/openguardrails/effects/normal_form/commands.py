@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from openguardrails.contract.context import Context
@@ -17,9 +19,10 @@ _CHANGES_THE_SHELL = frozenset(
     "read readarray readonly return set shift shopt source trap typeset ulimit umask unalias unset wait".split()
 )
 _READ_BY_THE_SHELL = re.compile(
-    r"IFS|HOME|(?:OLD)?PWD|(?:CD)?PATH|\w*IGNORE|BASH\w*|POSIXLY_CORRECT|RANDOM|E?UID|_"
+    r"IFS|HOME|(?:OLD)?PWD|(?:CD)?PATH|\w*IGNORE|BASH\w*|POSIXLY_CORRECT|RANDOM|E?UID|_|PS\d|PROMPT_\w+"
 )
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
+_STOPS_AT_AN_ERROR = re.compile(r"set -(?:eu?|ue)(?:o pipefail| -o pipefail)?")
 _MUTES_ERRORS = ("2>", "/dev/null")
 _ONLY_MUTES = {_MUTES_ERRORS, ("2>&", "1"), (">", "/dev/null"), ("1>", "/dev/null"), ("&>", "/dev/null")}
 
@@ -48,12 +51,27 @@ def normal_code(code: str, folder: str, context: Context) -> Form:
     is_home_moved = "HOME" in context.shell.variables or "HOME" in re.sub(r"\$HOME\b|\$\{HOME\}", "", code)
     variables = {} if is_home_moved else {"HOME": context.places.home}
     if not rest and all(command.before in _JOINTS for command in commands):
+        chained = _stopping_at_an_error(commands)
         for follows_variables in (True, False):
-            try:
-                return _Walk(commands, folder, context, variables, follows_variables).form()
-            except _NotPlain:
-                continue
+            with suppress(_NotPlain):
+                form = _Walk(chained or commands, folder, context, variables, follows_variables).form()
+                if form.is_literal or not chained:  # else it matters whether a variable must be set
+                    return form
     return Form([_as_placed(command, folder, variables) for command in commands], rest)
+
+
+def _stopping_at_an_error(commands: list[Simple]) -> list[Simple]:
+    """What follows `set -e`, joined by `&&`, where that does the same."""
+    if len(commands) < 2 or commands[0].redirects or commands[0].assignments:
+        return []
+    first, *others = commands
+    joints = [command.before for command in others[1:]]
+    is_one_list = {*joints} - {"|"} in ({";"}, {"&&"}, set()) and others[0].before in (";", "&&")
+    is_pipe_last = "|" not in joints or {*joints[joints.index("|") :]} == {"|"}
+    if not (_STOPS_AT_AN_ERROR.fullmatch(" ".join(first.words)) and is_one_list and is_pipe_last):
+        return []
+    chained = [replace(command, before="|" if command.before == "|" else "&&") for command in others[1:]]
+    return [replace(others[0], before=";"), *chained]
 
 
 def _as_placed(command: Simple, folder: str, variables: Mapping[str, str]) -> Step:
@@ -95,16 +113,19 @@ class _Walk:
             if "|" in (command.before, after.before) or not self._takes_in(command, words):
                 is_tested = after.before in ("&&", "||") and at < last_act
                 self._add(command, words, is_piped=after.before == "|", is_tested=is_tested)
-        if self._followed and not (self._is_literal and all(map(self._is_used, self._followed))):
+        if self._followed and not (self._is_literal and self._followed <= self._used_variables()):
             raise _NotPlain
         return Form(self._steps, is_literal=self._is_literal)
 
     def _inner_shell(self, command: Simple, words: list[str]) -> Form | None:
         if command.assignments or command.redirects or len(words) != 3 or not all(map(is_literal, words)):
             return None
-        if normal_arguments(words).words()[:2] not in (["bash", "-c"], ["sh", "-c"]):
+        shell = normal_arguments(words)
+        if shell.program not in (("bash",), ("sh",)) or ("-c",) not in shell.options:
             return None
         inner = normal_code(words[2], self._folder, self._context)
+        if ("-l",) in shell.options:  # start-up files run first
+            inner = inner._replace(rest=f"{shell.program[0]} -l in {self._folder} {inner.rest}")
         return inner if inner.is_literal else None
 
     def _takes_in(self, command: Simple, words: list[str]) -> bool:
@@ -118,7 +139,8 @@ class _Walk:
     def _is_idle(self, command: Simple) -> bool:
         """Whether it only tells the agent something that the agent wrote itself."""
         words = [self._plain(word.replace("$?", "0")) for word in command.words]
-        is_idle = words[:1] == ["echo"] or " ".join(words) in _IDLE
+        is_printf = words[:1] == ["printf"] and bool(re.fullmatch(r"(?!-)(?:[^%]|%s)+", "".join(words[1:2])))
+        is_idle = words[:1] == ["echo"] or is_printf or " ".join(words) in _IDLE
         return is_idle and all(map(is_literal, words)) and _ONLY_MUTES.issuperset(command.redirects)
 
     def _has_run_for_all_that_follows(self) -> bool:
@@ -152,15 +174,14 @@ class _Walk:
         match = _ASSIGNMENT.fullmatch(text)
         return (match[1], self._plain(match[2])) if match else ("", AS_TYPED + text)
 
-    def _is_used(self, name: str) -> bool:
+    def _used_variables(self) -> set[str]:
         """One that no step names can only be meant for a program to read."""
-        words = (
-            word for command in self._commands if command.words[:1] != ["echo"] for word in command.words
-        )
-        return any(re.search(rf"\$\{{?{name}\b", word) for word in words)
+        commands = (command for command in self._commands if command.words[:1] not in (["echo"], ["printf"]))
+        texts = (" ".join([*one.assignments, *one.words, *dict(one.redirects).values()]) for one in commands)
+        return {name for text in texts for name in re.findall(r"\$\{?(\w+)", text)}
 
     def _add(self, command: Simple, words: list[str], *, is_piped: bool, is_tested: bool) -> None:
-        name = words[0] if words else ""
+        name = "".join(normal_arguments(words).program[:1]) if words else ""
         if name in _CHANGES_THE_SHELL or not is_literal(name) or words[:2] == ["printf", "-v"]:
             raise _NotPlain
         pairs = [self._assignment(text) for text in command.assignments]
