@@ -88,6 +88,13 @@ def test_a_failure_is_retried_or_shows_in_the_digest_and_the_address_never_does(
     assert TOKEN not in ogr("digest", "--json").stdout + environment.audit_log().read_text()
 
 
+def test_a_missing_extra_is_named_before_any_hold(ogr, monkeypatch):
+    use("json://127.0.0.1/")
+    assert "warning" not in ogr("policy", "check").stdout
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    assert "needs the 'notify' extra" in ogr("policy", "check").stdout
+
+
 def test_the_addresses_are_secrets(ogr, workspace):
     address = f"https://hooks.test/services/T1/{TOKEN}?a=1&b=2"
     file = use(address, "mailto://ops:plainwords@mail.test")

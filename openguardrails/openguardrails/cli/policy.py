@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -10,10 +11,12 @@ from openguardrails import OGRError, Policy
 from openguardrails.audit import read_records
 from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
 from openguardrails.contract import environment
+from openguardrails.contract.errors import missing_extra
 from openguardrails.contract.verdicts import MACHINE
 from openguardrails.oversight.layers import Setting, disputed_settings
 from openguardrails.policy import policy_in_force
 from openguardrails.policy.machine import tuning_of
+from openguardrails.policy.oversight import is_webhook
 from openguardrails_policies import PRESETS, SCHEMA
 
 _file_argument = click.argument("file", required=False)
@@ -35,6 +38,10 @@ def _warnings(in_force: Policy) -> list[str]:
     for name, layer, value, note in _disputed(in_force):
         if layer == MACHINE:
             warnings.append(f"{name}: the machine's policy decides: {json.dumps(value)} {note}".rstrip())
+    if not (
+        all(is_webhook(address.get_secret_value()) for address in in_force.notify) or find_spec("apprise")
+    ):
+        warnings.append(f"notify: an address that isn't http or https needs {missing_extra('notify')}")
     loaded = in_force.user
     for key, rule in loaded.composition.items():
         ignored = [name for name in loaded.active_detectors() if name not in (rule.providers or [name])]
