@@ -170,7 +170,9 @@ def _read(
     spelling: _Spelling, args: list[str], *, stops_at_operand: bool
 ) -> tuple[list[tuple[str, ...]], list[str], list[str]]:
     """The options and the operands, as far as they can be told apart, and the arguments after those."""
-    options, operands, at = [], [], 0
+    options: list[tuple[str, ...]] = []
+    operands: list[str] = []
+    at = 0
     while at < len(args):
         if args[at] != "-" and re.match(f"(?:{AS_TYPED}['\"]?)?-", args[at]):
             found, used = spelling.read(args[at : at + 2])
