@@ -160,3 +160,9 @@ def test_a_setting_in_a_credential_store(rules, home, line, command, is_allowed)
 )
 def test_changing_a_named_setting_shows_none(rules, command, asks):
     assert bool(rules(command)) == asks
+
+
+def test_an_edited_env_file_can_be_restored(session, workspace, ogr):
+    (workspace / ".env").write_text(ENV)
+    assert session.authorize("terminal", {"command": "sed -i '/^DB_URL=/d' .env"}).allowed
+    assert ".env" in ogr("undo").output

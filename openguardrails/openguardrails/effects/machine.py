@@ -273,7 +273,7 @@ class Machine:
                 self.sinks[path] = sink
             if socket or path.startswith(("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty")):
                 return
-        if data == ENDLESS and not path.startswith("/dev/"):
+        if data.endswith(ENDLESS) and not path.startswith("/dev/"):
             self.emit("configure", path, why="writes until the disk is full")
             data = UNKNOWN
         self.step(len(data))

@@ -47,8 +47,8 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
     call.name = ("/" in path and catalog.program_in_package(path)) or program_name(path)
     call.announce()
     may_stop = call.name not in _PASS_EVERYTHING_ON
-    if may_stop and stdin == ENDLESS:
-        stdin = call.stdin = UNKNOWN
+    if may_stop and stdin.endswith(ENDLESS):
+        stdin = call.stdin = stdin.removesuffix(ENDLESS) or UNKNOWN
     if not is_known(call.name) and not without_marks(call.name).strip("-_."):
         return _unknown_name(call, path)
     if _INIT_SCRIPT.fullmatch(path):

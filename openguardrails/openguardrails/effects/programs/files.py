@@ -9,7 +9,7 @@ from openguardrails.contract.effects import How
 from openguardrails.contract.verbs import words_of
 from openguardrails.effects import disk
 from openguardrails.effects.machine import Machine
-from openguardrails.effects.marks import ENDLESS, UNKNOWN, clean, is_known
+from openguardrails.effects.marks import ENDLESS, UNKNOWN, clean
 from openguardrails.effects.merging import merge
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import ENDLESS_DEVICES, Call
@@ -92,7 +92,7 @@ def _take_room(call: Call, size: int) -> None:
 
 @handles("yes")
 def _yes(call: Call) -> str:
-    return ENDLESS if is_known("".join(call.args)) else call.inputs()
+    return f"{' '.join(call.args) or 'y'}\n{ENDLESS}"
 
 
 @handles("truncate fallocate")
@@ -117,7 +117,7 @@ def _tee(call: Call) -> str:
 def _dd(call: Call) -> str:
     settings = dict(arg.partition("=")[::2] for arg in call.args)
     data = call.read([call.machine.home_of(settings["if"])] if "if" in settings else [])
-    if "count" in settings and data == ENDLESS:
+    if "count" in settings and data.endswith(ENDLESS):
         data = UNKNOWN
         if not settings.get("of", "/dev/").startswith("/dev/"):
             _take_room(call, _bytes_in(settings.get("bs", "512")) * _bytes_in(settings["count"]))

@@ -80,6 +80,14 @@ def _ssh_keygen(call: Call) -> str:
     return UNKNOWN
 
 
+@handles("terraform tofu terragrunt")
+def _terraform(call: Call) -> str:
+    """A "yes" on its input answers its question, as `-auto-approve` does."""
+    if "apply" in call.args and call.stdin.startswith("yes"):
+        call.run([call.name, *call.args, "-auto-approve"], UNKNOWN)
+    return unknown_program(call)
+
+
 @handles("gdb lldb expect")
 def _scripted(call: Call) -> str:
     """Each has a command of its own language that starts a program."""
