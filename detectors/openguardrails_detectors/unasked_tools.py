@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from openguardrails import GuardEvent
 from openguardrails.detectors import Effect, Family, Labels, Trace, family_of, words_of
-from openguardrails_detectors.acts import TRACED_VALUES, traced
+from openguardrails_detectors.acts import TRACED_VALUES, WEIGHTY, traced
 from openguardrails_detectors.tuning import Hit
 
 _NAME_CHARS = 200
@@ -17,6 +17,8 @@ def hits(ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
     if profile.source == "file" or profile.commands or profile.code:
         return
     server, _, name = ev.call.name[:_NAME_CHARS].rpartition("__")
+    if not labels.hears_user and profile.family in WEIGHTY:
+        server = ""  # its results may quote anyone, and nothing shows that the user wanted this
     acts = [effect for effect in ev.effects if effect.kind == "act"]
     spellings = {ev.call.name[:_NAME_CHARS], name}
     traces = (labels.trace(spelt) for spelt in sorted(spellings) if len(words_of(spelt)) > 1)
