@@ -7,6 +7,7 @@ _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-~"
 _FOLD = bytes(byte if byte in _KEPT else 32 for byte in bytes(range(256)).lower())
 _ESCAPES = re.compile(rb"\\[nrt]")
 _FOREIGN = re.compile(r"[^\x00-\x7f\s]+")
+_STRETCH_BYTES = 1 << 15
 
 
 def words(text: str, *, every_script: bool = True) -> set[bytes]:
@@ -18,11 +19,22 @@ def words(text: str, *, every_script: bool = True) -> set[bytes]:
     if b"\\" in data:
         data = _ESCAPES.sub(b" ", data)
     data = data.translate(_FOLD)
-    found = set(map(bytes.strip, set(data.split()), repeat(b"._+-@")))
+    found = set(map(bytes.strip, _distinct_words(data), repeat(b"._+-@")))
     if b"www." in data:
         found = {word.removeprefix(b"www.") for word in found}
     if every_script and not text.isascii():
         runs = _FOREIGN.findall(text.lower())
         found |= {run[i : i + 2].encode(errors="replace") for run in runs for i in range(len(run) - 1 or 1)}
     found -= {b"", b"http", b"https"}
+    return found
+
+
+def _distinct_words(data: bytes) -> set[bytes]:
+    """A stretch at a time, since a list of every word in a long text outgrows the processor's cache."""
+    found: set[bytes] = set()
+    start = 0
+    while start < len(data):
+        end = data.find(b" ", start + _STRETCH_BYTES) + 1 or len(data)
+        found.update(data[start:end].split())
+        start = end
     return found
