@@ -40,7 +40,10 @@ def find(python: Path | None = None) -> Hermes | None:
 
 
 def is_installed() -> bool:
-    return (host.home() / _PLUGIN / loader.RECORD).exists()
+    """Whether the person expects a guard. It may be enabled, and yet have gone with Hermes' old environment."""
+    return (host.home() / _PLUGIN / loader.RECORD).exists() or config_file.names_plugin(
+        host.home() / "config.yaml"
+    )
 
 
 def install(

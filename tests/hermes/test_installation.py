@@ -187,6 +187,15 @@ def test_a_package_from_an_index_is_kept_as_it_was_given(tmp_path):
     assert wheels.of_vendor(tmp_path, "Acme_Guard[gpu]>=2") == ("acme-guard", "Acme_Guard[gpu]>=2")
 
 
+def test_a_guard_that_is_only_enabled_is_still_one_for_doctor_to_check(home):
+    (config := home / ".hermes/config.yaml").parent.mkdir()
+    found = []
+    for line in "# - ogr-guard", "- ogr-guard-2", "- ogr-guard":
+        config.write_text(f"plugins:\n  enabled:\n    {line}\n")
+        found.append(installation.is_installed())
+    assert found == [False, False, True]
+
+
 def test_a_failed_install_leaves_everything_as_it_was(home):
     (home / ".hermes").mkdir()
     (home / ".hermes/config.yaml").write_text(CONFIG)

@@ -28,6 +28,13 @@ def switch(path: Path, *, on: bool) -> bool:
     return new != old
 
 
+def names_plugin(path: Path) -> bool:
+    return (
+        path.is_file()
+        and re.search(rf"(?m)^[^#\n]*\b{NAME}(?![\w-])".encode(), path.read_bytes()) is not None
+    )
+
+
 def check(path: Path) -> None:
     """Raises OGRError if the plugin couldn't be switched on."""
     switched(_read(path), on=True, name=str(path))
