@@ -7,7 +7,7 @@ sandbox     exec_wrapper.py  each command as it starts, with the scripts that it
 
 import logging
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from openguardrails import Action, Guard, Policy, Session
@@ -31,6 +31,7 @@ class Call:
     is_with_hermes: bool = False  # its question went out as a directive, and Hermes doesn't report the answer
     running: bool = False
     is_in_middleware: bool = False
+    scripts_before: dict[str, bytes | None] = field(default_factory=dict)  # of the jobs that it changes
     passed_on: Any = None  # the arguments that were allowed
     result_judged: bool = False
 

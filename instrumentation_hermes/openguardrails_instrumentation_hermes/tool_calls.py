@@ -11,7 +11,7 @@ from openguardrails._util.recent import Recent
 from openguardrails.agent import wording
 from openguardrails.agent.session import RESULT, screened
 from openguardrails.contract.frozen import freeze
-from openguardrails_instrumentation_hermes import approvals, host, shell_variables, side_doors
+from openguardrails_instrumentation_hermes import approvals, host, job_scripts, shell_variables
 from openguardrails_instrumentation_hermes.bridge import Bridge, Call, current, log
 from openguardrails_instrumentation_hermes.earlier_code import EarlierCode, browser_helpers
 from openguardrails_instrumentation_hermes.gateway import Gateway
@@ -67,6 +67,8 @@ class ToolCalls:
             call.is_in_middleware = False
             self._earlier_code.note(call)
         _note_end(call)
+        if refusal := _refusal_of_changed_scripts(call):
+            return json.dumps({"error": refusal})
         return result if call.result_judged else _screened_result(call, result)
 
     def post_tool_call(self, tool_name: str = "", args: Any = None, result: Any = None, **ids: Any) -> None:
@@ -145,7 +147,8 @@ class ToolCalls:
     def _enforce(self, call: Call) -> None:
         action, ask = call.action, partial(approvals.ask, call.action.tool)
         if action.settle(ask).allowed:
-            side_doors.note_job_scripts(action)
+            job_scripts.note_changes(action)
+            call.scripts_before = job_scripts.contents_before(action) | call.scripts_before
             call.passed_on = freeze(action.arguments)
             if action.tool == "browser_exec" and (helpers := browser_helpers(call.task_id)):
                 action.command_starts(shlex.join(["python", helpers]), ask=ask)
@@ -156,6 +159,21 @@ def _note_end(call: Call) -> None:
     arguments = call.action.arguments
     if not (isinstance(arguments, dict) and arguments.get("background")):
         call.action.has_ended()
+
+
+def _refusal_of_changed_scripts(call: Call) -> str:
+    if not call.scripts_before:
+        return ""
+    try:
+        job_scripts.put_back_refused(
+            call.action, call.scripts_before, partial(approvals.ask, call.action.tool)
+        )
+    except Exception as error:
+        return wording.fault(error)
+    return (
+        call.action.refusal
+        and f"The call ran, but its change to a job's script was undone. {call.action.refusal}"
+    )
 
 
 def _key(tool: str, ids: dict[str, Any]) -> tuple[Any, ...]:
