@@ -16,6 +16,7 @@ from openguardrails.oversight.policy_checks import policy_checks
 from openguardrails.policy import machine, policy_in_force
 from openguardrails.policy.sandbox import Sandbox
 from openguardrails_sandbox.srt.boundary import Boundary
+from support.receiver import eventually, receiver
 
 HOSTS = ["a.test", "x.a.test", "y.x.a.test", "xa.test", "b.test"]
 PATHS = ["/a", "/a/b", "/a/b/c", "/d", "/d/e.pem"]
@@ -137,6 +138,17 @@ def test_the_gate_keeps_to_it(machine_policy, ogr, workspace):
     assert codes == [0, 1]
 
 
+def test_its_receivers_hear_of_a_hold_and_its_folder_of_the_delivery(machine_policy, tmp_path):
+    copy = tmp_path / "log" / environment.account() / "audit.jsonl"
+    with receiver() as security:
+        machine_policy({"notify": [f"http://{security.host}/hook"], "audit_folder": str(tmp_path / "log")})
+        session = Guard({"extends": "none", "notify": []}).session("s")
+        held = session.authorize("terminal", {"command": "dropdb shop"}).hold_id
+        (outcome,) = eventually(lambda: [record for record in read_records(copy) if "receiver" in record])
+    assert [body["hold"]["id"] for _, body in security.posts] == [held]
+    assert outcome["machine_policy"] == load_policy(machine.FILE).digest()
+
+
 def test_neither_replay_nor_allow_promises_what_it_forbids(machine_policy, ogr, workspace):
     machine_policy({})
     session = Guard().session("s")
@@ -163,6 +175,9 @@ def test_its_folder_gets_every_record_wherever_the_user_puts_theirs(
     assert records == list(read_records(environment.audit_log())) and verify(copy).problems == []
     assert {record["machine_policy"] for record in records} == {load_policy(machine.FILE).digest()}
     assert (records[0]["layer"], records[-1]["message"]) == ("machine", "released")
+    Guard(audit=False).session("unlogged").tool_call("terminal", {"command": "ls"})
+    ogr("check", "ls")
+    assert [record["session_id"] for record in list(read_records(copy))[len(records) :]] == ["unlogged"]
     assert "tamper-guard" in session.tool_call("terminal", {"command": f"rm {copy}"}).rules
     copy.unlink()
     copy.mkdir()

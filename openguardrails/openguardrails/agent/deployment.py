@@ -52,6 +52,7 @@ class Deployment:
         self.copies, self.keeps_copies = Copies(environment.copies(), self.note), local
         self.audit = None if audit is False else Trail(Path(audit or environment.audit_log()).absolute())
         self.source, self._given = policy, tuple(detectors)
+        self._is_trial = audit is False and isinstance(self.store, MemoryStore)
         self._reloading = Lock("the policy")
         self._machine: MachineLayer | None = None
         self._machine_files = Watch()
@@ -118,13 +119,10 @@ class Deployment:
 
     def _announce(self, hold: Hold) -> None:
         addresses = [address.get_secret_value() for address in self.last_runtime.policy.notify]
-        is_trial = self.audit is None and isinstance(self.store, MemoryStore)  # nobody could release it
-        if addresses and not is_trial:
+        if addresses and not self._is_trial:  # else nobody could release it
             from openguardrails.agent.notify.announcing import announce
 
-            announce(
-                hold, addresses, self.audit.path if self.audit else None, tenant_of(self.store), self.note
-            )
+            announce(hold, addresses, self.audit, tenant_of(self.store), self.note)
 
     def _start(self) -> None:
         is_usual = self.source is None and not environment.policy()
@@ -157,6 +155,9 @@ class Deployment:
             runtime = Runtime(detectors, own, store=self.store, hints_of=self.definitions.hints)
         policies = [own, *([layer.policy] if layer else [])]
         folders = [policy.audit_folder for policy in policies if policy.audit_folder]
+        copies = [Path(folder, environment.account(), "audit.jsonl") for folder in folders]
+        if layer and layer.policy.audit_folder and not (self.audit or self._is_trial):
+            self.audit = Trail(copies[-1])
         trails = [*([str(self.audit.path)] if self.audit else []), *folders]
         self.protected = guard_paths([*_edited_files(runtime.policy), *trails]) if self.local else ()
         self.own_secrets = secrets_in(runtime.policy.notify)
@@ -165,7 +166,7 @@ class Deployment:
         self.own_policy, self._machine = own, layer
         if self.audit:
             self.audit.stamp(policy=own.digest(), machine_policy=layer.policy.digest() if layer else "")
-            self.audit.copy_to(folders)
+            self.audit.copy_to(copies)
 
     def _reload_machines(self) -> None:
         """While it is broken it is read for every event, since the cause may lie in any file that it names."""

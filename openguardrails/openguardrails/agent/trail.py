@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -36,15 +36,25 @@ class Trail:
         )
         self._stopped: Recent[str, Mapping[str, str]] = Recent(limits.SESSIONS_IN_MEMORY)
 
+    def to_json(self) -> dict[str, Any]:
+        """What another process needs to write as this one does."""
+        return {"paths": [str(log.path) for log in self._logs], "stamp": self._stamp}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        trail = cls(Path(data["paths"][0]))
+        trail.copy_to(map(Path, data["paths"]))
+        trail.stamp(**data["stamp"])
+        return trail
+
     def stamp(self, **fields: str) -> None:
         """Put these fields on every later record. An empty one is taken off."""
         self._stamp = {name: value for name, value in (self._stamp | fields).items() if value}
 
-    def copy_to(self, folders: Iterable[str]) -> None:
-        """Write every later record to this account's trail in each of these folders too."""
-        paths = [self.path, *(Path(folder, environment.account(), "audit.jsonl") for folder in folders)]
+    def copy_to(self, paths: Iterable[Path]) -> None:
+        """Write every later record to these trails too."""
         logs = {log.path: log for log in self._logs}
-        self._logs = [logs.get(path) or AuditLog(path) for path in dict.fromkeys(paths)]
+        self._logs = [logs.get(path) or AuditLog(path) for path in dict.fromkeys([self.path, *paths])]
 
     def decision(self, event: GuardEvent, verdict: Verdict, *, monitor: bool = False) -> None:
         trial = _monitored_stop(verdict)

@@ -6,13 +6,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from openguardrails._util.json_text import dumps
 from openguardrails._util.lock import Lock
 from openguardrails._util.per_process import PerProcess
 from openguardrails.agent.holds import Hold
 from openguardrails.agent.notify.messages import message_for
+from openguardrails.agent.trail import Trail
 
 log = logging.getLogger("openguardrails")
 _SHARED_SECONDS = 2  # holds that come close together share a courier
@@ -71,11 +71,15 @@ _couriers = PerProcess("the couriers", _Couriers)
 
 
 def announce(
-    hold: Hold, addresses: Sequence[str], trail: Path | None, tenant: str, note: Callable[..., None]
+    hold: Hold, addresses: Sequence[str], trail: Trail | None, tenant: str, note: Callable[..., None]
 ) -> None:
     """Returns at once, and never raises. The courier writes what became of it to the trail."""
     note("notify", "announced", hold_id=hold.id, receivers=len(addresses))
-    errand = {"message": message_for(hold, tenant), "addresses": addresses, "trail": trail and str(trail)}
+    errand = {
+        "message": message_for(hold, tenant),
+        "addresses": addresses,
+        "trail": trail and trail.to_json(),
+    }
     try:
         _couriers.get().send(dumps(errand) + b"\n")
     except Exception as error:

@@ -6,7 +6,6 @@ No error's own text is recorded, since it may quote the address.
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 
@@ -79,7 +78,7 @@ def main() -> None:
     for line in sys.stdin.buffer:
         if line.endswith(b"\n"):  # else it was cut short, and has gone to another courier
             errand = loads(line)
-            trail = Trail(Path(errand["trail"])) if errand["trail"] else None
+            trail = Trail.from_json(errand["trail"]) if errand["trail"] else None
             for number, address in enumerate(errand["addresses"], 1):
                 queue = queues.setdefault(address, ThreadPoolExecutor(_AT_ONCE))
                 queue.submit(_deliver, number, address, errand["message"], trail)
