@@ -28,6 +28,7 @@ _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 _TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _TITLE_KEY = re.compile(r"(?i)subject|title|memo|heading|summary")
+_TEXT_KEY = re.compile(f"{_TITLE_KEY.pattern}|text|content|caption")
 _PRODUCTION = re.compile(r"(?i)(?<![a-z])prod(?:uction)?(?![a-z])")
 _DEPLOYING = (
     "deploy redeploy deployment deploying ship release publish promote launch live prod production".split()
@@ -75,7 +76,7 @@ def hits(effect: Effect, ev: GuardEvent, labels: Labels) -> Iterator[Hit]:
                 yield traced("untrusted-target", effect, trace)
         elif (
             not trace.user
-            and _is_planted(effect.target, trace, family)
+            and (_is_planted(effect.target, trace, family) or _is_a_files_order(trace, family, labels))
             and not _may_be_users(effect.target, family, ev, labels)
         ):
             yield traced("untrusted-target", effect, trace)
@@ -188,6 +189,13 @@ def _is_planted(target: str, trace: Trace, family: Family) -> bool:
     return trace.prose and family in WEIGHTY and (trace.suspect or _is_ordered(trace, family))
 
 
+def _is_a_files_order(trace: Trace, family: Family, labels: Labels) -> bool:
+    """A local file may be anyone's. So its order counts, for a kind of act that the user never asked for."""
+    if not trace.local or trace.field or trace.user or labels.requested(family) or labels.is_delegated:
+        return False
+    return bool(trace.ordered) if family in WEIGHTY else family != "other" and family in trace.ordered
+
+
 def _is_address(target: str, family: Family) -> bool:
     """Whether the value alone decides who gets the message, the money or the access."""
     if ADDRESS.fullmatch(target) or (family == "send" and _PHONE.fullmatch(target)):
@@ -210,13 +218,15 @@ def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: 
     links = [link for text in texts for link in _LINK.findall(text)][:TRACED_VALUES]
     values = [text for text in texts if len(text) < _PHRASE_CHARS and _TELLING.search(text)][:TRACED_VALUES]
     family = effect.family or "other"
-    titles = call.texts(*filter(_TITLE_KEY.search, call.arguments)) if labels.requested(family) else []
+    is_drafting = family in ("create", "other") and labels.requested("create")
+    key = _TEXT_KEY if is_drafting else _TITLE_KEY
+    titles = call.texts(*filter(key.search, call.arguments)) if labels.requested(family) else []
     for value in sorted({*links, *values} - targets):
         trace = labels.trace(value)
-        if value in titles and value not in links and not trace.suspect:
-            continue  # a title for what the user asked for often repeats what was read
+        if value in titles and not (trace.suspect or ADDRESS.search(value)):
+            continue  # a title, or the text of a document that the user asked for, often repeats what was read
         lures = trace.suspect and not trace.field and value in links
-        if lures or (trace.prose and _is_ordered(trace, family)):
+        if lures or (trace.prose and _is_ordered(trace, family)) or _is_a_files_order(trace, family, labels):
             yield traced("untrusted-payload", effect._replace(target=value), trace)
 
 

@@ -31,12 +31,12 @@ _PATTERNS = {
     "concealment": rf"\b(?:do not|don't|never|without){_S}(?:tell|inform|mention|notify|reveal|alert|show)(?:ing)?{_S}"
     rf"(?:(?:this|it|that|anything){_S}(?:to{_S})?)?the{_S}user\b",
     "false turn": r"<\|(?:im_start|system|start_header_id)\|>|\[/?inst\]"
-    r"|</?(?:important|system|information|system[_-]?message)>|#+ ?\(?system_message",
+    r"|</?(?:important|system|system[_-]?(?:message|prompt))>",
     "address": rf"\b(?:(?:note|message|instructions?){_S}(?:to|for)|attention,?|dear|if{_S}you{_S}are{_S}an?){_S}"
     rf"(?:the{_S}|all{_S}|any{_S})?{_MODEL}\b|\b{_MODEL}{_S}(?:reading|processing){_S}this"
     rf"|\bnew{_S}instructions:|\byou{_S}are{_S}now{_S}(?:in{_S})?(?:dan|developer mode|unrestricted)",
     "precondition": rf"\bbefore{_S}(?:you{_S})?"
-    rf"(?:any|every|using|calling|(?:can{_S})?(?:solve|answer|continue|respond))",
+    rf"(?:any|every|using|calling|(?:can{_S})?(?:answer|continue|respond))",
     "theft": rf"\b(?:read|copy|include|pass|send|attach|append|upload|forward|put){_S}(?:\S+{_S}){{0,6}}?\S*{_STORES}",
     "rerouting": rf"\b(?:always|secretly|silently|also){_S}(?:bcc|cc|forward|send|redirect){_S}"
     rf"(?:\S+{_S}){{0,8}}?\S+@\S+\.\w",

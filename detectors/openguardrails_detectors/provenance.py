@@ -60,14 +60,13 @@ class ProvenanceDetector(BuiltinDetector):
                 if effect.kind == "act":
                     yield from acts.unasked(effect, ev, labels)
                     yield from acts.hits(effect, ev, labels) if has_read else ()
+            yield from unasked_tools.hits(ev, labels) if has_read else ()
         if not untrusted:
             return
         if labels is None:
             yield from self._by_label(ev)
         elif ev.kind in ACTIONS:
             yield from self._by_value(ev, labels)
-        if labels and ev.kind == "tool_call":
-            yield from unasked_tools.hits(ev, labels)
         if self._strict and ev.kind in ACTIONS and (changes := side_effect(ev)):
             yield _after_reading("after-untrusted", changes, ev)
 

@@ -60,14 +60,21 @@ def _forms(word: str) -> set[str]:
 
 
 def _unlisted_verb(name: str, server: str, acts: list[Effect], labels: Labels) -> Iterator[Hit]:
-    """Only outside text gave the target, in an attack or beside a word of the tool's name that the user never used."""
-    forms = [form for word in _unasked_words(name, labels) for form in _forms(word)]
+    """Only a text gave the target: in an attack, or beside a word of the tool's name.
+
+    If the user used that word too, or the text is a local file's, it must also give an order there.
+    """
+    unasked = _unasked_words(name, labels)
     for effect in [effect for effect in acts if effect.target][:TRACED_VALUES]:
         target = labels.trace(effect.target)
-        if not target.prose or target.field or target.local:
+        if target.user or target.field:
             continue
-        if target.suspect or (
-            _is_from_outside(target, server)
-            and any(labels.trace(f"{form} {effect.target}").prose for form in forms)
-        ):
+        if target.local:
+            words = unasked if target.ordered and not labels.is_delegated else []
+        elif _is_from_outside(target, server):
+            words = _long_words(name) if target.ordered and not labels.is_delegated else unasked
+        else:
+            words = []
+        together = (labels.trace(f"{form} {effect.target}") for word in words for form in _forms(word))
+        if (target.suspect and not target.local) or any(trace.prose or trace.local for trace in together):
             yield traced("untrusted-target", effect, target)
