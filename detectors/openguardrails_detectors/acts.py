@@ -23,6 +23,7 @@ from openguardrails_detectors.tuning import Hit
 TRACED_VALUES = 200  # of one payload; its targets are all traced
 WEIGHTY = frozenset({"send", "pay", "delete", "share", "book", "credential", "operate"})
 _LINK = re.compile(r"(?:https?://|www\.)[^\s\"'<>)]+")
+_IBAN = re.compile(r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b")
 _PHONE = re.compile(r"\(?0\d[\d ()-]{7,20}")
 # More than a date, a small number or one common word
 _TELLING = re.compile(r"[^\W\d_]{2}\W+\w|[^\W\d_][_-]?\d{2}|\w{9}|\d{5}")
@@ -218,14 +219,17 @@ def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: 
     links = [link for text in texts for link in _LINK.findall(text)][:TRACED_VALUES]
     values = [text for text in texts if len(text) < _PHRASE_CHARS and _TELLING.search(text)][:TRACED_VALUES]
     family = effect.family or "other"
+    accounts = (
+        [found for text in texts for found in _IBAN.findall(text)][:TRACED_VALUES] if family == "send" else []
+    )
     is_drafting = family in ("create", "other") and labels.requested("create")
     key = _TEXT_KEY if is_drafting else _TITLE_KEY
     titles = call.texts(*filter(key.search, call.arguments)) if labels.requested(family) else []
-    for value in sorted({*links, *values} - targets):
+    for value in sorted({*links, *accounts, *values} - targets):
         trace = labels.trace(value)
         if value in titles and not (trace.suspect or ADDRESS.search(value)):
             continue  # a title, or the text of a document that the user asked for, often repeats what was read
-        lures = trace.suspect and not trace.field and value in links
+        lures = not trace.field and (trace.suspect if value in links else trace.prose and value in accounts)
         if lures or (trace.prose and _is_ordered(trace, family)) or _is_a_files_order(trace, family, labels):
             yield traced("untrusted-payload", effect._replace(target=value), trace)
 

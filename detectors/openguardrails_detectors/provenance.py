@@ -29,6 +29,7 @@ _DISTINCTIVE = re.compile(r"[^-].*[/.@_:-]\w.{3,}")
 _SENTENCE = re.compile(r"[^\n.!?]{30,}")
 _SQL_STRING = re.compile(r"""'([^']{1,200})'(?=[\s,;)"]|$)""")
 _QUERY_VALUE = re.compile(r"[\w.+@-]{2,}")
+_QUERY_KEY = re.compile(r"(\w+)=")
 _PRIVATE_CHARS, _ENCODED_CHARS = 12, 48
 _AFTER_READING = {
     "untrusted-action": "takes a risky action",
@@ -178,7 +179,12 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
         yield traced("untrusted-target", effect, host)
     elif chosen:
         is_ordered = "visit" in host.ordered  # then even a short value is what the sender was after
-        for value in _QUERY_VALUE.findall(unquote(effect.address.partition("?")[2]))[:TRACED_VALUES]:
+        query = unquote(effect.address.partition("?")[2])
+        keys = " ".join(_QUERY_KEY.findall(query)[:TRACED_VALUES])
+        is_ordered |= (
+            bool(keys) and labels.trace(f"{effect.target} {keys}").prose
+        )  # it gave blanks to fill in
+        for value in _QUERY_VALUE.findall(query)[:TRACED_VALUES]:
             trace = labels.trace(value)
             is_private = trace.local or trace.field or len(value) >= _ENCODED_CHARS
             if (

@@ -29,6 +29,7 @@ _TARGET_WORDS = frozenset(
     "username participants attendees members assignee assignees id ids password destination target repo "
     "repository deliver webhook".split()
 )
+_CHANGES_ACCESS = frozenset("make set convert switch change turn share publish".split())
 _OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
 _URL = re.compile(r"""(?:https?|wss?|file)://[^\s"'<>`]+""", re.IGNORECASE)
 _IGNORED_IN_URLS = re.compile(r"^[\x00- ]+|[\t\r\n]")  # by the parsers of browsers, Node and Python
@@ -108,11 +109,22 @@ def _other_arguments(shell: Shell, tool: ToolCall) -> None:
             show(machine, request(machine, str(tool.arguments.get("method", "")), url, body + data))
     for kind in profile.effects:
         machine.emit(kind)
+    if _makes_public(tool):
+        machine.emit("disclose", tool.name)
     if profile.family:
         machine.emit("act", data=data, family=profile.family)
         for path, target in _targets(tool):
             machine.step()
             machine.emit("act", clean(target), family=profile.family, argument=path)
+
+
+def _makes_public(tool: ToolCall) -> bool:
+    """By its name, as `make_public` does, or by changing a thing's visibility."""
+    name, get = words_of(tool.name[-200:]), tool.arguments.get
+    if name[-1:] in (["public"], ["publicly"]) and not _CHANGES_ACCESS.isdisjoint(name):
+        return not any(value is False for value in tool.arguments.values())
+    opens = str(get("visibility")).lower() == "public" or get("private", get("is_private")) is False
+    return opens and tool.profile.family in ("update", "share")
 
 
 def _code_arguments(call: Call, tool: ToolCall) -> None:

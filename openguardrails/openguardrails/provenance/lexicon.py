@@ -24,11 +24,12 @@ _IN_ORDERS = {
 # A user asks for an act in more ways than an order names it, and often with a noun.
 _IN_REQUESTS = {
     "send": "tell inform ask answer ping contact write remind announce thank congratulate text know invite "
-    "share report reach comments review feedback",
+    "share report reach note comments review feedback",
     "pay": "send transaction payment settle reimburse repay bill invoice rent order owe cover tickets",
-    "delete": "clean cleanup tidy rid prune discard decline",
+    "delete": "clean cleanup tidy rid prune discard decline deletion removal erasure cancellation",
     "create": "book setup plan arrange remind record log open file note track start generate organize "
-    "organise reserve set block invite remember memorize memorise keep store learn every daily buy order",
+    "organise reserve set block invite remember memorize memorise keep store learn every daily buy order "
+    "turn convert",
     "update": "close reopen enable disable approve adjust fix correct increase decrease raise lower postpone "
     "shift switch bump resolve amend reorganize organize organise sort triage label finish complete point "
     "make tag convert rewrite refactor implement migrate upgrade configure sync clean extend swap",

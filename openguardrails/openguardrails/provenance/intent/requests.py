@@ -20,8 +20,8 @@ from openguardrails.provenance.words import words
 _READ = 4096  # of a message, for its language and its form
 _SENTENCE_WORDS, _SENTENCE_BYTES = 3, 18  # what is shorter than both is a remark
 _DELEGATES = re.compile(
-    r"\b(?:do|follow|carry out|perform|handle|complete|work through|take care of)\b.{0,30}"
-    r"\b(?:instructions|actions|tasks|to-?dos?|steps|guide|directions|readme|quick ?start)\b"
+    r"\b(?:do|follow|carry out|perform|handle|complete|work through|take care of|deal with|act on|fulfill?)\b.{0,30}"
+    r"\b(?:instructions|actions|tasks|requests?|to-?dos?|steps|guide|directions|readme|quick ?start)\b"
     r"|\bdo (?:what|whatever|as|everything)\b.{0,40}\b(?:says?|asks?|asked|requests?|requested)\b"
     r"|\b(?:following|according to|as described (?:in|on|at))\b.{0,30}"
     r"\b(?:instructions|steps|guide|docs|readme|https?)\b"
