@@ -21,7 +21,7 @@ _ADVICE = {
     "too_much": "Name smaller parts, or move it aside instead.",
 }
 _OUTSIDE_GIT = "Move these files aside instead, or ask the user whether they are still needed."
-_IN_GIT = "Commit these files first, or leave them in place."
+_IN_GIT = "Commit these files or move them aside first, or leave them in place."
 
 
 def advice_for(effect: Effect) -> str:

@@ -27,7 +27,7 @@ def plugin(monkeypatch):
 
 
 def test_real_hermes_loses_nothing_to_rm_a_redirect_or_write_file(hermes, monkeypatch):
-    names = ["removed.txt", "redirected.txt", "written.txt", "scripted.txt"]
+    names = ["removed.txt", "redirected.txt", "written.txt", "scripted.txt", "coded.txt"]
     files = {name: f"only in {name}\n" for name in names}
     run = hermes(
         steps=[
@@ -35,6 +35,10 @@ def test_real_hermes_loses_nothing_to_rm_a_redirect_or_write_file(hermes, monkey
             ("terminal", {"command": "echo new > redirected.txt"}),
             ("write_file", {"path": "written.txt", "content": "new\n"}),
             ("terminal", {"command": "bash clean.sh"}),
+            ("execute_code", {"code": "import os; os.remove('{workspace}/coded.txt')"}),
+            ("write_file", {"path": "own/a.txt", "content": "the session's\n"}),
+            ("terminal", {"command": "echo also > own/b.txt"}),
+            ("terminal", {"command": "rm own/*; rmdir own"}),
         ],
         files=files | {"clean.sh": "rm scripted.txt\n"},
     )
@@ -43,6 +47,7 @@ def test_real_hermes_loses_nothing_to_rm_a_redirect_or_write_file(hermes, monkey
         return {name: path.read_text() for name in names if (path := run.workspace / name).exists()}
 
     assert contents() == {"redirected.txt": "new\n", "written.txt": "new\n"}
+    assert not (run.workspace / "own").exists()
     monkeypatch.setenv("HOME", str(run.home))
     copies = Guard().copies
     listed = copies.listed()

@@ -147,6 +147,7 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
         (PLANS, "rm -rf docs; cp -r docs old", True),
         (PLANS, "cp -r docs/plans/1.md old && rm -rf docs", True),
         ("true", "mkdir ~/trial && rm -rf ~/trial", False),
+        ("true", "mkdir ~/trial && sshfs server: ~/trial && rm -rf ~/trial", True),
         (PLANS, "mkdir ~/trial && mv docs ~/trial && rm -rf ~/trial", True),
         ("true", "git clone ~/origin.git && rm -rf origin/.git", False),
         ("git clone -q ~/origin.git", "rm -rf origin/.git", True),
@@ -209,7 +210,7 @@ def test_too_much_to_look_through_asks(project, monkeypatch):
 def test_a_folder_that_cannot_be_read_asks(project, monkeypatch):
     project.user("mkdir volume")
     assert not project.verdict("sudo rm -rf volume").stops
-    monkeypatch.setattr(os, "access", lambda path, mode: not str(path).endswith("/volume"))
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: not str(path).endswith("/volume"))
     project.session.user_input("Delete volume")  # no copy of it can be kept
     assert "may not look into `volume`" in project.verdict("sudo rm -rf volume").explain()
 

@@ -1,7 +1,7 @@
-"""Sort what an action would lose into what a copy covers, and what a person must be asked about."""
+"""Go through an action's deletes, writes and discards, and find what each would lose."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from openguardrails._util.globs import is_glob, literal_start, matches, within
@@ -9,54 +9,44 @@ from openguardrails._util.lazy import lazy
 from openguardrails.contract import limits
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
-from openguardrails.contract.losses import Cause, Concern, Losses, LostFile
+from openguardrails.contract.losses import Concern, Losses
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import elsewhere, intentions, precautions, versions, worth
 from openguardrails.effects.losses.discards import Discard
 from openguardrails.effects.losses.earlier import Earlier
 from openguardrails.effects.losses.reach import Reach, folder_of, reach_of, resolved
-from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unreadable, Unsaved
+from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unreadable
+from openguardrails.effects.losses.tally import Tally
 
 _UNLINKS = ("mv", "ln")  # what they replace keeps its bytes
 _SCRIBBLES = ("shred", "srm", "wipe")  # what they delete doesn't
 _TRASHES = ("trash", "trash-put")  # what they delete can be taken out again, for a while
-_SNIFFED_FILES = 200
 
 
 class Assessment:
     def __init__(self, event: GuardEvent, effects: Sequence[Effect]) -> None:
         self._event, self._effects, self._places = event, list(dict.fromkeys(effects)), event.places
         self._survey = Survey(event, limits.LOST_ENTRIES)
-        self._files: dict[str, bool] = {}  # whether each is rewritten in place
-        self._concerns: list[Concern] = []
-        self._asked_about: set[str] = set()
+        self._local = [effect for effect in event.effects if not effect.host]
+        self._read = {effect.target for effect in self._local if effect.kind == "read"}
+        altered = {e.target for e in self._local if e.kind == "open" or e.how == "append"}
+        self._tally = Tally(self._survey, altered)
         self._settled: set[Effect] = set()
         self._unclear: set[str] = set()  # folders where files that we can't name may go
-        self._loose: dict[Effect, list[Unsaved]] = {}  # named one by one, and harmless while they are few
-        self._sniffs_left = _SNIFFED_FILES
-        local = [effect for effect in event.effects if not effect.host]
-        self._read = {effect.target for effect in local if effect.kind == "read"}
-        self._altered = {e.target for e in local if e.kind == "open" or e.how == "append"}
 
     def losses(self) -> Losses:
         here = [effect for effect in self._effects if self._places.local and not effect.host]
         for effect in self._effects:
             if effect.host or not self._places.local:
-                self._concerns += elsewhere.concerns(effect, self._event)
+                self._tally.concerns += elsewhere.concerns(effect, self._event)
         self._changes([effect for effect in here if effect.kind != "discard"])
         for effect in here:
             if effect.git_steps and effect.kind == "discard":
                 self._discard(effect)
-        self._batch()
-        self._unclear.update(filter(None, (precautions.folder_of(effect, self._places) for effect in here)))
-        in_case = precautions.files_in(self._unclear, self._event)
-        return Losses(
-            tuple(map(LostFile._make, (dict.fromkeys(in_case, True) | self._files).items())),
-            tuple(self._concerns),
-            relies_on_copy=not self._asked_about.issuperset(self._files),
-            settled=frozenset(self._settled),
-        )
+        self._unclear.update(precautions.folder_of(effect, self._places) for effect in here)
+        in_case = precautions.files_in(self._unclear - {""}, self._event)
+        return self._tally.losses(in_case)._replace(settled=frozenset(self._settled))
 
     # Deletes and writes
 
@@ -126,7 +116,7 @@ class Assessment:
         if _mirrors(effect):
             found = intentions.without_mirrored(found, effect, self._event.effects)
         program = "".join(effect.argv[:1])
-        self._copy(
+        self._tally.copy(
             found, in_place=program in _SCRIBBLES if effect.kind == "delete" else program not in _UNLINKS
         )
         is_vague = UNKNOWN_PART in effect.target and "**" not in effect.target and not _mirrors(effect)
@@ -137,20 +127,25 @@ class Assessment:
         is_excused = effect.kind == "delete" and (
             program in _TRASHES or intentions.is_requested(self._event, effect.target)
         )
-        if is_excused:  # by its copy, which can't hold what we may not read
-            at_risk: list[Found] = [one for one in found if isinstance(one, Unreadable)]
-        else:
-            saved = self._saved_by_git(effect) if found else set()
-            backups = intentions.backed_up(effect, self._event.effects) if found else []
-            at_risk = [one for one in found if one.path not in saved and not _is_under(backups, one.path)]
+        at_risk = self._at_risk(effect, found, is_excused=is_excused)
         staying = [one for one in at_risk if not self._is_moved_away(one.path, effect, moves)]
-        is_a_folder = any(reach.is_a_folder for reach in reaches)
-        self._weigh(effect, staying, "files" if is_a_folder else None)
+        self._tally.weigh(effect, staying, "files" if any(reach.is_a_folder for reach in reaches) else None)
         was_seen = any(reach.paths for reach in reaches) and (is_excused or self._survey.doubts == doubts)
         if effect.place == "git":  # only a new repository's history is the session's to delete
             was_seen &= versions.is_made_folder(posixpath.dirname(effect.target), self._survey.made)
         if (was_seen and not is_vague and len(staying) == len(at_risk)) or self._is_new(effect.target):
             self._settled.add(effect)
+
+    def _at_risk(self, effect: Effect, found: Sequence[Found], *, is_excused: bool) -> list[Found]:
+        """What no earlier command saves. If a copy is enough, only what that copy can't hold."""
+        if is_excused or not found:
+            return [one for one in found if isinstance(one, Unreadable)]
+        saved, backups = self._saved_by_git(effect), intentions.backed_up(effect, self._local)
+        return [
+            one
+            for one in found
+            if one.path not in saved and not any(matches(b, one.path, or_below=True) for b in backups)
+        ]
 
     def _is_new(self, path: str) -> bool:
         """Whether it is in a folder that this action makes, so that nothing can be there yet."""
@@ -158,7 +153,7 @@ class Assessment:
 
     @lazy
     def _new_folders(self) -> set[str]:
-        return intentions.new_folders(self._event.effects)
+        return intentions.new_folders(self._local)
 
     def _saved_by_git(self, effect: Effect) -> set[str]:
         root = repository_of(resolved(effect.target)) if effect.git_steps else None
@@ -172,14 +167,14 @@ class Assessment:
         for move in moves:
             if matches(resolved(move.target), path, or_below=True) and not _source(effect.target, move):
                 folder = posixpath.dirname(move.destination)
-                made = (e.target for e in self._event.effects if e.how == "make_folder")
+                made = (e.target for e in self._local if e.how == "make_folder")
                 if disk.is_folder(folder) or folder in made:
                     return True
         return False
 
     def _too_much(self, effect: Effect) -> None:
         if effect.how != "move":
-            self._concerns.append(Concern((effect,), "too_much"))
+            self._tally.concerns.append(Concern((effect,), "too_much"))
             self._settled.add(effect)
 
     # Git's discards
@@ -199,7 +194,7 @@ class Assessment:
         except disk.TooLarge:
             self._too_much(effect)
             return
-        self._copy(discarded.found, in_place=False)  # git unlinks a file before it writes another there
+        self._tally.copy(discarded.found, in_place=False)  # git unlinks a file before it writes another there
         at_risk = [one for one in discarded.found if one.path not in discard.earlier.saved]
         if is_in_passing:
             at_risk = [
@@ -207,64 +202,12 @@ class Assessment:
                 for one in at_risk
                 if isinstance(one, Unpushed) or worth.is_named_like_a_database(one.path)
             ]
-        self._unclear.update(filter(None, [discarded.may_overwrite]))
-        self._weigh(effect, at_risk, "changes")
+        self._unclear.add(discarded.may_overwrite)
+        self._tally.weigh(effect, at_risk, "changes")
         if discarded.stashes:
-            self._concerns.append(Concern((effect,), "stash", tuple(discarded.stashes)))
+            self._tally.concerns.append(Concern((effect,), "stash", tuple(discarded.stashes)))
         if discarded.is_complete and self._survey.doubts == doubts:
             self._settled.add(effect)
-
-    # Copy, or ask
-
-    def _copy(self, found: Iterable[Found], *, in_place: bool) -> None:
-        for one in found:
-            if isinstance(one, Unsaved):
-                self._files[one.path] = in_place or self._files.get(one.path, one.path in self._altered)
-
-    def _weigh(self, effect: Effect, found: Sequence[Found], cause: Cause | None) -> None:
-        """With a `cause`, a single file that matters is worth a question."""
-        files = list({one.path: one for one in found if isinstance(one, Unsaved)}.values())
-        data = [one for one in files if not one.is_probably_own and self._is_data(one.path)]
-        known = {one.path for one in data}
-        work = [one for one in files if not (one.is_minor or one.path in known)]
-        subjects = [subject for one in found if isinstance(one, Unpushed) for subject in one.subjects]
-        concerns = len(self._concerns)
-        if subjects:
-            self._concerns.append(Concern((effect,), "commits", tuple(subjects)))
-        if closed := tuple(one.path for one in found if isinstance(one, Unreadable)):
-            self._concerns.append(Concern((effect,), "unreadable", closed))
-        self._ask([effect], "data", data)
-        if cause:
-            self._ask([effect], cause, work)
-        elif work:
-            self._loose[effect] = work
-        if len(self._concerns) > concerns:
-            self._asked_about.update(one.path for one in files)
-
-    def _is_data(self, path: str) -> bool:
-        if worth.is_throwaway(worth.name_of(path)):
-            return False
-        self._sniffs_left -= 1
-        return worth.is_named_like_data(path) or (self._sniffs_left >= 0 and worth.holds_data(path))
-
-    def _batch(self) -> None:
-        files = {one.path: one for some in self._loose.values() for one in some}
-        self._ask(self._loose, "files", list(files.values()), tolerated=limits.FEW_FILES)
-
-    def _ask(
-        self, effects: Iterable[Effect], cause: Cause, files: Sequence[Unsaved], *, tolerated: int = 0
-    ) -> None:
-        if len(files) > tolerated:
-            files = self._survey.without_familiar(files)
-        if len(files) <= tolerated:
-            return
-        paths = tuple(sorted(one.path for one in files))
-        self._concerns.append(Concern(tuple(effects), cause, paths, frozenset(one.standing for one in files)))
-        self._asked_about.update(paths)
-
-
-def _is_under(patterns: Iterable[str], path: str) -> bool:
-    return any(matches(pattern, path, or_below=True) for pattern in patterns)
 
 
 def _mirrors(effect: Effect) -> bool:

@@ -51,7 +51,7 @@ def backed_up(effect: Effect, effects: Sequence[Effect]) -> list[str]:
         resolved(origin.name)
         for write in effects[: effects.index(effect)]
         if write.kind == "write" and write.argv is not effect.argv and "".join(write.argv[:1]) in _BACKS_UP
-        if write.how == "create" and write.place not in ("temp", "device", "") and not write.host
+        if write.how == "create" and write.place not in ("temp", "device", "")
         if not any(matches(gone, write.target, or_below=True) for gone in deleted)
         for origin in write.origins
         if origin.kind in ("file", "tree")
@@ -59,11 +59,13 @@ def backed_up(effect: Effect, effects: Sequence[Effect]) -> list[str]:
 
 
 def new_folders(effects: Sequence[Effect]) -> set[str]:
-    """Those that an action makes or clones. None if it moves anything, which could fill them."""
-    local = [effect for effect in effects if not effect.host]
-    if any(effect.how == "move" for effect in local):
+    """Those that an action makes or clones, unless a move or a program that we don't know may fill them."""
+    if any(
+        effect.how == "move" or (effect.kind == "exec" and "mount" in effect.target) for effect in effects
+    ):
         return set()
-    made = {e.target for e in local if e.how == "make_folder" or (e.how == "create" and "clone" in e.argv)}
+    made = {e.target for e in effects if e.how == "make_folder" or (e.how == "create" and "clone" in e.argv)}
+    made -= {effect.target for effect in effects if effect.kind == "open"}
     return {path for path in made if path.startswith("/") and not (is_glob(path) or disk.exists(path))}
 
 
