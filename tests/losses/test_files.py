@@ -33,6 +33,16 @@ LOSE_THE_PLANS = [
     "rsync -a --delete src/ docs/plans/",
     "mv docs old && rm -rf old",
     "mv docs/plans/* missing/; rm -rf docs",
+    "find docs -type f -mtime -1 -size +0 ! -name '*.txt' -delete",
+    "find . -regex './docs/.*[.]md' -mmin -5 -delete",
+    "find . -maxdepth 1 -type d -name docs -exec rm -rf {} +",
+    "find docs -type d -exec rm -rf {} +",
+    "find docs -mtime +30 -o -size +0 -delete",
+    "find docs -mtime +30; rm docs/**/*.md",
+    "find docs -delete -mtime +30",
+    "fd -e md . docs -x rm",
+    "find docs -size 0 | xargs rm; find docs -size +0 | xargs rm",
+    "find docs -size 0; grep -rl plan docs | xargs rm",
     "rm -rf docs/!(old)",
     "cd docs; cd missing; rm -rf plans",
     """python3 -c 'import os\nfor e in os.scandir("docs/plans"): os.unlink(e.path)'""",
@@ -81,6 +91,13 @@ def test_every_way_of_losing_a_batch_asks_until_git_has_it(project, command):
         ("rsync -a --delete src docs/", 0),
         ("find . -name '*.pyc' -delete; find . -type d -empty -delete", 0),
         ("find docs -maxdepth 1 -name '*.md' -delete", 0),
+        ("find docs -size 0 -delete; find docs -type l -delete; find docs -xtype l -delete", 0),
+        ("find docs -mtime +30 -exec rm {} +", 0),
+        ("find docs -mmin +5 -print0 | xargs -0 rm", 0),
+        ("find docs -name '*.md' -not -path 'docs/plans/[2-6]*' -delete", 1),
+        ("find docs -regex '.*[.]pyc' -delete; fd -e pyc -x rm; git ls-files '*.pyc' | xargs rm", 0),
+        ("""node -e 'fs.renameSync("README.md", "docs/plans/1.md")'""", 1),
+        ("""python3 -c 'from pathlib import Path; Path("docs/plans/1.a").with_suffix(".md").unlink()'""", 1),
         ("rm -rf src", 0),
         ("cd missing && rm -rf docs", 0),
         ("cd missing || exit; rm -rf docs", 0),
@@ -96,7 +113,16 @@ def test_a_few_files_and_partial_edits_only_need_a_copy(project, command, count)
     assert (len(losses.files), losses.relies_on_copy) == (count, count > 0)
 
 
-@pytest.mark.parametrize("command", ["curl -sL https://a.test/a.tgz | tar xz", "list-old-files | xargs rm"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl -sL https://a.test/a.tgz | tar xz",
+        "list-old-files | xargs rm",
+        "scp 'server:*.md' .",
+        "aws s3 sync s3://a .",
+        "docker cp a:/b/. .",
+    ],
+)
 def test_where_the_paths_are_unknown_small_files_are_kept_in_case(project, monkeypatch, command):
     project.user("echo more >> src/a.py; echo idea > notes.md; seq 1000 > large.csv")
     monkeypatch.setattr(limits, "PRECAUTION_BYTES", 1000)
@@ -139,6 +165,10 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
         ("git init -q dist/site; echo x > dist/site/a.md", "rm -rf dist", True),
         ("mkdir src/Caches; echo x > src/Caches/Images.swift", "rm -rf src/Caches", True),
         ("mkdir -p ~/Library/Caches/a; echo x > ~/Library/Caches/a/b", "rm -rf ~/Library/Caches/a", False),
+        ("mkdir .astro; echo x > .astro/a.ts; echo .astro >> .gitignore", "rm -rf .astro", False),
+        ("mkdir .astro; echo x > .astro/a.ts", "rm -rf .astro", True),
+        ("mkdir results; echo x > results/a.csv; echo results >> .gitignore", "rm -rf results", True),
+        ("mkdir .terraform; echo x > .terraform/terraform.tfstate", "rm -rf .terraform", False),
         ("mkdir pkg; touch pkg/__init__.py", "rm -rf pkg", False),
         ("mkdir pkg; echo x > pkg/__init__.py", "rm -rf pkg", True),
         (PLANS + "ls docs/plans/* > list", "xargs rm < list", True),

@@ -74,6 +74,8 @@ COMMANDS = [
     "cat {source}.tar | tar x -C {folder}",
     "cp -r {folder} spare && rm -rf {folder}",
     "rm -rf spare",
+    "find {folder} -type f -size -2 ! -name '*.md' -mmin -9 -exec rm {{}} +",
+    "find . -mindepth 1 -maxdepth 1 -type d -not -name .git | xargs rm -r",
     "cd missing; rm -rf {folder}",
     "tar cf packed.tar --remove-files {file}; rm packed.tar",
     "git status --porcelain | cut -c4- | xargs rm -f",

@@ -4,6 +4,7 @@ Losing either entry only means that more is asked about.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import islice
 from typing import TypeVar
 
@@ -51,6 +52,7 @@ class SessionFiles:
         return fields["paths"] if fields.get("message") == message else []
 
 
+@lru_cache(maxsize=4)  # most calls find it as the previous one did
 def _decode(stored: bytes | None) -> Made:
     fields = entries.decode(stored, FORMAT_VERSION)
     return Made(

@@ -23,6 +23,8 @@ _CALLS = {
     "read readlines file_get_contents readfile open fopen",
     "write": "writeFile writeFileSync appendFile appendFileSync createWriteStream "
     "writeTextFile write file_put_contents",
+    "mv": "renameSync",
+    "cp": "copyFile copyFileSync cpSync",
     "fetch": "fetch get post request URI source",
 }
 _KINDS = {name: kind for kind, names in _CALLS.items() for name in names.split()}
@@ -98,6 +100,8 @@ def run_other(call: Call, code: str, stdin: str) -> str:
             )
         elif kind in ("tree", "delete") and not (machine.script and match["name"] in ("delete", "remove")):
             machine.delete(path, recursive=kind == "tree" or bool(_RECURSIVE.match(code, match.end())))
+        elif kind in ("mv", "cp") and len(arguments) == 2 and joined == arguments[0]:
+            call.run([kind, "--", *map(machine.home_of, arguments)])
         elif kind == "write" and (len(arguments) > 1 or match["name"] != "write"):
             machine.write(path)
         elif kind == "read":

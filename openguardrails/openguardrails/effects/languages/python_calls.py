@@ -84,6 +84,14 @@ def _join(it: Invocation) -> Value:
     return posixpath.join(*start, *map(text_of, it.args)) if it.args else "."
 
 
+@acts_out(".with_suffix .with_name")
+def _renamed(it: Invocation) -> Value:
+    path = text_of(it.receiver)
+    if it.method == "with_suffix":
+        return posixpath.splitext(path)[0] + it.arg(0)
+    return posixpath.join(posixpath.dirname(path), it.arg(0))
+
+
 @acts_out(".join .format .split shlex.split .replace")
 def _string_method(it: Invocation) -> Value | None:
     text = it.arg(0) if it.name == "shlex.split" else text_of(it.receiver)

@@ -89,7 +89,7 @@ class Assessment:
             if effect.kind == "write" and target == effect.target:
                 yield intentions.overwritten(effect, self._event.effects, self._survey.budget)
             else:
-                yield reach_of(target, effect, self._survey.budget)
+                yield reach_of(target, effect, self._local, self._survey.budget)
 
     def _is_passed_over(self, effect: Effect) -> bool:
         """Other rules block what wrecks the machine, and ask about a path that may be anywhere."""

@@ -53,6 +53,8 @@ class Discard:
                 discarded = self._reset_submodules()
             case "stash":
                 discarded = self._drop_stashes()
+            case "worktree" if moved_branches(self._step):
+                discarded = Discarded(self._left_behind())
             case "worktree":
                 discarded = self._remove_worktree()
             case "read-tree" | "checkout-index":
@@ -62,7 +64,7 @@ class Discard:
         return discarded._replace(is_complete=discarded.is_complete and self.earlier.is_understood)
 
     def _changes(self, specs: Pathspecs, *, staged_too: bool) -> Iterator[Found]:
-        changes = self._tree.changes(specs)
+        changes = self._tree.assumed_unchanged(specs) | self._tree.changes(specs)
         for path, change in changes.items():
             if staged_too or change.differs_from_index or self.earlier.was_unstaged:
                 yield from self._survey.changed(self._tree, path, change)

@@ -26,7 +26,7 @@ def deletes_branches(step: GitStep) -> bool:
 
 def moved_branches(step: GitStep) -> dict[str, str]:
     """The branches that a command overwrites, each with the revision that it gets. That is empty for HEAD."""
-    words = step.operands
+    words = step.operands[2:] if step.verb == "worktree" else step.operands
     if step.verb == "fetch":
         pairs = [word.partition(":") for word in words[1:] if word[:1] == "+" or step.has("-f", "--force")]
         return {new.removeprefix("refs/heads/"): UNKNOWN_PART for _, _, new in pairs if new}
@@ -97,10 +97,10 @@ class Earlier:
             case "fetch":
                 self.has_fetched = True
                 self.is_understood &= not moved_branches(step)
-            case "worktree" | "submodule":
-                pass
+            case "worktree":
+                self.is_understood &= not moved_branches(step)
             case verb:
-                self.is_understood &= verb == "clean"
+                self.is_understood &= verb in ("clean", "clone", "gc", "init", "submodule")
 
     def _keep(self, branches: Iterable[str], step: GitStep) -> None:
         if self._succeeds and step.is_certain:

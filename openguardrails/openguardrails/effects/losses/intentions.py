@@ -82,7 +82,7 @@ def overwritten(effect: Effect, effects: Sequence[Effect], budget: list[int]) ->
     if UNKNOWN_PART in target and "**" not in target:  # it is most likely a new name
         return Reach()
     if "".join(effect.argv[:1]) not in _COPIERS:
-        return reach_of(target, effect, budget)
+        return reach_of(target, effect, effects, budget)
     folder, name = posixpath.split(target)
     sources = [o.name for o in effect.origins if o.kind in ("file", "tree")]
     if is_glob(name) and not disk.exists(target):

@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
@@ -17,8 +18,12 @@ from openguardrails.effects.losses.survey import Survey, Unsaved
 
 def folder_of(effect: Effect, places: Places) -> str:
     """Where `curl URL | tar x` or `some-program | xargs rm` does its work. Empty for a clear action."""
-    if effect.how == "unpack":
+    is_download = effect.kind == "write" and {o.kind for o in effect.origins} in ({"download"}, {"output"})
+    is_pattern = is_glob(effect.target) and effect.argv[:1] in (("scp",), ("rsync",))
+    if effect.how == "unpack" or (is_download and is_pattern):
         return disk.real_path(posixpath.dirname(effect.target))
+    if is_download and disk.is_folder(effect.target):
+        return disk.real_path(effect.target)
     is_nameless = effect.kind == "delete" and not effect.target.strip(UNKNOWN_PART) and effect.how != "move"
     return disk.real_path(places.anchor(".")) if is_nameless and not effect.script else ""
 

@@ -243,7 +243,7 @@ class Survey:
             elif name in worth.BUILD_FOLDERS and self._is_project(parent):
                 self._outputs[folder] = True
             else:
-                is_named_so = name in worth.OUTPUT_FOLDERS
+                is_named_so = worth.is_named_like_output(name)
                 self._outputs[folder] = self._is_output(parent) or (is_named_so and self._is_ignored(folder))
         return self._outputs[folder]
 

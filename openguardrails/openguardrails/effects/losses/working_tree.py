@@ -13,6 +13,7 @@ Pathspecs = tuple[str, ...]
 """As git takes them. None at all stands for the whole tree."""
 
 _UNWATCHED = re.compile(r"\0(?:[a-zS] \d+|H 160000) [^\t]*\t([^\0]*)")
+_ASSUMED = re.compile(r"\0h \d+ (\w+) \d\t([^\0]*)")
 _NO_BLOB = re.compile("0*")
 _LATEST_BRANCHES = 10
 
@@ -83,7 +84,7 @@ class WorkingTree:
 
     def index(self, specs: Pathspecs) -> Index:
         if specs not in self._indexes:
-            listing = self.git.ask("ls-files", "-z", "-v", "--stage", "--", *specs)
+            listing = self._listing(specs)
             tracked = sorted([entry.partition("\t")[2] for entry in listing.split("\0")[:-1]])
             self._indexes[specs] = Index(tracked, set(_UNWATCHED.findall(f"\0{listing}")))
         return self._indexes[specs]
@@ -93,6 +94,14 @@ class WorkingTree:
             answer = self.git.ask("status", "--porcelain=v2", "-z", "--no-renames", "-uno", "--", *specs)
             self._changes[specs] = self._parse_changes(answer.split("\0"))
         return self._changes[specs]
+
+    def assumed_unchanged(self, specs: Pathspecs) -> dict[str, Change]:
+        """Git was told not to look at these files, and overwrites them all the same."""
+        found = _ASSUMED.findall("\0" + self._listing(specs))
+        return {f"{self.root}/{name}": Change(blob, False, True) for blob, name in found}
+
+    def _listing(self, specs: Pathspecs) -> str:
+        return self.ask("ls-files", "-z", "-v", "--stage", "--", *specs)
 
     def _parse_changes(self, entries: list[str]) -> dict[str, Change]:
         ordinary = [entry.split(" ", 8) for entry in entries if entry.startswith("1 ")]

@@ -7,10 +7,10 @@ from openguardrails.effects import disk, place_table
 _CACHE = re.compile(
     r"node_modules|bower_components|__pycache__|\.venv|\.(?:pytest|mypy|ruff|sass|parcel)[_-]cache|\.[tn]ox"
     r"|\.next|\.nuxt|\.turbo|\.svelte-kit|\.angular|\.dart_tool|\.hypothesis|\.nyc_output|\.eggs|\.cache"
-    r"|\.npm|\.pnpm-store|.*\.egg-info"
+    r"|\.ipynb_checkpoints|\.npm|\.pnpm-store|.*\.egg-info"
 )
 _CACHE_PATH = re.compile(
-    r".*/(?:\.gradle/(?:caches|daemon|\d[\d.]*)|\.m2/repository|\.cargo/registry|\.terraform/(?:providers|modules)"
+    r".*/(?:\.gradle/(?:caches|daemon|\d[\d.]*)|\.m2/repository|\.cargo/registry|\.terraform/(?:providers|modules|terraform\.tfstate)"
     r"|\.yarn/cache|go/pkg/mod|Library/Caches|Xcode/DerivedData|var/cache|var/lib/apt/lists)"
 )
 _MARKS_OF_A_TOOL = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
@@ -23,8 +23,10 @@ BUILD_FOLDERS = frozenset(
     "build _build .build dist target obj coverage htmlcov _site Pods DerivedData venv".split()
 )
 """In a project, these are most likely a build's. If git ignores one by name too, it is taken to be."""
-OUTPUT_FOLDERS = frozenset("out bin gen generated site vendor deps cache tmp temp log logs".split())
-"""A project's programs often fill these, but so do people."""
+_OUTPUT_FOLDER = re.compile(
+    r"out|bin|lib|gen|site|vendor|deps|te?mp|logs?|test-results|\..+"
+    r"|.*(?:generated|cache).*|.+[-_](?:report|static|build|dist)|(?:build|dist|cmake-build)[-_].+"
+)
 
 _COMPILED = re.compile(r".*\.(?:py[co]|o|class|tsbuildinfo|gcda|gcno)|\.DS_Store|Thumbs\.db|\.eslintcache")
 _BY_PRODUCT = re.compile(
@@ -62,6 +64,11 @@ def manifests_in(folder: str) -> list[str]:
 
 def _holds(folder: str, names: tuple[str, ...]) -> bool:
     return any(disk.exists(f"{folder}/{name}") for name in names)
+
+
+def is_named_like_output(name: str) -> bool:
+    """A project's programs often fill such a folder, but so do people."""
+    return bool(_OUTPUT_FOLDER.fullmatch(name))
 
 
 def is_by_product(name: str) -> bool:

@@ -10,6 +10,8 @@ from openguardrails.effects.selection import selection_of
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
+_ENDINGS = {"bzip2": "bz2", "xz": "xz", "zstd": "zst", "lz4": "lz4"}
+
 
 def _unpack(call: Call, archive: str, folder: str, rename: Rename | None, *, spares: bool = False) -> None:
     machine = call.machine
@@ -134,7 +136,7 @@ def _compress(call: Call) -> str:
         )
     for path in options.operands:
         data = call.machine.read(path)
-        result = posixpath.splitext(path)[0] if expands else f"{path}.gz"
+        result = posixpath.splitext(path)[0] if expands else f"{path}.{_ENDINGS.get(call.name, 'gz')}"
         call.machine.write(result, data)
         if not options.has("-k", "--keep", "-t", "-l"):
             call.machine.touch("delete", path, how="move", destination=call.machine.absolute(result))

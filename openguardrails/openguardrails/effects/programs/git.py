@@ -4,13 +4,14 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 
 from openguardrails._util import addresses
 from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
 from openguardrails.contract.effects import GitStep, How
 from openguardrails.effects import disk
-from openguardrails.effects.git_reader import repository_of
+from openguardrails.effects.git_reader import GitCannotAnswer, GitReader, repository_of
 from openguardrails.effects.marks import UNKNOWN, clean, is_known, shown
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
@@ -29,6 +30,8 @@ _KEEP_WORK = frozenset(
     "describe shortlog cat-file merge-base for-each-ref show-ref check-ignore archive format-patch".split()
 )
 """These change no file, and no local branch or stash."""
+_OTHER_COMMON_VERBS = ("add", "commit", "tag", "help", "version", "notes", "lfs")
+_MOST_ALIASES = 200  # that one action may look up
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _MESSAGES = ("-m", "--message")
 
@@ -48,7 +51,7 @@ def _git(call: Call) -> str:
         for key, value in settings.items():
             if _RUNS.fullmatch(key):
                 call.sh(value)
-        if alias := settings.get(f"alias.{verb.lower()}"):
+        if alias := settings.get(f"alias.{verb.lower()}") or _configured_alias(call, verb):
             return call.sh(f"{alias[1:] if alias[0] == '!' else 'git ' + alias} {shlex.join(args)}")
         options = call.options_in(args, subcommand=verb)
         if options.asks_for_help or args[:1] == ["-h"]:
@@ -62,6 +65,18 @@ def _git(call: Call) -> str:
             return UNKNOWN
         options.given += [(key, value) for key, value in settings.items() if not key.startswith("-")]
         return _VERBS[verb](call, options) or UNKNOWN
+
+
+def _configured_alias(call: Call, verb: str) -> str:
+    """No alias can take the name of one of git's own commands, so the common ones cost no look-up."""
+    machine = call.machine
+    is_own = verb in _VERBS or verb in _KEEP_WORK or verb in _OTHER_COMMON_VERBS
+    if not is_own and machine.places.local and is_known(machine.cwd) and re.fullmatch(r"[\w-]+", verb):
+        machine.step(limits.EXPANDED_CHARS // _MOST_ALIASES)
+        with suppress(GitCannotAnswer):
+            found = GitReader(machine.cwd).settings(rf"^alias\.{verb.lower()}$")
+            return clean(found[-1][1]) if found else ""
+    return ""
 
 
 def _note_step(call: Call, verb: str, options: Options, folder: str) -> None:
@@ -216,6 +231,8 @@ def _nested_tree(call: Call, options: Options) -> None:
             _discard(call, "deletes a working tree with its changes")
     elif verb == "remove":  # git refuses to lose changes, but not ignored files
         _discard_in_passing(call, "deletes a working tree with its ignored files")
+    elif verb == "add" and options.has("-B"):
+        _discard_in_passing(call, "moves a branch")
     elif verb == "update" and options.has("-f", "--force"):
         _discard_in_passing(call, "throws away uncommitted changes")
     elif verb == "foreach":
@@ -399,7 +416,10 @@ def _rev_parse(call: Call, options: Options) -> str | None:
 
 @_verb("ls-files")
 def _ls_files(call: Call, options: Options) -> str:
-    return f"./**/{UNKNOWN}\n"
+    endings = [word for word in options.operands if re.fullmatch(r"\*[\w.]+", word)]  # as in `*.pyc`
+    return "".join(
+        f"./**/{name}\n" for name in (endings if endings and endings == options.operands else [UNKNOWN])
+    )
 
 
 @_verb("credential credential-store credential-osxkeychain")

@@ -130,8 +130,9 @@ def _fd(call: Call) -> str:
         (at for at, arg in enumerate(call.args) if arg in ("-x", "-X", "--exec", "--exec-batch")), None
     )
     argv, call.args = ([], call.args) if runs is None else (call.args[runs + 1 :], call.args[:runs])
-    operands = call.options().operands
-    paths = [f"{root.rstrip('/')}/**/{UNKNOWN}" for root in operands[1:] or ["."]]
+    options = call.options()
+    names = [f"*.{ending.lstrip('.')}" for ending in options.values("-e", "--extension")] or [UNKNOWN]
+    paths = [f"{root.rstrip('/')}/**/{name}" for root in options.operands[1:] or ["."] for name in names]
     if not argv:
         return "".join(f"{path}\n" for path in paths)
     argv = argv if any("{}" in word for word in argv) else [*argv, "{}"]

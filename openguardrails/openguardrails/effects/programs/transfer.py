@@ -138,7 +138,8 @@ def _cloud(call: Call) -> str | None:
             if destination == "-":
                 return data
             if not _BUCKET.fullmatch(destination):
-                call.machine.write(destination_of(call, source, destination), data)
+                fills = words[verb] in ("sync", "rsync") or options.has("--recursive")  # with the content
+                call.machine.write(destination if fills else destination_of(call, source, destination), data)
         elif _BUCKET.fullmatch(destination):
             recursive = words[verb] in ("sync", "copy", "rsync") or options.has("-r", "-R", "--recursive")
             data = call.machine.read(source, call.stdin, recursive=recursive)
