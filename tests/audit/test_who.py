@@ -77,6 +77,7 @@ def test_a_release_names_the_person_behind_sudo_and_when_it_ends(session, ogr, m
     assert (released["by"], released["account"], released["scope"]) == ("operator", ACCOUNT, "once")
     lasts = datetime.fromisoformat(released["until"]) - datetime.fromisoformat(released["timestamp"])
     assert round(lasts.total_seconds() / 3600) == 2
+    assert f"released {hold} once by operator" in ogr("audit").stdout
     assert "policy" not in released  # the command reads none
 
 

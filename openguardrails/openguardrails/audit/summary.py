@@ -6,6 +6,7 @@ import orjson
 
 CUT = "…[cut]"
 """Ends a value that was too long to keep."""
+_SAID = ("message", "hold_id", "scope", "by", "action")
 
 
 def is_whole(record: dict[str, Any]) -> bool:
@@ -18,7 +19,8 @@ def summary(record: dict[str, Any]) -> str:
     """What a record is about, in a line. It is an agent's text, so escape it before showing it."""
     payload = record.get("payload")
     if not isinstance(payload, dict):
-        return " ".join(str(record[key]) for key in ("message", "hold_id", "action") if key in record)
+        words = [f"by {record[key]}" if key == "by" else str(record[key]) for key in _SAID if key in record]
+        return " ".join(words)
     arguments, argv = payload.get("arguments"), payload.get("argv")
     if isinstance(arguments, dict) and isinstance(arguments.get("command"), str):
         return str(arguments["command"])
