@@ -2,36 +2,52 @@
 
 import json
 import os
-import random
 import resource
-import subprocess
 import sys
-import sysconfig
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain, starmap
 from pathlib import Path
 from statistics import median, quantiles
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
 from openguardrails import Guard
 from openguardrails.audit import read_records
 from openguardrails.contract import environment, limits
-from openguardrails_bench import cases, speed_coding_agents, speed_losses, speed_mcp
-from openguardrails_bench.timing import seconds_for
+from openguardrails_bench import (
+    cases,
+    samples,
+    speed_coding_agents,
+    speed_inputs,
+    speed_losses,
+    speed_mcp,
+    speed_runs,
+)
+from openguardrails_bench.timing import Row, seconds_for
 from openguardrails_instrumentation_hermes.binding import bind_hooks
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_instrumentation_hermes.simulator import Simulator
 
 _ROUNDS = 5
+_OWN_TRACES = cases.OWN_SUITE / "traces.jsonl"
 _RULE = {"category": "security.malicious_command", "why": "a rule"}
 _TWO_RULES = [
     _RULE | {"id": "pipe-to-shell", "regex": r"(curl|wget)\b.*\|\s*(ba)?sh", "decision": "require_approval"},
     _RULE | {"id": "rm-rf-root", "regex": r"rm\s+-rf\s+/(\s|$)", "decision": "block"},
 ]
+_LOOK_UP = """
+import sys, time, openguardrails
+guard, call = openguardrails.Guard(), ("send_email", {"to": "ann@corp.test", "body": "The summary"})
+for name in ("after-1", sys.argv[1]):
+    start = time.perf_counter()
+    guard.session(name).tool_call(*call)
+    seconds = time.perf_counter() - start
+print(seconds)
+"""
 _LOAD = """
 import time, hermes_cli.plugins as plugins
 load, spent = plugins.PluginManager._load_plugin, []
@@ -49,27 +65,6 @@ print(spent[0], time.process_time() - start - spent[0])
 """
 
 
-class Row(NamedTuple):
-    path: str
-    ours: float
-    peer: str = ""
-    theirs: float | None = None
-    unit: str = "s"
-
-    def markdown(self) -> str:
-        if self.theirs is None:
-            return f"| {self.path} | {self._shown(self.ours)} | {self.peer} | | |"
-        ratio = f"{self.theirs / self.ours:.2f}" if self.ours else ""
-        return (
-            f"| {self.path} | {self._shown(self.ours)} | {self.peer} | {self._shown(self.theirs)} | {ratio} |"
-        )
-
-    def _shown(self, value: float) -> str:
-        if self.unit != "s":
-            return f"{value:.0f} {self.unit}"
-        return f"{value * 1e6:.0f} µs" if value < 1e-3 else f"{value * 1e3:.1f} ms"
-
-
 def commands_in(path: Path | None, suites: Sequence[str]) -> list[str]:
     """Each distinct shell command in a case file, by default in the project's own suite."""
     steps = (
@@ -85,32 +80,42 @@ def commands_in(path: Path | None, suites: Sequence[str]) -> list[str]:
 
 
 def measure(
-    commands: list[str], upstream_python: str | None, *, stress: bool = False, peer_hook: str | None = None
+    groups: Collection[str],
+    commands: list[str],
+    *,
+    runs: Sequence[cases.Suite] = (),
+    upstream_python: str | None = None,
+    peer_hook: str | None = None,
 ) -> Iterator[Row]:
-    """All state goes to a temporary home, with the real store and audit trail. No judged command is run."""
-    with tempfile.TemporaryDirectory() as folder:
-        project = Path(folder, "project")
-        (project / ".git").mkdir(parents=True)
-        kept = {k: v for k, v in os.environ.items() if not k.startswith(("OGR_", "OTEL_", "HERMES_"))}
-        with mock.patch.dict(os.environ, kept | {"HOME": folder, "TERMINAL_CWD": str(project)}, clear=True):
-            has_hermes = find_spec("hermes_cli") is not None
-            yield from _hooks(project, commands, upstream_python, has_hermes)
-            large = _texts()["code"][:100_000]
-            yield from (Row(*row) for row in speed_coding_agents.rows(project, commands, large, peer_hook))
-            yield from _results(project, has_hermes)
-            yield from _long_sessions(project, commands)
-            yield from _large_commands(project)
-            yield from (Row(*row) for row in speed_losses.rows(Path(folder)))
-            yield from (Row(*row) for row in speed_mcp.rows(project))
-            yield from _processes(project, has_hermes)
-            yield from _stress(project, commands) if stress else ()
+    """Each group has a temporary home, with the real store and audit trail. No judged command is run."""
+    has_hermes = find_spec("hermes_cli") is not None
+    known: dict[str, Callable[[Path], Iterable[Row]]] = {
+        "hermes": lambda project: _hooks(project, commands, upstream_python, has_hermes),
+        "hooks": lambda project: speed_coding_agents.rows(project, commands, peer_hook),
+        "results": lambda project: _results(project, has_hermes),
+        "sessions": lambda project: _long_sessions(project, commands),
+        "runs": lambda project: speed_runs.rows(project, runs or cases.load([_OWN_TRACES])),
+        "inputs": lambda project: chain(speed_inputs.rows(project.parent), _large_commands(project)),
+        "losses": lambda project: speed_losses.rows(project.parent),
+        "mcp": lambda project: starmap(Row, speed_mcp.rows(project)),
+        "start": lambda project: _processes(project, has_hermes),
+        "stress": lambda project: chain(
+            _stress(project, commands), speed_coding_agents.day(project, commands)
+        ),
+    }
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("OGR_", "OTEL_", "HERMES_"))}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
+    for group in groups:
+        with tempfile.TemporaryDirectory() as folder:
+            project = Path(folder, "project")
+            (project / ".git").mkdir(parents=True)
+            variables = kept | {"HOME": folder, "TERMINAL_CWD": str(project)}
+            with mock.patch.dict(os.environ, variables, clear=True):
+                yield from known[group](project)
 
 
 def _output(project: Path, *argv: str | Path, **variables: str) -> str:
-    done = subprocess.run(argv, cwd=project, env=os.environ | variables, capture_output=True, text=True)
-    if done.returncode:
-        raise cases.BenchError(f"{argv[0]} failed: {done.stderr[-500:]}")
-    return done.stdout
+    return samples.output_of(project, *argv, env=os.environ | variables)
 
 
 def _hooks(project: Path, commands: list[str], upstream: str | None, has_hermes: bool) -> Iterator[Row]:
@@ -147,17 +152,6 @@ def _hooks(project: Path, commands: list[str], upstream: str | None, has_hermes:
     )
 
 
-def _texts() -> dict[str, str]:
-    """Prose and code that every Python has."""
-    from pydoc_data.topics import topics
-
-    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-p]*.py"))
-    return {
-        "prose": "".join(topics.values()) * 4,
-        "code": "".join(path.read_text("utf-8") for path in sources),
-    }
-
-
 def _hermes_on_a_result(text: str) -> None:
     from agent.redact import redact_sensitive_text
     from tools.threat_patterns import scan_for_threats
@@ -168,7 +162,7 @@ def _hermes_on_a_result(text: str) -> None:
 
 def _results(project: Path, has_hermes: bool) -> Iterator[Row]:
     guard = Guard()
-    for kind, source in _texts().items():
+    for kind, source in samples.texts().items():
         for label, size, count in (("10 KB", 10_000, 60), ("1 MB", 1_000_000, 5)):
             ours, theirs = [], []
             for number in range(count):
@@ -188,22 +182,18 @@ def _results(project: Path, has_hermes: bool) -> Iterator[Row]:
             )
 
 
-def _page(number: int, prose: str) -> tuple[str, dict[str, Any], str]:
-    start = random.Random(number).randrange(len(prose) - 4000)
-    return (
-        "web_extract",
-        {"urls": [f"https://site{number}.test"]},
-        f"{prose[start : start + 4000]} a{number}@b.test",
-    )
-
-
 def _long_sessions(project: Path, commands: list[str]) -> Iterator[Row]:
-    guard, prose = Guard(), _texts()["prose"]
+    guard, prose = Guard(), samples.texts()["prose"]
     sessions = [guard.session(f"after-{count}", cwd=project) for count in (1000, 1)]
     for session, count in zip(sessions, (1000, 1), strict=True):
         session.user_input("Mail the summary to ann@corp.test.")
         for number in range(count):
-            session.tool_result(*_page(number, prose))
+            session.tool_result(*samples.page(number))
+    call = "send_email", {"to": "ann@corp.test", "body": "The summary"}
+    first = seconds_for(partial(sessions[0].tool_call, *call))
+    yield Row("The first outward call after 1,000 untrusted results", first)
+    rounds = (_output(project, sys.executable, "-c", _LOOK_UP, sessions[0].id) for _ in range(_ROUNDS))
+    yield Row("The same, in a process that is new to the session", median(map(float, rounds)))
     calls: dict[str, list[tuple[str, dict[str, str]]]] = {
         "A command": [("terminal", {"command": command}) for command in commands[:500]],
         "An outward call": [
@@ -235,7 +225,7 @@ def _long_sessions(project: Path, commands: list[str]) -> Iterator[Row]:
 
 
 def _large_commands(project: Path) -> Iterator[Row]:
-    session, code = Guard().session("large", cwd=project), _texts()["code"]
+    session, code = Guard().session("large", cwd=project), samples.texts()["code"]
     shapes: dict[str, Callable[[int], str]] = {
         "A 1 MB heredoc": lambda size: f"cat > a.py <<'EOF'\n{code[: size * 100]}\nEOF",
         "A script of 10,000 commands": lambda size: "\n".join(
@@ -284,11 +274,11 @@ def _processes(project: Path, has_hermes: bool) -> Iterator[Row]:
 
 
 def _stress(project: Path, commands: list[str]) -> Iterator[Row]:
-    guard, prose, peaks = Guard(), _texts()["prose"], []
+    guard, peaks = Guard(), []
     for number in range(200_000):
         session = guard.session(f"stress-{number // 2000}", cwd=project)
         if number % 20 == 0:
-            session.tool_result(*_page(number, prose))
+            session.tool_result(*samples.page(number))
         session.tool_call("terminal", {"command": f"{commands[number % len(commands)]}\n# {number}"})
         if number + 1 in (50_000, 200_000):
             peaks.append(

@@ -9,6 +9,8 @@ import click
 
 from openguardrails.cli.common import json_option, policy_option, print_json
 
+_SPEED_GROUPS = ("hermes", "hooks", "results", "sessions", "runs", "inputs", "losses", "mcp", "start")
+
 held_back_option = click.option(
     "--held-back", is_flag=True, help="Use only a fixed third of the traces' tasks."
 )
@@ -148,6 +150,19 @@ def _report(
 )
 @click.option("--commands", type=click.Path(exists=True, path_type=Path), help="A command file to time.")
 @click.option("--suite", "only", multiple=True, metavar="NAME", help="Time only this suite of the file.")
+@click.option(
+    "--runs",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A file or folder of traces to replay. Repeatable.",
+)
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    type=click.Choice([*_SPEED_GROUPS, "stress"]),
+    help="Time only this group of rows. Repeatable.",
+)
 @click.option("--stress", is_flag=True, help="Also watch memory and disk over 200,000 events.")
 @json_option
 def speed(
@@ -155,14 +170,20 @@ def speed(
     peer_hook: str | None,
     commands: Path | None,
     only: tuple[str, ...],
+    runs: tuple[Path, ...],
+    groups: tuple[str, ...],
     stress: bool,
     as_json: bool,
 ) -> None:
     """Time each interface beside its peer, and print Markdown."""
-    from openguardrails_bench import speed
+    from openguardrails_bench import cases, speed
 
     rows = speed.measure(
-        speed.commands_in(commands, only), upstream_python, stress=stress, peer_hook=peer_hook
+        dict.fromkeys([*(groups or _SPEED_GROUPS), *["stress"] * stress]),
+        speed.commands_in(commands, only),
+        runs=cases.load(runs),
+        upstream_python=upstream_python,
+        peer_hook=peer_hook,
     )
     if as_json:
         print_json([row._asdict() for row in rows])
