@@ -54,7 +54,7 @@ class Effects(BuiltinDetector):
                     rule = "env-file" if place == "env" else "reveal-credential"
                     yield Hit(rule, effect._replace(target=path, place=place))
             elif (found := self._rule(effect, places)) and not (
-                found in losses.SETTLED_BY_DISK and effect in settled
+                found in losses.BY_PLACE and effect in settled
             ):
                 yield Hit(found, effect, why=effect.why, safer=losses.advice_for(effect))
         yield from losses.hits(ev, self._rule)

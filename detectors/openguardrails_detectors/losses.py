@@ -3,13 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from openguardrails import GuardEvent
-from openguardrails.detectors import ELSEWHERE, Concern, Effect, Places, folder_of, losses_of, within
+from openguardrails.detectors import (
+    ELSEWHERE,
+    UNKNOWN_PART,
+    Concern,
+    Effect,
+    Places,
+    folder_of,
+    losses_of,
+    within,
+)
 from openguardrails_detectors.quoting import part_of, quote
 from openguardrails_detectors.tuning import Hit
 
-BY_PLACE = ("bulk-delete", "discard-work")
+BY_PLACE = ("bulk-delete", "discard-work", "rewrite-history")
 """Where the disk can't tell what would be lost, these ask because of the place or the command alone."""
-SETTLED_BY_DISK = (*BY_PLACE, "rewrite-history")  # the last, for the `.git` of a clone that the session made
 
 _NAMED = 3
 _ADVICE = {
@@ -57,11 +65,10 @@ def _action(concern: Concern, ev: GuardEvent) -> str:
         return f"throw away work with {part_of(first._replace(target=''), ev)}"
     kinds = sorted({"delete" if effect.kind == "delete" else "overwrite" for effect in concern.effects})
     targets = list(dict.fromkeys(_short(effect.target, ev) for effect in concern.effects))
-    what = quote(targets[0]) if len(targets) == 1 else "a batch of files"
-    where = f" on {quote(first.host)}" * bool(first.host) + f" in {quote(_short(first.script, ev))}" * bool(
-        first.script
-    )
-    return f"{' or '.join(kinds)} {what}{where}"
+    what = quote(targets[0]) if len(targets) == 1 and UNKNOWN_PART not in targets[0] else "a batch of files"
+    host = f" on {quote(first.host)}" if first.host else ""
+    script = f" in {quote(_short(first.script, ev))}" if first.script else ""
+    return f"{' or '.join(kinds)} {what}{host}{script}"
 
 
 def _loss(concern: Concern, ev: GuardEvent) -> str:

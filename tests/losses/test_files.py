@@ -231,6 +231,16 @@ def test_a_question_says_what_would_go(project):
     ]
 
 
+def test_a_question_names_the_commits_and_no_unknown_path(project):
+    project.user(PLANS + "git commit -q --allow-empty -m draft")
+    assert project.verdict("rm -rf .git").concerns() == [
+        "Delete `.git`: 1 commit that no remote or other branch has, namely `draft` (rule rewrite-history)"
+    ]
+    assert project.verdict("ls | xargs rm -rf").concerns()[0].startswith("Delete a batch of files: 6 files")
+    both = project.verdict("rm -rf ../project").explain()
+    assert "1 commit" in both and "6 files" in both
+
+
 def test_too_much_to_look_through_asks(project, monkeypatch):
     project.user("mkdir logs; touch logs/{1..9}.log")
     monkeypatch.setattr(limits, "LOST_ENTRIES", 5)

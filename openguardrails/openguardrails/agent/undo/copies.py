@@ -172,7 +172,7 @@ def _describe(originals: Sequence[Original], cause: Cause) -> tuple[Label, Copy]
     if len(originals) > limits.COPY_FILES:
         raise UndoError(f"there are more than {limits.COPY_FILES:,} files")
     if size > limits.COPY_BYTES:
-        raise UndoError(f"they take more than {limits.COPY_BYTES // MB:,} MB")
+        raise UndoError(f"the files take more than {limits.COPY_BYTES // MB:,} MB")
     paths = sorted(item.path for item in files)
     digest = sha256(os.fsencode("\0".join(paths))).hexdigest()[:16]
     on_disk = size + limits.BLOCK_BYTES * (len(files) + _OWN_BLOCKS)

@@ -131,7 +131,8 @@ class Assessment:
         staying = [one for one in at_risk if not self._is_moved_away(one.path, effect, moves)]
         self._tally.weigh(effect, staying, "files" if any(reach.is_a_folder for reach in reaches) else None)
         was_seen = any(reach.paths for reach in reaches) and (is_excused or self._survey.doubts == doubts)
-        if effect.place == "git":  # only a new repository's history is the session's to delete
+        if effect.place == "git" and not any(isinstance(one, Unpushed) for one in staying):
+            # Its place still asks, unless the session made the repository.
             was_seen &= versions.is_made_folder(posixpath.dirname(effect.target), self._survey.made)
         if (was_seen and not is_vague and len(staying) == len(at_risk)) or self._is_new(effect.target):
             self._settled.add(effect)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from openguardrails.contract import limits
+from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer
 from openguardrails.effects.losses.working_tree import WorkingTree
 
@@ -41,8 +42,12 @@ def has_unmerged_branches(tree: WorkingTree, current: str) -> bool:
 
 
 def unpushed(tree: WorkingTree) -> list[str]:
-    """The subjects of the commits and stashes that go with a whole repository."""
-    head = filter(None, [commit_of(tree, "HEAD")])
+    """The subjects of the commits and stashes that go with a whole working tree."""
+    head = list(filter(None, [commit_of(tree, "HEAD")]))
+    if not disk.is_folder(
+        f"{tree.root}/.git"
+    ):  # a linked worktree or a submodule keeps its branches elsewhere
+        return only_on(tree, head[0], going=()) if head and not current_branch(tree) else []
     return _subjects(tree, *head, "--branches", "--not", "--remotes") + list(stashes(tree).values())
 
 

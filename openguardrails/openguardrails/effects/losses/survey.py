@@ -87,6 +87,9 @@ class Survey:
         if not (status := disk.status(path)) or self.is_remade(path):
             return
         root = self._root_of(path)
+        if root and path == f"{root}/.git" and wanted is None:
+            with suppress(GitCannotAnswer):
+                yield from self._unpushed(self.tree(root))
         if root is None or within(path, f"{root}/.git"):
             yield from self.untracked(path, "no_repository", wanted)
             return
@@ -126,17 +129,14 @@ class Survey:
                 yield from self.untracked(other, "untracked", wanted)
 
     def _history(self, tree: WorkingTree) -> Iterator[Found]:
-        """A linked worktree or a submodule keeps its branches elsewhere."""
-        git_folder = f"{tree.root}/.git"
-        if disk.is_folder(git_folder):
-            subjects = history.unpushed(tree)
-        else:
-            head = "" if history.current_branch(tree) else history.commit_of(tree, "HEAD")
-            subjects = history.only_on(tree, head, going=()) if head else []
-        if subjects:
-            if not versions.is_made_folder(tree.root, self.made):
-                yield Unpushed(tree.root, subjects)
-            yield from self._walk(git_folder, "no_repository", None)
+        """A repository's own files need a copy only if it has commits that are nowhere else."""
+        if history.unpushed(tree):
+            yield from self._unpushed(tree)
+            yield from self._walk(f"{tree.root}/.git", "no_repository", None)
+
+    def _unpushed(self, tree: WorkingTree) -> list[Unpushed]:
+        subjects = [] if versions.is_made_folder(tree.root, self.made) else history.unpushed(tree)
+        return [Unpushed(tree.root, subjects)] if subjects else []
 
     def untracked(self, path: str, standing: Standing, wanted: Wanted | None = None) -> Iterator[Found]:
         """As `at`, for a path that the repository around it doesn't have. It may be a repository itself."""
