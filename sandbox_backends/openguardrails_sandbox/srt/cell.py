@@ -85,7 +85,7 @@ class _Prompt(subprocess.Popen[Any]):
     _polled = False
 
     def poll(self) -> int | None:
-        if not self._polled and self.returncode is None and sys.platform == "linux":
+        if not self._polled and self.returncode is None and hasattr(os, "pidfd_open"):  # some builds lack it
             self._polled = True
             with suppress(OSError), open(os.pidfd_open(self.pid), "rb", buffering=0) as ending:
                 poller = select.poll()

@@ -32,6 +32,7 @@ class Browser(socketserver.StreamRequestHandler):
 
 browser = socketserver.UnixStreamServer(os.path.join(os.environ["TMPDIR"], "browser"), Browser)
 threading.Thread(target=browser.serve_forever, daemon=True).start()
+vars(os).pop("pidfd_open", None)  # some builds of Python lack it
 register(hermes := Simulator())
 for tool, args in json.load(sys.stdin):
     if tool in TOOLS:
