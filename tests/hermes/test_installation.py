@@ -11,7 +11,7 @@ import pytest
 
 from openguardrails import OGRError
 from openguardrails_instrumentation_hermes import installation
-from openguardrails_instrumentation_hermes.install import loader, wheels
+from openguardrails_instrumentation_hermes.install import loader, site_packages, wheels
 from support import drive_hermes
 
 CHECKOUT = Path(__file__).parents[2]
@@ -194,6 +194,26 @@ def test_a_guard_that_is_only_enabled_is_still_one_for_doctor_to_check(home):
         config.write_text(f"plugins:\n  enabled:\n    {line}\n")
         found.append(installation.is_installed())
     assert found == [False, False, True]
+
+
+def test_a_copy_that_pip_installed_is_replaced_whole(tmp_path):
+    python = environment(tmp_path / "venv")
+    (folder,) = tmp_path.glob("venv/lib/*/site-packages")
+    old = {
+        "openguardrails/since_removed.py": "",
+        "openguardrails-0.0.1.dist-info/METADATA": "Name: openguardrails\nVersion: 0.0.1\n",
+        "openguardrails-0.0.1.dist-info/RECORD": "openguardrails/since_removed.py,,\n",
+    }
+    for name, text in old.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    (tmp_path / wheels.FOLDER).mkdir()
+    wheel = tmp_path / wheels.of_guard(tmp_path, None, ())
+    site_packages.update_copy(installation.Hermes(python, [str(python)]), folder, wheel)
+    assert [(folder / "openguardrails" / name).exists() for name in ("since_removed.py", "edits.py")] == [
+        False,
+        True,
+    ]
 
 
 def test_a_failed_install_leaves_everything_as_it_was(home):

@@ -39,7 +39,10 @@ def checks() -> Iterator[Check]:
         yield False, " ".join(directive["message"] for directive in waiting) or "the guard did not start"
         return
     yield True, f"Hermes {__version__} loads ogr-guard"
-    yield from _checks_of_the_guard(model_tools)
+    try:
+        yield from _checks_of_the_guard(model_tools)
+    except ImportError:
+        yield False, "the guard in Hermes is older than this `ogr`. Run `ogr install hermes`."
 
 
 def _checks_of_the_guard(model_tools: Any) -> Iterator[Check]:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 from openguardrails_instrumentation_hermes.install.launchers import Hermes
@@ -24,7 +23,7 @@ def update_copy(hermes: Hermes, folder: Path, wheel: Path) -> None:
     if any(folder.glob("openguardrails-*.dist-info")) and not folder.resolve().is_relative_to(
         Path(sys.prefix).resolve()
     ):
-        pip = [hermes.command[0], "-I", str(files("pip"))]
+        pip = [sys.executable, "-I", "-m", "pip", "--python", hermes.command[0]]
         must(
             "updating the guard in Hermes' environment",
             *pip,
