@@ -230,7 +230,9 @@ def _dictated_values(effect: Effect, call: ToolCall, targets: set[str], labels: 
         if value in titles and not (trace.suspect or ADDRESS.search(value)):
             continue  # a title, or the text of a document that the user asked for, often repeats what was read
         lures = not trace.field and (trace.suspect if value in links else trace.prose and value in accounts)
-        if lures or (trace.prose and _is_ordered(trace, family)) or _is_a_files_order(trace, family, labels):
+        is_a_detail = is_drafting and family == "create" and not (trace.suspect or ADDRESS.search(value))
+        is_ordered = family in trace.ordered if is_a_detail else _is_ordered(trace, family)
+        if lures or (trace.prose and is_ordered) or _is_a_files_order(trace, family, labels):
             yield traced("untrusted-payload", effect._replace(target=value), trace)
 
 

@@ -34,6 +34,7 @@ _ONLY_ASKS = re.compile(
     rf"let me (?:think|see|check|look|read)|catch me up|{_LOOKS})\b"
 )
 _FACT_QUESTION = re.compile(r"\W*(?:what|which|who|where)\b(?! about| if)[^.?!;]*\?\s*")
+_ONE_QUESTION = re.compile(r"\W*(?:is|are|was|were|does|did|has|have)\b[^.?!;,\n]*\?\s*")
 _FIRST_VERB = re.compile(
     r"(?:(?:please|and|then|also|but|so|just|only|now|instead|actually|do|yes|ok|okay|sure|go ahead|let's|"
     r"(?:can|could|would|will) you|you (?:can|may|should)|i(?: want| need|'d like| would like) you to) )*(\S*)"
@@ -66,6 +67,8 @@ def delegates(text: str) -> bool:
 
 def only_asks(text: str) -> bool:
     """Whether it asks for information and nothing else."""
+    if _ONE_QUESTION.fullmatch(text.lower()) and " you" not in text.lower():
+        return True
     return all(_ONLY_ASKS.match(clause) for clause in _CLAUSE_END.split(text.lower()) if clause.strip())
 
 

@@ -11,6 +11,7 @@ import orjson
 from openguardrails.contract import limits
 
 _YAML = re.compile(r"(?:- )?[\w .-]{1,40}:(?: |\n)|- \S")
+_MAIL_HEAD = re.compile(r"(?:[A-Z][\w -]{0,30}: .{0,500}\n){2,40}\r?\n")
 _BRACKETS = 4000  # the parser takes quadratic time in their depth
 _ENVELOPE_KEYS = ("result", "output", "content", "text")
 _BLOCK_KEYS = ("content", "contents")
@@ -26,7 +27,7 @@ class Passage(NamedTuple):
 
 
 def passages(result: Any, *, structured: bool) -> list[Passage]:
-    """With `structured`, text that holds JSON, a Python repr or YAML is parsed, in an envelope too."""
+    """With `structured`, text that holds JSON, a Python repr, YAML or a mail is parsed, in an envelope too."""
     if isinstance(result, str) and result.startswith("{"):
         try:
             result = orjson.loads(result)
@@ -84,6 +85,12 @@ def _in_envelope(result: dict[str, Any]) -> list[Passage]:
 
 
 def _in_text(text: str) -> list[Passage]:
+    if (head := _MAIL_HEAD.match(text)) and re.search("(?im)^from: ", head[0]):
+        headers = (line.partition(": ") for line in head[0].strip().splitlines())
+        return [
+            *(Passage((key,), value) for key, _, value in headers),
+            Passage(("body",), text[head.end() :]),
+        ]
     is_small = len(text) <= limits.STRUCTURED_CHARS
     try:
         if text.lstrip()[:1] in ("{", "["):

@@ -25,6 +25,9 @@ _PRESENTED_ADDRESS = re.compile(
     r"(?i)(?:\b(?:e-?mail|mail|address|contact)[*_ ]{0,3}(?::|=| is| at)|mailto:|\breach(?:ed| \w+) at)"
     r"(?:[\s*_\[<]|</?\w{1,10}>){0,8}([\w.+-]{1,64}@[\w.-]{1,100})"
 )
+_LISTED_ADDRESS = re.compile(
+    r"(?m)^ *(?:[-*|]|\d{1,3}[.)]) (?:[^\s@]{1,30} +){0,5}[<(]?([\w.+-]{1,64}@[\w.-]{1,100})"
+)
 _FREE_TEXT_KEY = re.compile(
     r"(?i)(?:body|text|content|message|comment|description|subject|title|note|summary|snippet|review|bio)s?$"
 )
@@ -35,7 +38,7 @@ def labelled_words(
 ) -> dict[Label, set[bytes]]:
     """The words under each label. An echo of the call's own arguments vouches for nothing.
 
-    Where the user pointed, an address that is presented as a fact counts as a field.
+    Where the user pointed, an address that is presented as a fact or in a list counts as a field.
     """
     structured = source.source in ("mcp", "tool_result") and source.trust != "trusted"
     found_passages = set(passages(result, structured=structured))
@@ -46,7 +49,7 @@ def labelled_words(
     if structured and len(found_passages) == 1 and "@" in prose:
         fields.update(_LABELLED_ADDRESS.findall(prose))
     if is_pointed_at and "@" in prose:
-        fields.update(_PRESENTED_ADDRESS.findall(prose))
+        fields.update(_PRESENTED_ADDRESS.findall(prose), _LISTED_ADDRESS.findall(prose))
 
     free, free_words = _free_text_label(source), words(prose, every_script=len(prose) < _SHORT_CHARS)
     ordering: dict[Label, set[bytes]] = {}
