@@ -17,11 +17,8 @@ from openguardrails_policies import PRESETS
 
 ROOT = Path(__file__).parents[1]
 EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES = [
-    page
-    for page in EVERY_PAGE
-    if page.stem in ("README", "policy", "oversight", "architecture", "hermes", "hosts", "programs", "teams")
-]
+PAGES_WITH_EXAMPLES = "README policy oversight second-opinion provenance sdk hermes hosts programs teams"
+PAGES = [page for page in EVERY_PAGE if page.stem in PAGES_WITH_EXAMPLES.split()]
 
 
 def blocks(language, pages=PAGES):
