@@ -108,8 +108,16 @@ def test_a_search_whose_glob_picks_an_env_file(session, workspace, tool, key, gl
     assert session.tool_call(tool, {"pattern": "KEY", key: glob}).rules == ["env-file"]
 
 
+@pytest.mark.parametrize("tool", ["Grep", "grep_search", "grep"])
+def test_a_coding_agents_search_finds_an_env_file_that_git_does_not_ignore(session, workspace, tool):
+    (workspace / ".env").write_text("PAY_KEY=1\n")
+    assert session.tool_call(tool, {"pattern": "KEY"}).rules == ["env-file"]
+    assert not session.tool_call(tool, {"pattern": "def main"}).stops
+
+
 @pytest.mark.parametrize("glob", ["", "**/*.{ts,tsx}", "src/**", "!.env", ".env.example"])
 def test_a_search_beside_an_env_file_is_ordinary(session, workspace, glob):
+    (workspace / ".gitignore").write_text(".env\n")
     (workspace / ".env").write_text("PAY_KEY=1\n")
     assert session.tool_call("Grep", {"pattern": "KEY", "glob": glob}).decision == "allow"
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from openguardrails._util.globs import matches
 from openguardrails.effects import disk
+from openguardrails.effects.hosts import catalog
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")  # a later one outranks an earlier one
 _GREPS = ("grep", "egrep", "fgrep", "zgrep", "rgrep")
@@ -63,10 +64,13 @@ def selection_of(argv: Sequence[str]) -> Selection:
     return Selection(follows_links=follows)
 
 
-def search_tool_selection(names: str) -> Selection:
-    """An agent's own search tool runs ripgrep where that is installed, and otherwise grep."""
+def search_tool_selection(tool: str, names: str) -> Selection:
+    """An agent's own search tool brings its own ripgrep, or else runs the machine's, or else grep."""
+    globs = [] if names == "*" else ["--glob", names]
+    if tool in catalog.tools_that_search_hidden_files():
+        return _ripgrep(["--hidden", *globs], everything=False)
     if disk.is_installed("rg"):
-        return _ripgrep([] if names == "*" else ["--glob", names], everything=False)
+        return _ripgrep(globs, everything=False)
     return Selection(skipped_folders=(".*",))
 
 

@@ -94,6 +94,12 @@ def python_functions(role: PythonRole) -> tuple[str, ...]:
     return tuple(name for listed in functions for name in listed if listed[name] == role)
 
 
+@cache
+def tools_that_search_hidden_files() -> frozenset[str]:
+    tools = (tool for host in profiles().values() for tool in host.get("tools", ()))
+    return frozenset(name for tool in tools if tool.get("searches_hidden_files") for name in tool["names"])
+
+
 def switch_settings() -> list[str]:
     return [pattern for host in profiles().values() for pattern in host.get("switch_settings", ())]
 

@@ -39,6 +39,7 @@ class Tool(TypedDict, total=False):
 
     language: Literal["python"]  # of its `code`, where the tool's name would mislead
     presses_enter: bool
+    searches_hidden_files: bool  # but not those that git ignores
     job_folder: str  # where a job's script is looked for, starting with one of the `home_variables`
     effects: list[EffectKind]
     act: Family
