@@ -34,7 +34,9 @@ class Search:
         self.folder, self._names = folder or "/", names.replace(UNKNOWN_PART, "*")
         self._pattern, self._budget = effect.pattern, budget
         is_tool = len(effect.argv) == 1
-        self.selection = search_tool_selection(effect.argv[0], names) if is_tool else selection_of(effect.argv)
+        self.selection = (
+            search_tool_selection(effect.argv[0], names) if is_tool else selection_of(effect.argv)
+        )
         if effect.recursive and self.selection.skips_hidden:  # its files were named for it
             self.selection = Selection()
 
