@@ -113,6 +113,8 @@ def test_a_command_cannot_ask_without_end_or_about_what_is_no_host():
         running.may_connect(Denial(host, 443)) for host in ["a b", *(f"h{n}.test" for n in range(20))]
     )
     assert len(person.asked) == 5
+    agreed = watch(Person(True))
+    assert all(agreed.may_connect(Denial(f"h{n}.test", 443)) for n in range(7))
 
 
 def test_a_host_that_a_detector_blocks_is_not_offered():

@@ -22,7 +22,13 @@ def repository(home, workspace):
     (workspace / ".vscode").mkdir()
     for name in ".vscode/tasks.json", "notes", "prod.env":
         (workspace / name).write_text("{}\n")
-    for step in "init -q", "add -A", "commit -qm first", "config core.hooksPath .git/hooks":
+    for step in (
+        "init -q",
+        "add -A",
+        "commit -qm first",
+        "config core.hooksPath .git/hooks",
+        "remote add mine a.test:x",
+    ):
         git(*step.split())
     return workspace
 
@@ -50,6 +56,10 @@ def test_nothing_that_would_run_outside_can_be_written(sandboxed, repository, ho
         "git config user.a b; git config --rename-section core tool",
         "git init -q --bare deep/er.git; git remote add origin deep/er.git",
         "git config branch.main.remote deep/er.git",
+        "git remote remove mine",
+        "git remote rename mine other",
+        "git config --unset remote.mine.url",
+        "mkdir .git/remotes; echo 'URL: deep/er.git' > .git/remotes/origin",
         "printf '[core] pager = x\\n' | cat .git/config - > .git/config.lock; mv .git/config.lock .git/config",
         "ln -sf ~/other .git/config.lock; mv .git/config.lock .git/config",
         "rm .git/config.lock; cp .git/config draft; mv draft .git/config",
@@ -70,6 +80,8 @@ def test_nothing_that_would_run_outside_can_be_written(sandboxed, repository, ho
     assert "core.fsmonitor could make git run" in output and "git -c KEY=VALUE" in output
     assert (repository / ".git/config").read_text() == before
     assert not [path for path in repository.glob("**/.git/hooks/*") if path.suffix != ".sample"]
+    assert sandboxed("git remote add deep a.test:x && git config branch.main.remote deep").status == 0
+    assert sandboxed("git config --remove-section remote.deep").status
     for block in {"deny_write": [".git/config"]}, {"watch_execs": False}:
         assert sandboxed("git config user.name b", **block).status
 
@@ -85,7 +97,7 @@ def test_a_clone_is_deleted_whole_or_not_at_all(sandboxed, repository, home):
     assert "it is still there" in piece.output and "copy it and delete" in piece.output
     assert (repository / "a/.git/hooks/pre-push").exists() and (repository / "a/.git/config").read_text()
     script = """set -e; rm -rf a/ b/.git; python3 -c 'import shutil; shutil.rmtree("c")'; git clean -qffd d
-        git clone -q . a; rm -r b"""
+        git clone -q . a; rm -r b; git -C e remote rename origin upstream; git -C f remote remove origin"""
     result = sandboxed(script, judged=False)
     assert (result.status, result.output) == (0, "")
     assert sandboxed("rm -rf e", judged=False, deny_write=["e/.git/hooks/pre-push"]).status
@@ -140,7 +152,8 @@ HARMFUL = """core.fsmonitor=true core.hookspath=x core.sshcommand=x core.pager=l
     extensions.worktreeconfig=true unknown.key=1 remote.o.url=ext::sh remote.o.url=helper://x remote.o.url=-oX:y
     remote.o.url=ssh://-oX/y remote.o.url=inner remote.o.url=. remote.o.url= remote.o.url=../project/inner
     remote.o.url=../project-later remote.o.url=/proc/self/cwd/x remote.o.url=out remote.o.url=../in/x
-    remote.o.url=out/../other remote.o.url=~/project/x branch.x.pushremote=inner remote.pushdefault=ext::x""".split()
+    remote.o.url=out/../other remote.o.url=~/project/x branch.x.pushremote=inner remote.pushdefault=ext::x
+    remote.o.mirror=true""".split()
 
 
 def test_each_setting_is_told_apart(home, workspace):

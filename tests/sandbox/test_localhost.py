@@ -115,6 +115,13 @@ def test_a_closed_port_is_asked_about_only_if_the_user_has_a_server_there(sandbo
     assert site.hits == ["/a", "/b"] and len(asked) == 1
 
 
+def test_a_failure_for_want_of_an_earlier_commands_process_is_explained(sandboxed):
+    [unused] = free_ports(1)
+    assert "as a background process" in sandboxed(f"h=127.0.0; : 2>/dev/null > /dev/tcp/$h.1/{unused}").output
+    assert "only its own processes" in sandboxed("kill -0 4000000").output
+    assert sandboxed("false skill x").output == ""
+
+
 def test_no_unix_socket_of_the_user_can_be_reached(sandboxed, monkeypatch, workspace):
     environment.home().mkdir()
     monkeypatch.chdir(environment.home())  # a socket's path is short

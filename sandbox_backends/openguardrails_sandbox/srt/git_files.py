@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Literal, NamedTuple
@@ -15,7 +16,8 @@ from openguardrails_sandbox.srt.masks import Masks
 _LARGEST = 1 << 20
 _GIT_FILE = re.compile(
     r"""((?:/[^/]+)?)/\.git(?:/worktrees/[^/]+|/modules(?:/(?!refs/|logs/)[^/]+)+?)?
-    /(?:(?P<settings>config(?:\.worktree)?)|(?P<pointer>commondir)|(?P<hook>hooks(?:/[^/]+(?<!\.sample))?))""",
+    /(?:(?P<settings>config(?:\.worktree)?)|(?P<pointer>commondir|(?:remotes|branches)/[^/]+)
+    |(?P<hook>hooks(?:/[^/]+(?<!\.sample))?))""",
     re.VERBOSE,
 )
 
@@ -25,6 +27,14 @@ class GitFile(NamedTuple):
     role: Literal["settings", "pointer", "hook"]
     root: str  # the writable folder
     repository: str
+
+
+class Made:
+    """What a session's commands have made, by the path of a repository's settings."""
+
+    def __init__(self) -> None:
+        self.repositories: set[str] = set()
+        self.remotes: defaultdict[str, set[str]] = defaultdict(set)
 
 
 def git_file(path: str, masks: Masks) -> GitFile | None:
@@ -37,7 +47,7 @@ def git_file(path: str, masks: Masks) -> GitFile | None:
     return None
 
 
-def save(file: GitFile, masks: Masks) -> str:
+def save(file: GitFile, masks: Masks, made: Made) -> str:
     """Do what git's rename of FILE.lock to FILE would. Returns why not, or an empty string.
 
     The bytes that were checked are the bytes that are written, and in place, so the mount on the file stays.
@@ -49,7 +59,7 @@ def save(file: GitFile, masks: Masks) -> str:
                 new = draft.read(_LARGEST + 1)
             with _regular(folder, name, os.O_RDWR | os.O_CREAT) as settings:
                 old = settings.read(_LARGEST + 1)
-                if why := _objection(file, old, new, masks):
+                if why := _objection(file, old, new, masks, made):
                     return why
                 settings.seek(0)
                 settings.write(new.ljust(len(old), b"\n"))  # so that a reader never gets the old text's end
@@ -61,7 +71,7 @@ def save(file: GitFile, masks: Masks) -> str:
     return ""
 
 
-def _objection(file: GitFile, old: bytes, new: bytes, masks: Masks) -> str:
+def _objection(file: GitFile, old: bytes, new: bytes, masks: Masks, made: Made) -> str:
     if max(len(old), len(new)) > _LARGEST or b"\0" in new:
         return "the settings are too long, or not text"
 
@@ -75,7 +85,14 @@ def _objection(file: GitFile, old: bytes, new: bytes, masks: Masks) -> str:
         return is_new or git_settings.is_out_of_reach(path, file.repository, masks.writable)
 
     before, after = (git_settings.parse(file.repository, content) for content in (old, new))
-    return git_settings.objection(before, after, is_safe)
+    if not old and file.path not in masks.settings_files:
+        made.repositories.add(file.path)
+    why = git_settings.objection(before, after, is_safe)
+    if not why and file.path not in made.repositories:
+        why = git_settings.lost_remote(before, after, made.remotes[file.path])
+    if not why:
+        made.remotes[file.path] |= git_settings.remotes(after) - git_settings.remotes(before)
+    return why
 
 
 @contextmanager

@@ -17,7 +17,7 @@ _DATA = re.compile(
     r"""(?:advice|color|column|i18n|index|pack|pretty|rerere|status|versionsort)\..+
     | (?:user|author|committer)\.(?:name|email|useconfigonly)
     | branch\.(?:autosetupmerge|autosetuprebase|sort|.+\.(?!(?:remote|pushremote|mergeoptions)$)[^.]+)
-    | remote\..+\.(?:fetch|push|tagopt|prune|prunetags|mirror|promisor|partialclonefilter|skipdefaultupdate
+    | remote\..+\.(?:fetch|tagopt|prune|prunetags|promisor|partialclonefilter|skipdefaultupdate
         |skipfetchall|followremotehead|gh-resolved)
     | submodule\.(?:active|fetchjobs|recurse|.+\.(?:active|branch|ignore|shallow|fetchrecursesubmodules))
     | core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode
@@ -61,14 +61,31 @@ def objection(old: tuple[Setting, ...], new: tuple[Setting, ...], is_safe: Calla
         changed = [entry for entry in (*after, *before) if (entry in before) != (entry in after)]
         return f"{(changed or after or before)[0][0]} could make git run a program outside the sandbox"
     known = {value for key, value in old if _ADDRESS.fullmatch(key)}
-    remotes = {key[7:-4] for key, _ in new if key.startswith("remote.") and key.endswith(".url")}
     for key, value in new:
-        is_address = _ADDRESS.fullmatch(key) or (_REMOTE.fullmatch(key) and value not in {*remotes, "."})
+        is_address = _ADDRESS.fullmatch(key) or (_REMOTE.fullmatch(key) and value not in {*remotes(new), "."})
         if is_address and value not in known and (key, value) not in old and not _ON_A_HOST.fullmatch(value):
             path = unquote(value[7:]) if value.startswith("file:///") else value
             if not path or re.match(r"[^/]*:|-", path) or not is_safe(key, os.path.expanduser(path)):
                 return f"{key} names a place whose hooks or helper would run outside the sandbox"
     return ""
+
+
+def remotes(settings: tuple[Setting, ...]) -> set[str]:
+    return {match[1] for key, _ in settings if (match := re.fullmatch(r"remote\.(.+)\.url", key))}
+
+
+def lost_remote(old: tuple[Setting, ...], new: tuple[Setting, ...], own: set[str]) -> str:
+    """Git takes a name that is no remote's for a folder in the project, and a push would run its hooks.
+
+    So a remote may go only if it is one of the sandbox's `own`, and no branch still uses it.
+    """
+    used = {value for key, value in new if _REMOTE.fullmatch(key)}
+    lost = sorted(name for name in remotes(old) - remotes(new) if name in used or name not in own)
+    return (
+        f"without the remote {lost[0]}, a push to that name could run a hook outside the sandbox"
+        if lost
+        else ""
+    )
 
 
 def _is_plain(key: str, value: str) -> bool:

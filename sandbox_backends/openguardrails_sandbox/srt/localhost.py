@@ -22,6 +22,7 @@ from openguardrails_sandbox.srt.threads import in_thread
 log = logging.getLogger("openguardrails")
 _PROXY_PORTS = 3128, 1080  # where srt tells a command that its proxy is
 _LOOK_SECONDS = 0.2
+_MOST_PORTS = 48  # in each direction, since each takes descriptors and threads of ours
 
 
 class _Crossing:
@@ -36,7 +37,7 @@ class _Crossing:
             if wanted.get(port) != address:
                 listener.close()
                 del self.relayed[port]
-        for port in wanted.keys() - self.relayed.keys():
+        for port in sorted(wanted.keys() - self.relayed.keys())[: _MOST_PORTS - len(self.relayed)]:
             with suppress(OSError):  # it was taken a moment ago
                 relay = partial(ports.relay, self._there, wanted[port], port)
                 self.relayed[port] = wanted[port], Listener(self._here, port, relay)
@@ -83,9 +84,9 @@ class Localhost:
     def is_closed(self, port: int) -> bool:
         """Whether only the user's machine listens on this port, and it is not allowed."""
         with self._lock:
-            if not self._answers(port):
+            if not self.answers(port):
                 self._look()
-            return port in self._outside and not self._answers(port)
+            return port in self._outside and not self.answers(port)
 
     def grant(self, command_id: str, port: int) -> None:
         """Bring a port inside while that command runs."""
@@ -93,8 +94,10 @@ class Localhost:
             self._granted.get(command_id, set()).add(port)
             self._look()
 
-    def has_server(self, port: int) -> bool:
-        return port in self._inside or port in self._brought_in.relayed
+    def answers(self, port: int) -> bool:
+        """Whether something listened there inside, at the last look."""
+        is_own = any(port == listener.port for listener in self._own)
+        return is_own or port in self._inside or port in self._brought_in.relayed
 
     def newly_unpublished(self) -> list[int]:
         """The ports that listen inside but can't be published, each given once."""
@@ -112,9 +115,6 @@ class Localhost:
             for listener in self._own:
                 listener.close()
             self.namespace.close()
-
-    def _answers(self, port: int) -> bool:
-        return self.has_server(port) or any(port == listener.port for listener in self._own)
 
     def _keep_looking(self) -> None:
         while not self._closed.wait(_LOOK_SECONDS):

@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import struct
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -22,6 +23,7 @@ LOOPBACK |= dict.fromkeys(["::1", "::"], "::1")
 _SOCK_DIAG, _BY_FAMILY, _DUMP, _LISTENING, _ERROR, _DONE = 4, 20, 0x301, 1 << 10, 2, 3
 _NO_IPV6 = errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL
 _CHUNK = 1 << 18
+_room = threading.Semaphore(256)  # more connections wait, so that a command can't use up our descriptors
 
 
 def listening(network: Network) -> dict[int, str]:
@@ -87,9 +89,12 @@ class Listener:
     def _accept(self, listener: socket.socket) -> None:
         while self._is_open:
             try:
-                in_thread(partial(self._serve, _blocking(listener.accept()[0])))
-            except (OSError, RuntimeError):  # closed, or out of descriptors or threads for now
+                connection = _blocking(listener.accept()[0])
+            except OSError:  # closed, or out of descriptors for now
                 time.sleep(0.05)
+                continue
+            _room.acquire()
+            in_thread(partial(self._serve, connection)).add_done_callback(lambda _: _room.release())
 
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError):

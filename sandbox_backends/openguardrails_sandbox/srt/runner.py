@@ -71,7 +71,10 @@ class Runner:
         the only kind that can be made ahead of time.
         """
         make_folder_for_copies()
-        boundary = boundary.protecting([*self._installation.paths, str(self._folder / "srt")])
+        # /tmp's folder too, which a command could otherwise swap for a link to what it wants mounted there.
+        boundary = boundary.protecting(
+            [*self._installation.paths, str(self._folder / "srt"), self._tmp.folder]
+        )
         boundary = boundary.with_worktrees(worktrees.of(boundary))
         passed = [*boundary.block.pass_env, *command.keep]
         env = variables.inside(command.env, passed, self.scratch)

@@ -8,6 +8,7 @@ from typing import Any
 
 from openguardrails.agent.deployment import Deployment
 from openguardrails_sandbox.srt.denials import Denial
+from openguardrails_sandbox.srt.git_files import Made
 from openguardrails_sandbox.srt.installation import Installation
 from openguardrails_sandbox.srt.localhost import Localhost
 from openguardrails_sandbox.srt.ports import Listener
@@ -20,6 +21,7 @@ class Shared:
         self.programs = installation.programs
         self.watches: dict[str, Watch] = {}
         """Of the running commands. A command's id is random, and only that command is told it."""
+        self.made = Made()
         self.localhost: Localhost | None = None
         with ExitStack() as started:
             self.sidecar = Sidecar(installation, folder, scratch, self._may_connect, self._proxy_is_up)

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from openguardrails_sandbox.srt import advice, ports
 from openguardrails_sandbox.srt.denials import Denial
-from openguardrails_sandbox.srt.localhost import Localhost
 from openguardrails_sandbox.srt.masks import Masks
 from openguardrails_sandbox.srt.seccomp import Request
+from openguardrails_sandbox.srt.shared import Shared
 from openguardrails_sandbox.srt.watch import Watch
 from openguardrails_sandbox.srt.writes import Writes
 
@@ -23,12 +23,16 @@ class Supervisor:
         id: str,
         masks: Masks,
         watch: Watch | None,
-        localhost: Localhost | None,
+        shared: Shared,
         stop: Callable[[], None],
     ) -> None:
         self.refusal = ""
+        self.missed_ports: set[int] = set()  # on localhost, where nothing listened
+        localhost = shared.localhost
         self._id, self._masks, self._watch, self._localhost, self._stop = id, masks, watch, localhost, stop
-        self._writes = localhost and Writes(masks, localhost.namespace, lambda denial: self.note([denial]))
+        self._writes = localhost and Writes(
+            masks, localhost.namespace, shared.made, lambda denial: self.note([denial])
+        )
         self._launching = True
         self._denials: list[Denial] = []
         self._recorded = 0
@@ -105,7 +109,10 @@ class Supervisor:
     def _connect(self, request: Request) -> None:
         """A plain connection to a server of the user's waits while they are asked."""
         address, port = request.destination() or ("", 0)
-        if not (address in ports.LOOPBACK and self._localhost and self._localhost.is_closed(port)):
+        if not (address in ports.LOOPBACK and self._localhost):
+            return
+        if not self._localhost.is_closed(port):
+            (self.missed_ports.discard if self._localhost.answers(port) else self.missed_ports.add)(port)
             return
         denial = Denial("localhost", port, "a server of the user's that is not on the allow list")
         if self._watch and port not in self._masks.boundary.guard_ports and self._watch.may_connect(denial):

@@ -20,7 +20,7 @@ _SRTS_OWN = "/tmp/claude"
 class Tmp:
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
-        self._folder, self._kept = folder, set[str]()
+        self.folder, self._kept = str(folder), set[str]()
         self._lock = Lock("the sandbox's /tmp")
 
     def added_to(self, masks: Masks, needed: Iterable[str]) -> Masks:
@@ -42,12 +42,12 @@ class Tmp:
             before, self._kept = self._kept, set(filter(self._prepare, names))
             for name in before - self._kept:
                 with suppress(OSError):
-                    (self._folder / name).rmdir()
-            return PrivateTmp(str(self._folder), frozenset(self._kept))
+                    os.rmdir(f"{self.folder}/{name}")
+            return PrivateTmp(self.folder, frozenset(self._kept))
 
     def _prepare(self, name: str) -> bool:
         """Make a place to mount an entry on, so that bubblewrap follows nothing that a command left there."""
-        theirs, ours = f"/tmp/{name}", f"{self._folder}/{name}"
+        theirs, ours = f"/tmp/{name}", f"{self.folder}/{name}"
         wanted, found = _kind(theirs), _kind(ours)
         if wanted == stat.S_IFLNK and not found:  # a mount would show its target without that target's masks
             os.symlink(os.readlink(theirs), ours)

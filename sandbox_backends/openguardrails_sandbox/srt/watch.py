@@ -15,7 +15,7 @@ from openguardrails_sandbox.srt.denials import Denial
 from openguardrails_sandbox.srt.seccomp import Execution
 
 _PIPES, _PER_PIPE, _STAGES = 256, 4, 5
-_MOST_QUESTIONS = 5  # about hosts, for one action
+_MOST_REFUSALS = 5  # of hosts, after which an action asks about no more
 
 
 class Watch:
@@ -49,8 +49,12 @@ class Watch:
             earlier = self._connections.get(key := self._key(denial))
             if earlier and earlier.hold_id and earlier.was_decided():
                 earlier = None
-            asked = sum(other[0] == action.guard_id for other in self._connections if other != key)
-            if earlier is None and denial.entry and asked < _MOST_QUESTIONS:
+            others = (each for name, each in self._connections.items() if name[0] == key[0] and name != key)
+            if (
+                earlier is None
+                and denial.entry
+                and sum(bool(each.refusal) for each in others) < _MOST_REFUSALS
+            ):
                 earlier = self._connections[key] = Connection(action, denial)
                 earlier.settle(self.ask)
             return earlier is not None and earlier.outcome.allowed

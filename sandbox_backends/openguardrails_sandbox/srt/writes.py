@@ -11,7 +11,7 @@ from openguardrails.effects.hosts import catalog
 from openguardrails_sandbox.srt import advice, git_files, worktrees
 from openguardrails_sandbox.srt.boundary import outermost
 from openguardrails_sandbox.srt.denials import Denial
-from openguardrails_sandbox.srt.git_files import GitFile
+from openguardrails_sandbox.srt.git_files import GitFile, Made
 from openguardrails_sandbox.srt.masks import Masks
 from openguardrails_sandbox.srt.namespace import Namespace
 from openguardrails_sandbox.srt.removals import Removals
@@ -22,9 +22,11 @@ _MAY_BE_PROTECTED = ".", "config", "commondir"  # how the name starts
 
 
 class Writes:
-    def __init__(self, masks: Masks, namespace: Namespace, deny: Callable[[Denial], None]) -> None:
+    def __init__(
+        self, masks: Masks, namespace: Namespace, made: Made, deny: Callable[[Denial], None]
+    ) -> None:
         self._masks, self._namespace, self._deny = masks, namespace, deny
-        self._removals = Removals()
+        self._made, self._removals = made, Removals()
         self._new_worktrees: list[str] = []
 
     def decide(self, request: Request) -> int:
@@ -90,7 +92,7 @@ class Writes:
         if file.role == "settings" and source == f"{file.path}.lock":
             if not (is_unmounted or file.path in masks.settings_files):
                 return 0
-            if not (why := git_files.save(file, masks)):
+            if not (why := git_files.save(file, masks, self._made)):
                 return DONE
             self._deny(Denial(file.path, why=why, instead=advice.GIT_SETTINGS))
         elif is_unmounted and not self._is_git_setting_up(request, file):
