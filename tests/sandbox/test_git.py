@@ -97,7 +97,8 @@ def test_a_clone_is_deleted_whole_or_not_at_all(sandboxed, repository, home):
     assert "it is still there" in piece.output and "copy it and delete" in piece.output
     assert (repository / "a/.git/hooks/pre-push").exists() and (repository / "a/.git/config").read_text()
     script = """set -e; rm -rf a/ b/.git; python3 -c 'import shutil; shutil.rmtree("c")'; git clean -qffd d
-        git clone -q . a; rm -r b; git -C e remote rename origin upstream; git -C f remote remove origin"""
+        git clone -q . a; git -C a sparse-checkout set x; rm -r b
+        git -C e remote rename origin upstream; git -C f remote remove origin"""
     result = sandboxed(script, judged=False)
     assert (result.status, result.output) == (0, "")
     assert sandboxed("rm -rf e", judged=False, deny_write=["e/.git/hooks/pre-push"]).status
@@ -162,7 +163,7 @@ def test_each_setting_is_told_apart(home, workspace):
     (home / "in").symlink_to(workspace)
 
     def is_safe(key, path):
-        return key != "core.worktree" and git_settings.is_out_of_reach(
+        return key.startswith(("remote.", "branch.")) and git_settings.is_out_of_reach(
             path, str(workspace), (str(workspace),)
         )
 

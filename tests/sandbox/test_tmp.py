@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from openguardrails import Guard
 from openguardrails._util.private_tmp import PrivateTmp
+from openguardrails.contract import environment
 
 
 def test_it_is_writable_lasting_and_private(sandboxed, runner, workspace):
@@ -52,6 +53,17 @@ def test_scripts_there_are_judged(sandboxed, workspace):
     session = Guard().session("test", cwd=workspace)
     for command in "sh /tmp/job/run.sh", "cd /tmp/job && sh run.sh", "sh link.sh", "sh /tmp/j*/run.sh":
         assert "pipe-to-shell" in session.exec(command).rules, command
+
+
+def test_a_repository_there_is_judged_as_it_really_is(sandboxed, workspace):
+    git = "git -c user.name=a -c user.email=a@a.test"
+    sandboxed(
+        f"git init -q /tmp/job; cd /tmp/job; echo a > f; git add f; {git} commit -qm a; echo unsaved > f"
+    )
+    session = Guard().session("test", cwd=workspace)
+    action = session.prepare("terminal", {"command": "git checkout -- f"}, cwd="/tmp/job")
+    assert "1 file that holds uncommitted work" in str(action.question) and action.finish(True).allowed
+    assert [copy.read_text() for copy in environment.copies().glob("*/*/0")] == ["unsaved\n"]
 
 
 def test_mounts_that_are_too_many_for_a_command_line_still_hold(sandboxed, workspace):

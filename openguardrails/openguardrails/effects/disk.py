@@ -42,6 +42,8 @@ def stored(path: str, *, follows_link: bool = True) -> str:
     """The path by which this process reaches what a command calls `path`."""
     if (tmp := _tmp) is None or path[:1] != "/" or path.startswith(("/dev/", "/proc/")) or len(path) > 4096:
         return path
+    if not (tmp.holds(path) or "/.." in path or _has_link(path)):
+        return path
     folder, name = (path, "") if follows_link else os.path.split(path)
     real = tmp.real(folder)
     return tmp.stored(os.path.join(real, name) if name else real)

@@ -5,6 +5,7 @@ configuration names. Here those are switched off, nothing is fetched, and no loc
 """
 
 import os
+import re
 import shutil
 import time
 
@@ -106,7 +107,13 @@ class GitReader:
         import subprocess  # most actions never need it
 
         options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
-        root = disk.stored(self.root)
+        if (
+            root := disk.stored(self.root)
+        ) != self.root:  # in a sandbox's /tmp, and so are the paths that we name
+            inside = re.compile(rf"\A(:\(literal\))?{re.escape(self.root)}(?=/|\Z)")
+            stdin, *words = (
+                inside.sub(lambda found: f"{found[1] or ''}{root}", text) for text in (stdin, *words)
+            )
         where = f"--git-dir={root}/.git", f"--work-tree={root}"
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         try:

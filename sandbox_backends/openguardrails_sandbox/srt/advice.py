@@ -14,7 +14,9 @@ GIT_SETTINGS = (
     "`git remote set-url` or a new remote in place of removing one, and /tmp for a scratch remote. Or ask the user."
 )
 WHOLE_FOLDER = "A folder's protected settings can be deleted only with the whole folder."
-COPY_TO_MOVE = "To move such a folder, copy it and delete the original."
+COPY_TO_MOVE = (
+    "To move such a folder, copy it and delete the original. Add a worktree anew, and remove the old one."
+)
 _GLOBAL_SETTINGS = "Leave out --global, so that the setting is saved in this repository."
 _HOOKS = "Hooks would run outside the sandbox. Write the hook elsewhere, and ask the user to install it."
 _LINKED = (
@@ -34,6 +36,8 @@ def for_path(path: str, masks: Masks) -> str:
         return _LINKED
     if "/.git/" in path:
         return GIT_SETTINGS if "/config" in path else _HOOKS if "/hooks" in path else ""
+    if path.endswith("/.gitmodules"):
+        return "Clone the repository into a plain folder, or ask the user to change the submodules."
     return _GLOBAL_SETTINGS if path.endswith(("/.gitconfig.lock", "/git/config.lock")) else ""
 
 

@@ -46,7 +46,7 @@ echo >&{outside}
 read -r -u {outside} refused
 IFS= read -r -d '' -u {outside} message
 IFS= read -r -d '' -u {outside} advice
-case $status in 0 | 126 | 127) ;; *) message=$message$advice ;; esac
+case $status in 0 | 126 | 127 | 129 | 1[3-5]?) ;; *) message=$message$advice ;; esac
 printf %s "$message" >&{stderr}
 exit "${{refused:-$status}}"
 """

@@ -82,6 +82,10 @@ def _objection(file: GitFile, old: bytes, new: bytes, masks: Masks, made: Made) 
         is_new = (
             file.path not in masks.settings_files
         )  # so this command made it, perhaps as a clone of a folder
+        if (
+            key == "extensions.worktreeconfig"
+        ):  # it brings in a second file, which no mount covers while it is absent
+            return is_new
         return is_new or git_settings.is_out_of_reach(path, file.repository, masks.writable)
 
     before, after = (git_settings.parse(file.repository, content) for content in (old, new))

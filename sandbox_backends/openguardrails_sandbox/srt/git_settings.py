@@ -36,6 +36,7 @@ _DATA = re.compile(
 )
 _PROGRAM = re.compile(r"core\.(?:editor|pager)|sequence\.editor|pager\..+")
 _IDLE_PROGRAMS = "", ":", "true", "false", "cat"
+_SET_BY_GIT = "core.worktree", "extensions.worktreeconfig"  # safe only in some repositories
 _ADDRESS = re.compile(r"remote\..+\.(?:push)?url|submodule\..+\.url")
 _REMOTE = re.compile(
     r"branch\..+\.(?:push)?remote|remote\.pushdefault"
@@ -52,11 +53,9 @@ def parse(repository: str, content: bytes) -> tuple[Setting, ...]:
 
 
 def objection(old: tuple[Setting, ...], new: tuple[Setting, ...], is_safe: Callable[[str, str], bool]) -> str:
-    """Why `new` can't replace `old`, or an empty string. `is_safe` rules on a key that names a local path."""
+    """Why `new` can't replace `old`, or an empty string. `is_safe` rules on what depends on the repository."""
     before, after = ([entry for entry in entries if not _is_plain(*entry)] for entries in (old, new))
-    after = [
-        entry for entry in after if entry in before or not (entry[0] == "core.worktree" and is_safe(*entry))
-    ]
+    after = [entry for entry in after if entry in before or not (entry[0] in _SET_BY_GIT and is_safe(*entry))]
     if before != after:  # order counts, since the last value wins
         changed = [entry for entry in (*after, *before) if (entry in before) != (entry in after)]
         return f"{(changed or after or before)[0][0]} could make git run a program outside the sandbox"

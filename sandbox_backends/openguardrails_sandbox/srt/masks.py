@@ -9,10 +9,10 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, Self
 
 from openguardrails._util.globs import matches, within
@@ -25,7 +25,7 @@ from openguardrails_sandbox.srt.settings import settings
 # We start it elsewhere, because it leaves stand-ins for the absent ones that break `git add -A`.
 _SETTINGS = """
     .gitconfig .gitmodules .bashrc .bash_profile .zshrc .zprofile .profile .ripgreprc .mcp.json .vscode .idea
-    .claude/commands .claude/agents .git/hooks .git/config
+    .claude/commands .claude/agents .git/hooks .git/config .git/config.worktree
 """.split()
 _BY_FIRST_STEP = {
     first: [name for name in _SETTINGS if name.split("/")[0] == first]
@@ -68,8 +68,10 @@ class Masks:
         )
         return is_listed and not closed.deny_list.spares(path)
 
-    def allows(self, path: str) -> bool:
-        return self.opens(path) and not self.forbids(path)
+    @cached_property
+    def allows(self) -> Callable[[str], bool]:
+        """One write asks about its path several times."""
+        return lru_cache(8)(lambda path: self.opens(path) and not self.forbids(path))
 
     def opens(self, path: str) -> bool:
         return f"{path}/".startswith(self._open) or (self.tmp is not None and self.tmp.holds(path))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from openguardrails._util.globs import within
 from openguardrails._util.lock import Lock
 from openguardrails._util.private_tmp import PrivateTmp, first_name
 from openguardrails.contract.wire import new_id
@@ -28,7 +27,7 @@ class Tmp:
         boundary = masks.boundary
         entries = *boundary.unreadable.entries, *boundary.unwritable.entries
         named = [*masks.writable, *(entry.path for entry in entries if not entry.glob)]
-        is_ruled_on = any(within("/tmp", path) for path in named)
+        is_ruled_on = "/" in named or "/tmp" in named
         if is_ruled_on or sys.platform != "linux" or not boundary.block.workspace_write:
             return masks
         masked = [entry.path for entry in (*masks.unreadable, *masks.unwritable)]
@@ -38,7 +37,11 @@ class Tmp:
     def _showing(self, needed: Iterable[str]) -> PrivateTmp:
         """With the entries that hold these paths, and those that earlier commands needed."""
         with self._lock:
-            names = self._kept.union(map(first_name, needed)) - {"", ".", ".."}
+            names = self._kept.union(first_name(path) for path in needed if path.startswith("/tmp/")) - {
+                "",
+                ".",
+                "..",
+            }
             before, self._kept = self._kept, set(filter(self._prepare, names))
             for name in before - self._kept:
                 with suppress(OSError):

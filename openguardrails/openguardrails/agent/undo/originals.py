@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from openguardrails.agent.undo import limits
 from openguardrails.agent.undo.records import Item
+from openguardrails.effects import disk
 
 
 class Original(NamedTuple):
@@ -25,7 +26,7 @@ def look_at(paths: Mapping[str, bool]) -> list[Original]:
     for given, is_only_unlinked in paths.items():
         folder, _, name = given.rpartition("/")
         if folder not in real_folders:
-            real_folders[folder] = os.path.realpath(folder or "/").rstrip("/")
+            real_folders[folder] = os.path.realpath(disk.stored(folder or "/")).rstrip("/")
         path = f"{real_folders[folder]}/{name}"
         try:
             status = os.lstat(path)

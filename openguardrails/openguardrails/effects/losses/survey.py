@@ -159,7 +159,7 @@ class Survey:
                 yield from self.at(path, wanted)
             elif self.is_remade(path):
                 continue
-            elif not os.access(path, os.R_OK | os.X_OK):
+            elif not os.access(disk.stored(path), os.R_OK | os.X_OK):
                 self.doubts += 1
                 yield from [Unreadable(path)] if wanted is None or wanted(path) else []
             else:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from openguardrails._util.globs import is_glob
-from openguardrails.effects import project_code, scripts
+from openguardrails.effects import disk, project_code, scripts
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import is_known
 from openguardrails.effects.programs import files
@@ -122,7 +122,7 @@ def _walk(machine: Machine, folder: str) -> Iterator[str]:
     pending = deque([folder])
     while pending:
         try:
-            with os.scandir(pending.popleft()) as scan:
+            with os.scandir(disk.stored(above := pending.popleft())) as scan:
                 entries = sorted(islice(scan, LISTED_ENTRIES), key=lambda entry: entry.name)
         except OSError:
             continue
@@ -130,7 +130,7 @@ def _walk(machine: Machine, folder: str) -> Iterator[str]:
         if any(entry.name == "pyvenv.cfg" for entry in entries):
             continue
         for entry in entries:
-            yield entry.path
+            yield (path := os.path.join(above, entry.name))
             is_skipped = entry.name.startswith(".") or entry.name in _SKIPPED_FOLDERS
             if not is_skipped and entry.is_dir(follow_symlinks=False):
-                (pending.appendleft if "test" in entry.path[len(folder) :] else pending.append)(entry.path)
+                (pending.appendleft if "test" in path[len(folder) :] else pending.append)(path)
