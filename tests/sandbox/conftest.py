@@ -33,7 +33,7 @@ def need():
 def srt(need):
     if sys.platform != "linux":
         pytest.skip("needs Linux")
-    need("srt", "node", "bwrap", "socat", "rg", "curl")
+    need("srt", "node", "bwrap", "socat", "rg", "nsenter", "curl")
     if subprocess.run(["bwrap", "--unshare-user", "--dev-bind", "/", "/", "true"]).returncode:
         pytest.skip("needs user namespaces")
 

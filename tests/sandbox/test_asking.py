@@ -5,9 +5,10 @@ import threading
 import pytest
 
 from openguardrails import Action, Guard, Verdict, load_policy
-from openguardrails.agent.questions import Approval
+from openguardrails.agent.questions import Approval, Question
 from openguardrails.contract import environment
-from openguardrails_instrumentation_hermes import slash
+from openguardrails_instrumentation_hermes import approvals, slash
+from openguardrails_instrumentation_hermes.sandbox import host_questions
 from openguardrails_instrumentation_hermes.bridge import Bridge
 from openguardrails_sandbox import indexes
 from openguardrails_sandbox.srt.denials import Denial
@@ -90,6 +91,28 @@ def test_a_running_command_gets_a_host_that_was_released_or_allowed_since(ogr):
     ogr("release", first.id)
     assert "Added two.test" in slash.run(Bridge(), "allow TWO.test")
     assert running.may_connect(one) and running.may_connect(two)
+
+
+def test_an_answer_for_the_session_reaches_its_subagents_and_always_ends_with_its_entry(monkeypatch):
+    one, two = Denial("one.test", 443), Denial("two.test", 443)
+    Guard().session("test").user_input("Build it")
+    assert watch(Person(Approval("session"))).may_connect(one) and watch(
+        Person(Approval("always"))
+    ).may_connect(two)
+    Guard().session("child").inherit("test", subagent=True)
+    assert watch(None, "child").may_connect(one) and not watch(None, "other").may_connect(one)
+    (environment.home() / "policy.json").write_text("{}")
+    assert not watch(None).may_connect(two)
+    monkeypatch.setenv("OGR_POLICY", "default")  # a preset can't take the entry
+    assert watch(Person(Approval("always"))).may_connect(two) and watch(None).may_connect(two)
+
+
+def test_hermes_never_knows_a_question_about_a_host_again(monkeypatch):
+    monkeypatch.setattr(approvals, "ask", lambda _, question: (question.id, approvals.key_of(question)))
+    about_host, other = (Question("f" * 64, [], [rule], "") for rule in ("sandbox-egress", "pipe-to-shell"))
+    first, second = (host_questions.ask("terminal", about_host) for _ in range(2))
+    assert first[0] == about_host.id and first[1] != second[1]
+    assert host_questions.ask("terminal", other) == host_questions.ask("terminal", other)
 
 
 def test_slash_allow_takes_the_id_of_a_held_host_or_action(session):

@@ -34,6 +34,10 @@ def repository(home, workspace):
 
 
 def test_settings_are_saved(sandboxed, repository):
+    config = repository / ".git/config"
+    config.write_bytes(
+        b"\xef\xbb\xbf# mine \xff\n".replace(b"\n", b"\r\n") + config.read_bytes().replace(b"\n", b"\r\n")
+    )
     script = """set -e; git config user.name 'A B'; git config core.editor true; git config --unset core.editor
         git init -q --bare /tmp/remote.git; git remote add up /tmp/remote.git; git remote rename up origin
         git remote add hub git@hub.test:a/b.git; git remote set-url hub https://hub.test/a/b; git remote rm hub
@@ -44,7 +48,7 @@ def test_settings_are_saved(sandboxed, repository):
     saved = git("config", "--local", "--list").splitlines()
     assert {"user.name=A B", "branch.new.remote=origin", "pull.rebase=true"} <= set(saved)
     assert not any(word in "".join(saved) for word in ("hub", "editor", "branch.old", "other"))
-    assert not list(repository.glob(".git/*.lock"))
+    assert b"# mine \xff" in config.read_bytes() and not list(repository.glob(".git/*.lock"))
 
 
 def test_nothing_that_would_run_outside_can_be_written(sandboxed, repository, home):

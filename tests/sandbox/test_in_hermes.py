@@ -214,4 +214,3 @@ def test_a_person_is_asked_about_a_host_and_the_command_goes_on(confined):
     assert "the user did not approve" in refused
     policy = json.loads((result.home / ".openguardrails/policy.json").read_text())
     assert policy["sandbox"]["egress_allowlist"] == ["127.0.0.1:80", "typed.test", "always.test"]
-    assert "sandbox-egress" not in (result.hermes_home / "config.yaml").read_text()

@@ -9,6 +9,7 @@ from openguardrails.agent import wording
 from openguardrails.agent.approvals import Identity, Request, digest
 from openguardrails.agent.observer import Where
 from openguardrails.agent.questions import Approval, Question, Reply
+from openguardrails.contract import limits
 from openguardrails.engine.composition import own_verdict
 from openguardrails_sandbox import allowlist, indexes
 from openguardrails_sandbox.srt.denials import Denial
@@ -31,8 +32,10 @@ class Connection(Request):
             self._fail(error)
 
     def was_decided(self) -> bool:
-        """Whether its hold has been released, or dropped, since."""
-        hold = self.session.guard.holds.get(self.hold_id or "")
+        """Whether it was held, and a person has since released or dropped that hold."""
+        if self.hold_id is None:
+            return False
+        hold = self.session.guard.holds.get(self.hold_id)
         return hold is None or hold.is_granted
 
     def _finding(self) -> Finding:
@@ -50,12 +53,22 @@ class Connection(Request):
         return f"connect to {' '.join(self._entries)} for: {command}"
 
     def _answer(self, question: Question, reply: Reply) -> None:
-        if isinstance(reply, Approval) and reply.scope == "always":
-            try:
-                allowlist.add_hosts(self._entries, self.session.guard.source)
-            except OGRError as error:
-                log.error("OpenGuardrails allows the host for this session only: %s", error)
         super()._answer(question, reply)
+        scope = reply.scope if isinstance(reply, Approval) and not reply.is_earlier else "once"
+        if scope == "session" or (scope == "always" and not self._add_to_policy()):
+            self.session.guard.store.put(self._session_key(question), b"", limits.SESSION_SECONDS)
+
+    def _add_to_policy(self) -> bool:
+        try:
+            allowlist.add_hosts(self._entries, self.session.guard.source)
+        except OGRError as error:
+            log.error("OpenGuardrails allows the host for this session only: %s", error)
+            return False
+        return True
+
+    def _session_key(self, question: Question) -> str:
+        """A conversation's subagents share its answers."""
+        return f"approved:{digest(self.session.labels.session, question.fingerprint, question.rules)}"
 
     def _on_approval(self) -> None:
         verdict, policy = self.verdict, self.session.guard.policy

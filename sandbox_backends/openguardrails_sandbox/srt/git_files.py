@@ -89,7 +89,7 @@ def _objection(file: GitFile, old: bytes, new: bytes, masks: Masks, made: Made) 
         return is_new or git_settings.is_out_of_reach(path, file.repository, masks.writable)
 
     before, after = (git_settings.parse(file.repository, content) for content in (old, new))
-    if not old and file.path not in masks.settings_files:
+    if not old and file.path == f"{file.repository}/.git/config" and masks.allows(file.path):
         made.repositories.add(file.path)
     why = git_settings.objection(before, after, is_safe)
     if not why and file.path not in made.repositories:

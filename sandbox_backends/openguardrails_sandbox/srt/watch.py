@@ -41,23 +41,16 @@ class Watch:
     def may_connect(self, denial: Denial) -> bool:
         """Whether a person allows what the policy didn't. One answer holds for the rest of the action."""
         action = self.action
-        if addresses.allowed(
-            denial.target, denial.port, action.session.guard.policy.sandbox.egress_allowlist
-        ):
-            return True  # since the command started
+        listed = action.session.guard.policy.sandbox.egress_allowlist
+        if addresses.allowed(denial.target, denial.port, listed):  # since the command started
+            return True
         with self._asking:
-            earlier = self._connections.get(key := self._key(denial))
-            if earlier and earlier.hold_id and earlier.was_decided():
-                earlier = None
-            others = (each for name, each in self._connections.items() if name[0] == key[0] and name != key)
-            if (
-                earlier is None
-                and denial.entry
-                and sum(bool(each.refusal) for each in others) < _MOST_REFUSALS
-            ):
-                earlier = self._connections[key] = Connection(action, denial)
-                earlier.settle(self.ask)
-            return earlier is not None and earlier.outcome.allowed
+            key = self._key(denial)
+            connection = self._connections.get(key)
+            if connection.was_decided() if connection else self._may_ask(denial):
+                connection = self._connections[key] = Connection(action, denial)
+                connection.settle(self.ask)
+            return connection is not None and connection.outcome.allowed
 
     def answer_about(self, denial: Denial) -> str:
         """What became of the question about a host, for the agent. It waits while one is open."""
@@ -72,6 +65,10 @@ class Watch:
         else:
             findings = [Finding("sandbox-write", "block", "security.sandbox_escape", str(denial))]
         self.action.was_denied("network" if denial.port else "file", denial.payload, *findings)
+
+    def _may_ask(self, denial: Denial) -> bool:
+        own = (each for each in self._connections.values() if each.guard_id == self.action.guard_id)
+        return bool(denial.entry) and sum(bool(each.refusal) for each in own) < _MOST_REFUSALS
 
     def _key(self, denial: Denial) -> tuple[str, ...]:
         return self.action.guard_id, *indexes.needed_with(denial.entry)
