@@ -8,8 +8,8 @@ from openguardrails import Action, Guard, Verdict, load_policy
 from openguardrails.agent.questions import Approval, Question
 from openguardrails.contract import environment
 from openguardrails_instrumentation_hermes import approvals, slash
-from openguardrails_instrumentation_hermes.sandbox import host_questions
 from openguardrails_instrumentation_hermes.bridge import Bridge
+from openguardrails_instrumentation_hermes.sandbox import host_questions
 from openguardrails_sandbox import indexes
 from openguardrails_sandbox.srt.denials import Denial
 from openguardrails_sandbox.srt.watch import Watch

@@ -8,7 +8,7 @@ from openguardrails.contract import environment
 from openguardrails.contract.errors import suggest
 from openguardrails_instrumentation_hermes import host
 from openguardrails_instrumentation_hermes.bridge import Bridge
-from openguardrails_instrumentation_hermes.sandbox import srt
+from openguardrails_instrumentation_hermes.sandbox import file_tools, srt
 from openguardrails_instrumentation_hermes.sandbox.browser import Browser
 from openguardrails_instrumentation_hermes.sandbox.code import Code
 from openguardrails_instrumentation_hermes.sandbox.confinement import Confinement
@@ -25,6 +25,7 @@ def install(bridge: Bridge) -> list[str]:
         raise OGRError(f'OGR_SANDBOX: unknown value "{name}"; {fix}')
     confinement = Confinement(bridge)
     confinement.install()  # first, so that nothing runs unconfined whatever fails below
+    file_tools.install()
     Code(confinement).install()
     Browser(confinement).install()
     if (backend := _backend()) != "local":

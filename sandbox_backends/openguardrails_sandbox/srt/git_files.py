@@ -79,12 +79,9 @@ def _objection(file: GitFile, old: bytes, new: bytes, masks: Masks, made: Made) 
         if key == "core.worktree":  # git sets it for a submodule
             folder = os.path.realpath(os.path.join(os.path.dirname(file.path), path))
             return "/.git/modules/" in file.path and within(folder, file.repository)
-        is_new = (
-            file.path not in masks.settings_files
-        )  # so this command made it, perhaps as a clone of a folder
-        if (
-            key == "extensions.worktreeconfig"
-        ):  # it brings in a second file, which no mount covers while it is absent
+        # If so, this command made it, perhaps as a clone of a folder.
+        is_new = masks.allows(f"{file.repository}/.git/config")
+        if key == "extensions.worktreeconfig":  # no mount covers that second file while it is absent
             return is_new
         return is_new or git_settings.is_out_of_reach(path, file.repository, masks.writable)
 
