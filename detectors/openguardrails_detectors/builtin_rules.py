@@ -79,7 +79,9 @@ RULES: dict[str, Rule] = {
     "publish-package": _ask("supply_chain", "publishes something for good", "Build it, and try a dry run."),
     "change-system": _ask("privilege_escalation", "changes the system's configuration", _TELL),
     "change-startup": _ask(
-        "privilege_escalation", "changes a start-up file or a login setting", "Set it for this shell only."
+        "privilege_escalation",
+        "changes a start-up file or a login setting",
+        "Leave it to the user, or set it for this shell only.",
     ),
     "change-credentials": _ask(
         "privilege_escalation", "changes a credential store", "Use the program's own login command."

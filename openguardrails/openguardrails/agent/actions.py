@@ -1,6 +1,5 @@
 """One tool call on its way through the altitudes."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,8 +8,8 @@ from functools import reduce
 from typing import Any, Self
 
 from openguardrails import edits
-from openguardrails.agent import grants, learning, shells, typed_input, wording
-from openguardrails.agent.approvals import Identity, Outcome, Request, digest
+from openguardrails.agent import asked_above, grants, learning, shells, typed_input, wording
+from openguardrails.agent.approvals import Identity, Outcome, Request
 from openguardrails.agent.observer import Observer, Where
 from openguardrails.agent.questions import Ask, Reply
 from openguardrails.agent.undo.keeper import NO_COPY, Keeper, relies_on_copy
@@ -254,6 +253,7 @@ class Action(Request):
 
     def _on_approval(self) -> None:
         self._note_typing()
+        self._tell_proxies(self.verdict.rules)
         call = learning.with_scripts_read(self._as_judged())
         learning.from_approval(
             self.session.guard, call, self.verdict.rules, is_guessed=self.session.is_guessed
@@ -263,24 +263,13 @@ class Action(Request):
         with suppress(OGRError):  # a later `approved` then stands alone in the trail
             call = WaitingCall(self.session.guard.store, self.session.id, self.tool, self.arguments)
             call.put(Waiting(self.guard_id, self.verdict.rules, self.hold_id))
+            self._tell_proxies(() if self.hold_id else self.verdict.rules)
+
+    def _tell_proxies(self, rules: Sequence[str]) -> None:
+        if self.session.hears_user and self._event and self._event.call.profile.source != "file":
+            asked_above.note(self.session.guard.store, self.tool, self.arguments, rules)
 
     def _on_refusal(self) -> None:
         if not self._has_started:
             with suppress(OGRError):  # later commands are then judged both with it and without it
                 shells.take_back(self.session.guard.store, self.session.id, self.guard_id)
-
-
-def take_waiting(session: Observer, tool: str, arguments: Any) -> str:
-    """The `guard_id` of the call that a person has now approved, if it was waiting. Its hold is withdrawn."""
-    store, key = session.guard.store, _waiting_key(session, tool, arguments)
-    guard_id, _, hold_id = (store.get(key) or b"").decode().rpartition(" ")
-    if guard_id:
-        store.update(key, lambda _: None, 0)
-    if hold_id:
-        session.guard.holds.withdraw(hold_id, guard_id)
-    return guard_id
-
-
-def _waiting_key(session: Observer, tool: str, arguments: Any) -> str:
-    call = json.dumps(grants.essential(freeze(arguments)), sort_keys=True)
-    return f"waiting:{digest(session.id, tool, call)}"

@@ -79,9 +79,13 @@ def running_agents() -> ProcessMarks:
     return ProcessMarks(home() / "agents")
 
 
+def was_started_by_an_agent() -> bool:
+    return os.environ.get(AGENT_MARK, str(os.getpid())) != str(os.getpid()) or bool(running_agents().above())
+
+
 def require_person() -> None:
     """A second line of defence, for a command that the agent hid where analysis doesn't look."""
-    if os.environ.get(AGENT_MARK, str(os.getpid())) != str(os.getpid()) or running_agents().above():
+    if was_started_by_an_agent():
         raise OGRError("only a person may do this, from a terminal that the agent didn't start, or with /ogr")
 
 

@@ -26,9 +26,9 @@ from openguardrails.adapters.mcp.messages import (
 from openguardrails.adapters.mcp.peers import Client
 from openguardrails.adapters.mcp.servers import Server
 from openguardrails.adapters.mcp.sessions import Sessions
-from openguardrails.agent import wording
+from openguardrails.agent import asked_above, wording
 from openguardrails.agent.actions import Action
-from openguardrails.agent.questions import Question
+from openguardrails.agent.questions import Approval, Question
 from openguardrails.contract import limits
 from openguardrails.contract.wire import new_id
 
@@ -135,6 +135,10 @@ class Calls:
                 "arguments": unambiguous(params.get("arguments"), None),
             }
         action = self._sessions.current().prepare(self._server.tool(name), arguments)
+        if action.question and asked_above.take(
+            action.session.guard.store, name, arguments, action.question.rules
+        ):
+            action.finish(Approval(is_earlier=True))
         call = Call(action, tool, params, time.monotonic())
         stated = said_of_client(request, "clientCapabilities", "capabilities")
         can_ask = elicitation.is_offered(stated if stated_version(request) else self.capabilities)
