@@ -33,7 +33,7 @@ class Assessment:
         altered = {e.target for e in self._local if e.kind == "open" or e.how == "append"}
         self._tally = Tally(self._survey, altered)
         self._settled: set[Effect] = set()
-        self._unclear: set[str] = set()  # folders where files that we can't name may go
+        self._may_be_overwritten: set[str] = set()  # untracked paths
 
     def losses(self) -> Losses:
         here = [effect for effect in self._effects if self._places.local and not effect.host]
@@ -44,8 +44,8 @@ class Assessment:
         for effect in here:
             if effect.git_steps and effect.kind == "discard":
                 self._discard(effect)
-        self._unclear.update(precautions.folder_of(effect, self._places) for effect in here)
-        in_case = precautions.files_in(self._unclear - {""}, self._event)
+        folders = {precautions.folder_of(effect, self._places) for effect in here} - {""}
+        in_case = precautions.files_in(folders, self._may_be_overwritten, self._event)
         return self._tally.losses(in_case)._replace(settled=frozenset(self._settled))
 
     # Deletes and writes
@@ -203,7 +203,7 @@ class Assessment:
                 for one in at_risk
                 if isinstance(one, Unpushed) or worth.is_named_like_a_database(one.path)
             ]
-        self._unclear.add(discarded.may_overwrite)
+        self._may_be_overwritten.update(discarded.may_overwrite)
         self._tally.weigh(effect, at_risk, "changes")
         if discarded.stashes:
             self._tally.concerns.append(Concern((effect,), "stash", tuple(discarded.stashes)))

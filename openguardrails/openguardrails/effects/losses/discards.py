@@ -20,7 +20,7 @@ class Discarded(NamedTuple):
     found: Sequence[Found] = ()
     stashes: Sequence[str] = ()
     is_complete: bool = True  # if not, an earlier command leaves more to lose than we can see
-    may_overwrite: str = ""  # a folder that gets files which we can't list
+    may_overwrite: Sequence[str] = ()  # untracked paths, where a commit that we can't see may have files
 
 
 class Discard:
@@ -89,16 +89,19 @@ class Discard:
 
     def _reset(self) -> Discarded:
         earlier, revision = self.earlier, "".join(self._step.operands[:1])
+        is_to_head = revision in ("", "HEAD", "@")
+        commit = "" if is_to_head else self._commit(revision)
+        if is_unseen := not is_to_head and (earlier.has_fetched or not commit):
+            self._tree.read_ahead(())
         found = [] if self._step.has("--keep") else list(self._changes((), staged_too=True))
-        if revision in ("", "HEAD", "@"):
+        if is_to_head:
             return Discarded(found, is_complete=not earlier.was_unstashed)
-        commit = self._commit(revision)
         found += self._in_the_way(commit, ()) if commit else ()
         is_new = earlier.branch in earlier.grown - earlier.kept
         return Discarded(
             found + self._only_on(earlier.branch, commit),
             is_complete=not (is_new or earlier.was_unstashed),
-            may_overwrite="" if commit and not earlier.has_fetched else self._tree.root,
+            may_overwrite=self._tree.untracked((), "--directory") if is_unseen else (),
         )
 
     def _only_on(self, branch: str, new_tip: str = "", also_going: Collection[str] = ()) -> list[Found]:

@@ -6,6 +6,7 @@ No verdict relies on this copy, so nothing is asked if it is left out or fails.
 import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
@@ -28,14 +29,25 @@ def folder_of(effect: Effect, places: Places) -> str:
     return disk.real_path(places.anchor(".")) if is_nameless and not effect.script else ""
 
 
-def files_in(folders: Collection[str], event: GuardEvent) -> Iterator[str]:
+def files_in(folders: Collection[str], untracked: Collection[str], event: GuardEvent) -> Iterator[str]:
+    """Git has already been asked about the `untracked` paths."""
     survey, sizes = Survey(event, limits.PRECAUTION_ENTRIES), {}
+    searches = chain(
+        (survey.at(path, _is_outside_git) for path in sorted(folders) if not event.places.is_scratch(path)),
+        (
+            survey.untracked(path, "untracked", _is_outside_git)
+            for path in sorted(untracked)[: survey.budget[0]]
+        ),
+    )
     with suppress(disk.TooLarge):
-        for folder in sorted(folder for folder in folders if not event.places.is_scratch(folder)):
-            for one in survey.at(folder, lambda path: "/.git/" not in f"{path}/"):
-                if isinstance(one, Unsaved) and not one.is_minor and (status := disk.status(one.path)):
-                    sizes[one.path] = status.st_size
+        for one in chain.from_iterable(searches):
+            if isinstance(one, Unsaved) and not one.is_minor and (status := disk.status(one.path)):
+                sizes[one.path] = status.st_size
     room = limits.PRECAUTION_BYTES
     for path in sorted(sizes, key=sizes.__getitem__):
         if (room := room - sizes[path]) >= 0 and event.places.of(path) not in ("guard", "credentials"):
             yield path
+
+
+def _is_outside_git(path: str) -> bool:
+    return "/.git/" not in f"{path}/"
