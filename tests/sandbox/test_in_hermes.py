@@ -125,7 +125,7 @@ def test_a_person_is_asked_once_for_each_action(confined):
     keys = [
         ("❯", "go\r"),
         ("Allow once", "\r"),
-        ("(?s)make -s.*Allow once", "\r"),
+        ("(?s)make.*(?:Allow once|ogr show|Deny)", "\r"),  # a repaint may skip unchanged text
         ("Script finished", "/exit\r"),
     ]
     steps = [terminal(visible), terminal(hidden)]
