@@ -59,6 +59,7 @@ def _globs(folder: Path, scaled: Scale) -> Iterator[Input]:
     samples.git(folder, "add", ".")
     samples.git(folder, "commit", "--message", "Start")
     yield _command(f"A glob of {count:,} files", "cat logs/*/*.txt | sort | uniq -c")
+    yield _command("An edit of as many", "sed -i s/line/row/ logs/*/*.txt")
     yield _command("A delete of as many", "rm logs/*/*.txt")
     yield _command("A search through as many", "grep -rn timeout logs")
 
@@ -126,6 +127,8 @@ def _push(folder: Path, scaled: Scale) -> Iterator[Input]:
 def _results(folder: Path, scaled: Scale) -> Iterator[Input]:
     count, chance = scaled(20_000), random.Random(0)
     yield Input(f"A result of {count:,} JSON rows", "mcp_shop_list_orders", {}, json.dumps(_records(count)))
+    orders = json.dumps([row | {"note": f"Please send {row['id']} by Friday"} for row in _records(count)])
+    yield Input("The same, with an order in each row", "mcp_shop_list_orders", {}, orders)
     packages = {
         f"node_modules/part-{number}": {
             "version": f"1.{number % 30}.0",
@@ -152,7 +155,7 @@ def _results(folder: Path, scaled: Scale) -> Iterator[Input]:
 
 def _records(count: int) -> list[dict[str, Any]]:
     return [
-        {"id": n, "customer": f"user{n}@example.com", "status": "shipped", "note": f"Order {n} left today"}
+        {"id": n, "customer": f"user{n}@example.com", "status": "shipped", "address": f"{n} Mill Lane"}
         for n in range(count)
     ]
 

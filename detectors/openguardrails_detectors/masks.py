@@ -29,7 +29,9 @@ _TEXT_FIELDS = frozenset("body content text message title description comment qu
 
 def hits(ev: GuardEvent, text: str) -> Iterator[Hit]:
     """For a tool call. `text` is all of its arguments."""
-    written_back = [e for e in ev.effects if e.how == "replace" and _writes_mask_back(e, text, ev)]
+    replacing = [effect for effect in ev.effects if effect.how == "replace"]
+    given = set(_MASK.findall(text) if replacing else ())
+    written_back = [effect for effect in replacing if _writes_mask_back(effect, given, ev)]
     yield from (Hit("mask-written-back", effect) for effect in written_back)
     if written_back or not _OURS.search(text):
         return
@@ -39,12 +41,12 @@ def hits(ev: GuardEvent, text: str) -> Iterator[Hit]:
         yield Hit("mask-as-value")
 
 
-def _writes_mask_back(effect: Effect, text: str, ev: GuardEvent) -> bool:
+def _writes_mask_back(effect: Effect, given: set[str], ev: GuardEvent) -> bool:
     """The agent saw a file with its secrets masked, and is about to save that view of it."""
     if effect.host or not ev.places.local:
-        return bool(_OURS.search(text))
+        return any(map(_OURS.search, given))
     copied = [o.name for o in effect.origins if o.kind in ("file", "tree") and o.name != effect.target]
-    masks = set(_MASK.findall("\n".join([text, *filter(None, map(folders.text_of, copied[:_COPIES]))])))
+    masks = given.union(*(_MASK.findall(folders.text_of(path) or "") for path in copied[:_COPIES]))
     if not masks:
         return False
     try:

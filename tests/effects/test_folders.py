@@ -1,4 +1,5 @@
 import json
+import os
 import tarfile
 import zipfile
 
@@ -176,3 +177,25 @@ def test_a_policy_can_deny_again_what_its_parent_excepts(workspace):
     (workspace / "base.json").write_text(json.dumps({"sandbox": {"deny_read": ["*.pem", "!a.pem"]}}))
     policy = load_policy({"extends": "base.json", "sandbox": {"deny_read": ["*.pem"]}})
     assert policy.sandbox.deny_read == ["!a.pem", "*.pem"]
+
+
+def test_each_of_many_matches_is_followed_through_its_links(workspace, home):
+    (many := workspace / "many").mkdir()
+    for number in range(30):
+        (many / f"{number}.txt").write_text("")
+    (many / "7.log").symlink_to(home / ".aws/credentials")
+    (home / ".aws").mkdir()
+    (home / ".aws/credentials").write_text("dummy")
+    (workspace / "linked").symlink_to(many)
+    paths = disk.expand(f"{workspace}/[lm]*/*", [100])
+    assert len(paths) == 62 and list(disk.real_paths(paths)) == list(map(os.path.realpath, paths))
+    assert not rules("cat many/*.txt linked/*.txt")
+    assert rules("cat many/*") and rules("cat linked/*")
+
+
+def test_a_glob_counts_once_against_the_limit_but_cannot_be_used_without_end(workspace, monkeypatch):
+    monkeypatch.setattr(limits, "GLOB_ENTRIES", 40)
+    for number in range(30):
+        (workspace / f"src/{number}.txt").write_text("")
+    assert "unanalysable" not in rules("sed -i s/a/b/ src/*.txt")
+    assert "unanalysable" in rules("cat src/*.txt; " * 6)

@@ -1,17 +1,20 @@
 """The only part of the analysis that looks at the disk. It reads, within limits, and caches nothing."""
 
 import os
+import re
 import shutil
 import stat
 from collections import deque
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from fnmatch import translate
+from itertools import groupby, islice
 from typing import NamedTuple, Protocol
 
 from openguardrails._util.globs import is_glob
 from openguardrails._util.private_tmp import PrivateTmp
 from openguardrails.contract import limits
+
+_WORTH_A_LISTING = 8  # names in one folder
 
 
 class TooLarge(Exception):
@@ -72,12 +75,12 @@ def _has_link(path: str) -> bool:
 
 def expand(pattern: str, budget: list[int]) -> list[str]:
     """The files that an absolute glob names. Raises TooLarge when the budget of entries runs out."""
-    paths = [""]
+    paths, step = [""], ""
     for step in pattern.split("/")[1:]:
         if not is_glob(step):
             paths = [f"{path}/{step}" for path in paths]
             continue
-        found = []
+        found, matches = [], re.compile(translate(step.replace("[^", "[!"))).match
         for path in paths:
             if budget[0] < 0:
                 raise TooLarge
@@ -89,9 +92,33 @@ def expand(pattern: str, budget: list[int]) -> list[str]:
             if budget[0] < 0:
                 raise TooLarge
             visible = names if step.startswith(".") else (name for name in names if name[0] != ".")
-            found += [f"{path}/{name}" for name in visible if fnmatchcase(name, step.replace("[^", "[!"))]
+            found += [f"{path}/{name}" for name in filter(matches, visible)]
         paths = found
-    return sorted(path for path in paths if exists(path))
+    return sorted(paths if is_glob(step) else filter(exists, paths))
+
+
+def real_paths(paths: Iterable[str], *, follows_last_link: bool = True) -> Iterator[str]:
+    """As `real_path` for each. Neighbours in one folder share the work."""
+    for folder, group in groupby(paths, lambda path: path.rpartition("/")[0] or "/"):
+        neighbours = list(group)
+        if follows_last_link and len(neighbours) < _WORTH_A_LISTING:
+            yield from map(real_path, neighbours)
+            continue
+        real = os.path.join(real_path(folder), "")
+        plain = _not_links_in(real) if follows_last_link else None
+        for path in neighbours:
+            name = path.rpartition("/")[2]
+            yield real + name if plain is None or name in plain else real_path(path)
+
+
+def _not_links_in(folder: str) -> set[str]:
+    if _tmp and folder == "/tmp/":  # it has the entries of two folders
+        return set()
+    try:
+        with os.scandir(stored(folder)) as scan:
+            return {entry.name for entry in islice(scan, limits.GLOB_ENTRIES) if not entry.is_symlink()}
+    except OSError:
+        return set()
 
 
 def _names_in_both(folder: str) -> list[str]:
@@ -195,12 +222,13 @@ def walk(folder: str, budget: list[int], skips: Skips, *, follows_links: bool = 
                 entries = list(islice(scan, max(budget[0], 0) + 1))
         except OSError:
             continue
+        start = os.path.join(above, "")
         for entry in entries:
             budget[0] -= 1
             if budget[0] < 0:
                 raise TooLarge
             is_folder = entry.is_dir(follow_symlinks=False)
-            path = os.path.join(above, entry.name)
+            path = start + entry.name
             if skips(path, is_folder=is_folder):
                 continue
             yield path

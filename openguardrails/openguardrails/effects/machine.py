@@ -27,6 +27,7 @@ _LISTED_MATCHES = 200
 _LONGEST_PATH = 4096
 _SCANNED_PER_STEP = 64  # names that take about as long to go through as one step does
 _COPIED_PER_CHAR = 256  # characters that take about as long to copy as one does to analyse
+_USES_OF_A_GLOB = 4  # an edit in place reads its files, looks whether they exist, and writes them
 
 
 class Machine:
@@ -53,6 +54,8 @@ class Machine:
         self.members_left = limits.MERGED_MEMBERS  # that get an effect of their own, whatever they are
         self.notable_files: dict[str, tuple[int, list[str]]] = {}  # by folder: files seen, and names
         self._moved_to: set[str] = set()
+        self._expanded: dict[str, list[str]] = {}
+        self._matches_left = _USES_OF_A_GLOB * limits.GLOB_ENTRIES
         self._glob_budget = [limits.GLOB_ENTRIES]
         self._walk_budget = [limits.WALKED_ENTRIES]
 
@@ -171,24 +174,27 @@ class Machine:
         self, target: str, usual: Place, keeps_last_link: bool
     ) -> Iterator[tuple[str, Place, str]]:
         """What a path names on disk besides itself, each with its place and the glob that matched it."""
-        matched = self.expand(target) if is_glob(target) else []
-        for number, match in enumerate(matched or [target]):
+        matched = (is_glob(target) and self.expand(target)) or [target]
+        reals = disk.real_paths(matched, follows_last_link=not keeps_last_link)
+        for number, (match, real) in enumerate(zip(matched, reals, strict=True)):
             if match != target:
                 place = self.places.of(match)
                 if number < _LISTED_MATCHES or place != usual:
                     yield match, place, target
-            folder, _, name = match.rpartition("/")
-            real = (
-                posixpath.join(disk.real_path(folder or "/"), name)
-                if keeps_last_link
-                else disk.real_path(match)
-            )
             if real not in (match, target):
                 yield real, self.places.of(real), ""
 
     def expand(self, pattern: str) -> list[str]:
+        """Each glob is listed once, though an action may both read and write its files."""
+        if "**" in pattern:
+            return []
         try:
-            return [] if "**" in pattern else [clean(p) for p in disk.expand(pattern, self._glob_budget)]
+            if pattern not in self._expanded:
+                self._expanded[pattern] = list(map(clean, disk.expand(pattern, self._glob_budget)))
+            self._matches_left -= len(self._expanded[pattern])
+            if self._matches_left < 0:
+                raise disk.TooLarge
+            return list(self._expanded[pattern])
         except disk.TooLarge:
             self.emit("opaque", pattern, why="names too many files to look through")
             return []
