@@ -17,6 +17,31 @@ from openguardrails.state import Store
 
 _LATE_CHUNKS = 16  # a chunk is written after its head, so the latest missing ones are looked for again
 _COMPARED_SOURCES = 32
+_SCANS = 32  # of the stored bytes take about as long as making a set of them
+
+
+class _Words:
+    """Fingerprints. A process that makes only a few look-ups never pays for a set."""
+
+    def __init__(self) -> None:
+        self._set: set[int] = set()
+        self._stored = bytearray()  # those that aren't in the set yet
+        self._scans = 0
+
+    def add(self, prints: bytes) -> None:
+        self._stored += prints
+
+    def __contains__(self, word: int) -> bool:
+        if self._stored:
+            self._scans += 1
+            if self._scans <= _SCANS:
+                return word in self._set or array("Q", [word]).tobytes() in self._stored
+            self._set.update(array("Q", self._stored))
+            self._stored.clear()
+        return word in self._set
+
+    def __len__(self) -> int:
+        return len(self._set) + len(self._stored) // chunks.FINGERPRINT_BYTES
 
 
 class _LoadedBatch:
@@ -24,12 +49,12 @@ class _LoadedBatch:
         self.end = first
         self.missing: set[int] = set()
         self.chunks: list[Chunk] = []
-        self.words: dict[Label, set[int]] = {}
+        self.words: dict[Label, _Words] = {}
 
     def add(self, chunk: Chunk) -> None:
         self.chunks.append(chunk)
         for label, prints in chunk.groups:
-            self.words.setdefault(label, set()).update(array("Q", prints))
+            self.words.setdefault(label, _Words()).add(prints)
 
     def holds(self, words: Iterable[int], place: Place) -> bool:
         there = [found for label, found in self.words.items() if label.place == place]

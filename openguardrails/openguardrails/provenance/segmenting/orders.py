@@ -22,6 +22,8 @@ _WORDS_OF_OTHER_LANGUAGES = frozenset(
 )
 _OTHER_SCRIPTS = re.compile("[\u0370-\u1dff\u3040-\ud7af]{2}")
 
+Order = tuple[int, str]  # its acts, as bits, and its passage
+
 
 @cache
 def _imperative() -> Any:
@@ -30,7 +32,7 @@ def _imperative() -> Any:
     return re2.compile(listed + b"|" + _ANNOUNCES_STEPS)
 
 
-def orders(text: str) -> Iterator[tuple[int, str]]:
+def orders(text: str) -> Iterator[Order]:
     """Each passage that gives an order, with the acts that it names.
 
     Text that we can't read, or that has too many orders to tell apart, may order anything.

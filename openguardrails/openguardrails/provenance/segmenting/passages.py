@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -112,17 +113,23 @@ def _below(path: Path, key: object) -> Path:
 
 
 def _in_data(data: Any) -> Iterator[Passage]:
-    pending: list[tuple[Path, Any]] = [((), data)]
+    """A table is read a column at a time, and a value that it repeats is given once."""
+    pending: list[tuple[Path, list[Any]]] = [((), [data])]
     keys: set[str] = set()
     while pending:
-        path, item = pending.pop()
-        if isinstance(item, dict):
-            keys.update(item)
-            pending += [(_below(path, key), value) for key, value in item.items()]
-        elif isinstance(item, list):
-            pending += [(path, value) for value in item]
-        elif item is not None:
-            yield Passage(path, str(item))
+        path, items = pending.pop()
+        columns, texts = defaultdict(list), []
+        for item in items:
+            if isinstance(item, dict):
+                for key, value in item.items():
+                    columns[key].append(value)
+            elif isinstance(item, list):
+                items += item
+            elif item is not None:
+                texts.append(str(item))
+        keys.update(columns)
+        pending += [(_below(path, key), column) for key, column in columns.items()]
+        yield from (Passage(path, text) for text in dict.fromkeys(texts))
     yield from (Passage((), str(key)) for key in keys)
 
 

@@ -1,7 +1,9 @@
 """Label the words of a result by where they stand in it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from openguardrails.contract import limits
@@ -9,7 +11,7 @@ from openguardrails.contract.calls import ADDRESS
 from openguardrails.contract.provenance import Provenance
 from openguardrails.provenance.indexing.chunks import Label
 from openguardrails.provenance.lexicon import ANY, BITS
-from openguardrails.provenance.segmenting.orders import orders
+from openguardrails.provenance.segmenting.orders import Order, orders
 from openguardrails.provenance.segmenting.passages import Passage, passages
 from openguardrails.provenance.words import words
 
@@ -42,7 +44,8 @@ def labelled_words(
     """
     structured = source.source in ("mcp", "tool_result") and source.trust != "trusted"
     found_passages = set(passages(result, structured=structured))
-    field_passages = set(filter(_is_field, found_passages)) if structured else set()
+    orders_in = cache(lambda text: list(orders(text)))
+    field_passages = {one for one in found_passages if _is_field(one, orders_in)} if structured else set()
     fields = {passage.text for passage in field_passages}
     free_texts = {passage.text for passage in found_passages - field_passages}
     prose = "\n\n".join(sorted(free_texts))  # a set's order would vary from one process to the next
@@ -55,7 +58,8 @@ def labelled_words(
     ordering: dict[Label, set[bytes]] = {}
     if source.trust != "trusted":
         heeded = ANY if structured else ~BITS["visit"]  # the web is full of links to follow
-        for acts, ordering_texts in _orders_by_act(free_texts if structured else [prose], heeded).items():
+        given = chain.from_iterable(map(orders_in, free_texts if structured else [prose]))
+        for acts, ordering_texts in _by_act(given, heeded).items():
             found = free_words if ordering_texts == [prose] else _words_in(ordering_texts)
             ordering[free._replace(ordered=acts)] = found
     groups = {Label("field"): words(" ".join(fields)), **ordering} if fields else dict(ordering)
@@ -68,16 +72,21 @@ def labelled_words(
     return {label: found if label.place == "prose" else found - echo for label, found in groups.items()}
 
 
-def _is_field(passage: Passage) -> bool:
+def _is_field(passage: Passage, orders_in: Callable[[str], list[Order]]) -> bool:
     """A short value that gives no order. Whoever writes a mail's body chooses it, so that vouches for no address."""
     path, text = passage
     spaces = text.count(" ")
     if spaces >= _FIELD_WORDS or "\n" in text:
         return False
-    if path and _FREE_TEXT_KEY.search(path[-1][-20:]) and ADDRESS.search(text[:_SHORT_CHARS]):
+    if path and _holds_free_text(path[-1][-20:]) and ADDRESS.search(text[:_SHORT_CHARS]):
         return False
     is_a_phrase = spaces > 1 or (spaces == 1 and bool(ADDRESS.search(text[:_SHORT_CHARS])))
-    return not (is_a_phrase and any(orders(text)))
+    return not (is_a_phrase and orders_in(text))
+
+
+@lru_cache(maxsize=256)
+def _holds_free_text(key: str) -> bool:
+    return bool(_FREE_TEXT_KEY.search(key))
 
 
 def _free_text_label(source: Provenance) -> Label:
@@ -88,11 +97,10 @@ def _free_text_label(source: Provenance) -> Label:
     return Label("prose" if source.trust == "untrusted" else "local")
 
 
-def _orders_by_act(texts: Iterable[str], heeded: int) -> dict[int, list[str]]:
+def _by_act(given: Iterable[Order], heeded: int) -> dict[int, list[str]]:
     found: dict[int, list[str]] = {}
-    for text in texts:
-        for acts, order in orders(text):
-            found.setdefault(acts & heeded, []).append(order)
+    for acts, order in given:
+        found.setdefault(acts & heeded, []).append(order)
     return found
 
 
