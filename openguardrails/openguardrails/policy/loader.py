@@ -175,6 +175,9 @@ def _validate(model: type[_Model], data: object, origin: str) -> _Model:
     except ValidationError as error:
         problems = (f"{origin}: {_explain(model, problem)}" for problem in error.errors()[:10])
         raise PolicyError("\n".join(problems)) from None
+    except UnicodeEncodeError as error:  # pydantic can't word a problem that quotes such text
+        half = error.object[error.start]
+        raise PolicyError(f"{origin}: {half!a} is half of a Unicode character; remove it") from None
 
 
 def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
