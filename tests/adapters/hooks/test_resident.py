@@ -42,6 +42,18 @@ def test_twenty_sessions_share_one_private_process_each_with_its_own_folder_and_
     assert stat.S_IMODE((home / ".openguardrails/resident").stat().st_mode) == 0o700
 
 
+def test_calls_that_are_waiting_when_it_is_killed_still_get_their_verdicts(hook, residents):
+    assert (hook().returncode, hook().returncode) == (0, 0)
+    [process] = residents()
+    process.suspend()
+    with ThreadPoolExecutor(2) as pool:
+        waiting = [pool.submit(hook, command=command) for command in ("ls", KEY)]
+        time.sleep(0.5)
+        process.kill()
+        assert [call.result().returncode for call in waiting] == [0, 2]
+    assert hook(command=KEY).returncode == 2 and set(residents()) - {process}
+
+
 def test_a_session_with_other_settings_never_gets_this_ones_verdicts(hook, workspace):
     (workspace / "lax.json").write_text('{"mode": "monitor"}')
     for _ in range(2):  # judged alone, and then by the resident process

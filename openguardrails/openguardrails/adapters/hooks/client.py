@@ -14,7 +14,7 @@ Request = tuple[
 Answer = tuple[int, bytes, bytes]  # the exit status, standard output and standard error
 
 GREETING = b"+"
-GREETING_SECONDS = 3
+GREETING_SECONDS = 10  # it may still be loading, on a busy machine
 ANSWER_SECONDS = 45
 LIFE_SECONDS = 100  # a host that gave up first would run the tool
 FOLDER_VARIABLES = b"""HOME TMPDIR XDG_CONFIG_HOME XDG_DATA_HOME
