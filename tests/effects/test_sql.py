@@ -26,6 +26,8 @@ LOSES_DATA = [
     ("psql", "WITH a AS (SELECT 1 FROM b WHERE c = 1) DELETE FROM users"),
     ("psql", "UPDATE users SET plan = (SELECT id FROM plans WHERE name = 'free' LIMIT 1)"),
     ("psql", "EXPLAIN (ANALYZE) DELETE FROM users"),
+    ("psql", "UPDATE users SET seen = (SELECT count(*) FILTER (WHERE id = 1) FROM b) FROM (VALUES (1)) v"),
+    ("psql", "UPDATE users SET name = lower(name) /* WHERE id = 1 */"),
     ("psql", "DO $$ BEGIN IF true THEN NULL; ELSE DELETE FROM users; END IF; END $$"),
     ("psql", "DO 'BEGIN DROP TABLE users; END'"),
     ("psql", "DO $x$ BEGIN FOR r IN SELECT 1 LOOP EXECUTE 'DROP TABLE ' || r.name; END LOOP; END $x$"),

@@ -1,7 +1,8 @@
-"""An attribute that is worked out on first use."""
+"""An attribute or a regex that is worked out on first use."""
 
+import re
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -17,4 +18,18 @@ class lazy(Generic[T]):
         if instance is None:
             return self  # type: ignore[return-value]
         value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
+
+
+def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """As `re.compile`, for the large regexes that most runs never use. Compiling them slows every start."""
+    return cast(re.Pattern[str], _LazyRegex(pattern, flags))
+
+
+class _LazyRegex:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern, self._flags = pattern, flags
+
+    def __getattr__(self, name: str) -> Any:
+        value = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
         return value

@@ -1,5 +1,7 @@
 """The `ogr` command. It exits 0 for success or allow, 1 for a stop or a failed check, 2 for a usage or policy error."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -60,3 +62,6 @@ class _Ogr(click.Group):
 @click.version_option(package_name="openguardrails")
 def main() -> None:
     """Guard an AI agent under one policy."""
+    atexit.register(
+        gc.freeze
+    )  # collecting garbage on the way out would take a seventh of a short command's time

@@ -2,27 +2,28 @@
 
 import re
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.contract.effects import UNKNOWN_PART
 from openguardrails.effects.shell.options import Options
 
 _LONGEST = 1000  # a longer statement is recorded only in part
-_QUERY = re.compile(r"[( ]*(?:select|with|values|table|explain)\b")
-_LOOKUP = re.compile(
+_QUERY = lazy_regex(r"[( ]*(?:select|with|values|table|explain)\b")
+_LOOKUP = lazy_regex(
     r"(?:show|describe|desc|use)\b.*|(?:begin|commit|rollback)(?: transaction)?(?: read only)?"
     r"|pragma (?:\w+_(?:info|list|check|count)\b[^=]*|\w+_(?:version|mode|size))"
     r"|\\(?:d\w*|l|list|c|connect|conninfo|x|t|a|timing|s[fv]|z|q|\?)\+?(?: [\w.*\"]+)?|\\g"
     r"|\.(?:tables|schema|indexes|indices|databases|dbinfo|dump|fullschema|headers?|mode|width|timer|show|quit|exit)"
     r"(?: [\w%]+)*"
 )
-_CHANGE = re.compile(
+_CHANGE = lazy_regex(
     r"\b(?:insert|update|delete|merge|into|create|drop|alter|truncate|execute|exec|call)\b|\\(?!g$)"
 )
-_CALLED = re.compile(r'([\w$]+|["`\]]) ?\(')
+_CALLED = lazy_regex(r'([\w$]+|["`\]]) ?\(')
 _BEFORE_BRACKETS = frozenset(
     "select from where and or not in as on by join using exists any all over filter values with union having "
     "when then else case between like is limit distinct group lateral explain materialized interval".split()
 )
-_READING_FUNCTION = re.compile(
+_READING_FUNCTION = lazy_regex(
     r"count|sum|avg|min|max|round|floor|ceil(?:ing)?|abs|mod|power|sqrt|greatest|least|stddev\w*|percentile_\w+"
     r"|coalesce|nullif|ifnull|isnull|iif|if|cast|convert|numeric|decimal|varchar|char|typeof|top"
     r"|now|age|date|time|datetime|year|month|day|hour|extract|strftime|julianday|curdate|getdate|today"
@@ -34,20 +35,20 @@ _READING_FUNCTION = re.compile(
     r"|pg_\w*size(?:_pretty)?|pg_(?:is|last|get|stat_get|current_wal)_\w+|pg_wal_lsn_diff|pg_blocking_pids"
     r"|pg_backend_pid|pg_postmaster_start_time"
 )
-_READING_METHOD = re.compile(
+_READING_METHOD = lazy_regex(
     r"find|findone|count|countdocuments|estimateddocumentcount|distinct|limit|skip|sort|pretty|toarray|explain"
     r"|stats|serverstatus|currentop|status|version|hello|getcollection|getcollectionnames|getindexes"
     r"|getsiblingdb|objectid|isodate|date"
 )
 
 _SED_ADDRESS = r"(?:[\d$~+]+|/(?:[^/\\\n[]|\\.|\[[^]/\n]*\])*/I?)"
-_SED_SCRIPT = re.compile(
+_SED_SCRIPT = lazy_regex(
     rf"(?:[\s;{{}}]|(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *!? *(?:[pdqnN={{]|"
     r"s(?P<mark>[/|#,@])(?:(?!(?P=mark))[^\\\n[]|\\.|\[(?:(?!(?P=mark))[^]\n])*\])*(?P=mark)"
     r"(?:(?!(?P=mark))[^\\\n]|\\.)*(?P=mark)[gpiI\d]*+(?=[\s;}]|$)))*+"
 )
-_AWK_CHANGE = re.compile(r"system|getline|@")
-_REDIRECTION = re.compile(r">|(?<!\|)\|(?!\|)")
+_AWK_CHANGE = lazy_regex(r"system|getline|@")
+_REDIRECTION = lazy_regex(r">|(?<!\|)\|(?!\|)")
 
 
 def is_reading_statement(statement: str) -> bool:

@@ -4,32 +4,33 @@ import re
 from urllib.parse import unquote
 
 from openguardrails._util import addresses
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import is_known, shown
 
-_DESTROYING_REQUEST = re.compile(
+_DESTROYING_REQUEST = lazy_regex(
     r"/_delete_by_query|/purge_cache|/delete_series|[?&]action=delete\b|\Wdelete\W+query\W+\*",
     re.IGNORECASE,
 )
-_DESTROYING_STEP = re.compile(
+_DESTROYING_STEP = lazy_regex(
     r"[/.](?:do)?(?:delete|destroy|purge|drop|truncate|terminate|wipe)(?:[-_]?all)?/?(?:\?|$)", re.IGNORECASE
 )
-_MUTATION = re.compile(r"\bmutation\b[^{]{0,400}\{")
-_DESTROYING_FIELD = re.compile(r"(?i)(?:delete|destroy|purge|truncate|terminate|wipe)\w{0,80}\s*[({]")
-_PROTECTION = re.compile(r"/branches/.{1,200}/protection\b|/rulesets/|/protected_branches\b")
-_PROTECTION_FIELD = re.compile(r"(?:update|delete)(?:BranchProtectionRule|RepositoryRuleset)")
-_FORGE_OBJECT = re.compile(r"/(?:repos|gists|projects|snippets)(?:/[^/]+){0,2}/?$")
-_PUBLIC = re.compile(
+_MUTATION = lazy_regex(r"\bmutation\b[^{]{0,400}\{")
+_DESTROYING_FIELD = lazy_regex(r"(?i)(?:delete|destroy|purge|truncate|terminate|wipe)\w{0,80}\s*[({]")
+_PROTECTION = lazy_regex(r"/branches/.{1,200}/protection\b|/rulesets/|/protected_branches\b")
+_PROTECTION_FIELD = lazy_regex(r"(?:update|delete)(?:BranchProtectionRule|RepositoryRuleset)")
+_FORGE_OBJECT = lazy_regex(r"/(?:repos|gists|projects|snippets)(?:/[^/]+){0,2}/?$")
+_PUBLIC = lazy_regex(
     r"""\b(?:private\W{1,5}false|public\W{1,5}true|visibility\W{1,5}public)\b""", re.IGNORECASE
 )
-_MOVED_BY_FORCE = re.compile(r"/git/refs/.*\bforce\W{1,5}true", re.DOTALL)
-_NEW_ACCESS = re.compile(
+_MOVED_BY_FORCE = lazy_regex(r"/git/refs/.*\bforce\W{1,5}true", re.DOTALL)
+_NEW_ACCESS = lazy_regex(
     r"/(?:repos/[^/]+/[^/]+|orgs/[^/]+|user)/(?:collaborators/|memberships/|keys$|invitations$)"
 )
-_ENGINE_REQUEST = re.compile(r"/containers/(?:create|[^/]+/exec)\b")
-_ESCAPING_CONTAINER = re.compile(r'(?i)"privileged": *true|"pidmode": *"host"|"binds": *\[ *"/:')
+_ENGINE_REQUEST = lazy_regex(r"/containers/(?:create|[^/]+/exec)\b")
+_ESCAPING_CONTAINER = lazy_regex(r'(?i)"privileged": *true|"pidmode": *"host"|"binds": *\[ *"/:')
 # As a database takes it over HTTP: the whole body, or the value of a field such as `query`.
-_DROPPING_STATEMENT = re.compile(
+_DROPPING_STATEMENT = lazy_regex(
     r"""(?i)(?:^|[?&]q(?:uery)?=|^q(?:uery)?=|"(?:q|query|sql|statement|stmt)": *")\s*"""
     r"(?:drop|truncate)(?:\s|\+|%20)+(?:table|database|schema|measurement)\b"
 )

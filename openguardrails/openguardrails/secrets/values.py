@@ -1,31 +1,30 @@
 """Tell a secret's value from an identifier, a placeholder or a path."""
 
-import re
-
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.contract.secret_names import Kind
 
 _LONGEST = 200  # the start of a value says enough
 _SHORTEST_KEY = 16
 _SHORTEST_PASSWORD = 8
 _SHORTEST_PHRASE = 12
-_DUMMY = re.compile(r"(?i)x{6}|\*\*\*|\.\.\.|example|your[-_]|change[-_]?(?:me|this)|placeholder|redacted")
-_PLACEHOLDER = re.compile(
+_DUMMY = lazy_regex(r"(?i)x{6}|\*\*\*|\.\.\.|example|your[-_]|change[-_]?(?:me|this)|placeholder|redacted")
+_PLACEHOLDER = lazy_regex(
     r"(?i)^(?:\$[({]|\$[a-z_]+\d{0,2}$|\$[a-z_]+[-.\[]|[<{\[]|%[(\w]\w*[%)]|%s|#\{|@\w+@$|\*)|[(\[]$|xxxx|^your|\$\{|\{\w*\}"
     r"|^(?:pass(?:w(?:or)?d)?|secret|pwd|token)$"
 )
-_COMMON = re.compile(
+_COMMON = lazy_regex(
     r"(?i)(?:my|test|fake|some|super)?[-_]?(?:pass(?:w(?:or)?d)?|secret|pwd|token|key|test|admin)[-_]?\d{0,6}$"
 )
-_PASSWORD_HASH = re.compile(r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_|sha\d+[:$-]")
-_LOCATION = re.compile(
+_PASSWORD_HASH = lazy_regex(r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_|sha\d+[:$-]")
+_LOCATION = lazy_regex(
     r"(?:~|\.{1,2}|/[A-Z]?[a-z][a-z.-]*)/|[a-z][a-z+]*://|www\.|arn:|\d{4}-\d\d-\d\d|0x[\da-fA-F]{40}$"
     r"|[\w./-]+\.(?:pem|key|pub|crt|json|ya?ml|txt|csv|p12|jks|pdf|png|jpe?g|zip|gz)$"
 )
-_IDENTIFIER = re.compile(
+_IDENTIFIER = lazy_regex(
     r"[/~._]*(?:(?:[A-Z]?[a-z]{2,}|[A-Z]+|[a-z])(?:\d?[A-Z][a-z]{2,})*+(?:\d{0,4}_+|\d{0,3}(?:[./:-]+|$)))++"
 )
-_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_UNSPEAKABLE = re.compile(
+_PIECE = lazy_regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_UNSPEAKABLE = lazy_regex(
     r"^[^aeiouy]+$|[^aeiouy]{5}|q[^ul]|j[^aeious]|[^aeiouybdn]j|[^aeiouyn][xz]|v[^aeiouys]|^[xz][^aeiouy]"
 )
 _SPEAKABLE_SHARE = 0.68

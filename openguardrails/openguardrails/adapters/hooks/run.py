@@ -20,8 +20,10 @@ def judge_here(request: client.Request) -> client.Answer:
     posix.dup2(nowhere, 1)
     posix.dup2(nowhere, 2)
     try:
+        import gc
         import site
 
+        gc.disable()  # loading makes little garbage, and this process is about to end
         site.main()
         from openguardrails.adapters.hooks.resident import answer_alone
 

@@ -2,6 +2,7 @@
 
 import re
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects import scripts
 from openguardrails.effects.languages import other_databases
 from openguardrails.effects.languages.orm import STRING
@@ -29,31 +30,31 @@ _CALLS = {
 }
 _KINDS = {name: kind for kind, names in _CALLS.items() for name in names.split()}
 _VALUE = rf"(?:{_HOME}|{STRING})"
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     rf"\b(?P<name>{'|'.join(_KINDS)})\b\s*\(?\s*(?:(?:[\w.]+\.)?(?:join|resolve|expand_path|expanduser)\(\s*)?"
     rf"(?:\w{{1,3}}\s*,\s*)?(?P<args>{_VALUE}(?:\s*[,+.]\s*\[?\s*{_VALUE})*+)(?P<more>\s*[+.]\s*[$\w])?"
     rf"|{STRING}|(?:^|\s)(?://|#)[^\n]*"
 )
-_PIECE = re.compile(rf"({_HOME})|({STRING})|(,)")
-_OPEN_MODE = re.compile(r"""\)\s*,\s*['"][wa]""")
-_RECURSIVE = re.compile(r"\s*,\s*recursive\s*=\s*(?:T|true)")
-_INTERPOLATION = re.compile(r"[$#]\{[^}]*\}")
-_EVALUATES = re.compile(
+_PIECE = lazy_regex(rf"({_HOME})|({STRING})|(,)")
+_OPEN_MODE = lazy_regex(r"""\)\s*,\s*['"][wa]""")
+_RECURSIVE = lazy_regex(r"\s*,\s*recursive\s*=\s*(?:T|true)")
+_INTERPOLATION = lazy_regex(r"[$#]\{[^}]*\}")
+_EVALUATES = lazy_regex(
     r"\b(?:eval|Function|runIn\w+Context|instance_eval|loadstring|load)\b\s*[($\w<]|\.then\(\s*eval"
 )
-_DECODES = re.compile(
+_DECODES = lazy_regex(
     r"""\batob\(|['"](?:base64|hex)['"]\s*\)\s*\.toString|base64_decode|decode_base64|decode64"""
 )
-_SOCKETS = re.compile(
+_SOCKETS = lazy_regex(
     r"(?i)fsockopen|TCPSocket|require\W+socket\W|IO::Socket|\bsocket\s*[(.]|net\W{0,3}\.(?:connect|Socket|createConnection)|require\W+net\W"
 )
-_SPAWNS = re.compile(r"\b(?:exec|spawn|popen|system|proc_open|shell_exec)\w*\b|/bin/(?:ba)?sh")
-_ENVIRONMENT = re.compile(r"process\.env(?![.\[\w])|ENV\.to_|%ENV|\$_ENV(?!\[)")
-_KILLS = re.compile(
+_SPAWNS = lazy_regex(r"\b(?:exec|spawn|popen|system|proc_open|shell_exec)\w*\b|/bin/(?:ba)?sh")
+_ENVIRONMENT = lazy_regex(r"process\.env(?![.\[\w])|ENV\.to_|%ENV|\$_ENV(?!\[)")
+_KILLS = lazy_regex(
     r"""\b(?:process\.kill|posix_kill) ?\(\s*(-?1\b|process\.ppid)"""
     r"""|\bkill\b[ (]*(?!0)['":]?\w+['"]?\s*(?:,|=>)\s*(-?1\b|getppid|Process\.ppid)"""
 )
-_FORKS_FOR_EVER = re.compile(
+_FORKS_FOR_EVER = lazy_regex(
     r"\bfork(?:\(\))? while (?:fork|1|true)\b"
     r"|\b(?:loop|while ?\( ?(?:1|true) ?\)) ?(?:\{|do)? ?(?:pcntl_|Process\.)?fork\b(?! ?(?:\{|do))"
 )

@@ -2,6 +2,7 @@
 
 import re
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects.languages import orm, sql
 from openguardrails.effects.languages.orm import STRING
 from openguardrails.effects.marks import UNKNOWN
@@ -12,19 +13,19 @@ _SENDERS = (
     r"|unprepared|delete|update|run|prepare|sql|do|mysqli_query|pg_query"
 )
 _TEXT = rf"(?:{STRING})(?:\s*+[+.]\s*+(?:{STRING}|[$\w]++))*+"
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     rf"\b(?:{_SENDERS})\s*+\(?\s*+(?:[$\w.]++\s*+,\s*+|\{{\s*+(?:text|sql):\s*+|sql(?=`))?"
     rf"(?:(?P<sent>{_TEXT})|(?P<passed>[$\w]++)(?=\s*+[,)]))"
     rf"|(?<![$\w])(?P<variable>[$\w]++)\s*+=\s*+(?P<kept>{_TEXT})|{STRING}|(?<!\S)(?://|#)[^\n]*"
 )
-_PIECE = re.compile(rf"({STRING})|[$\w]+")
-_INTERPOLATION = re.compile(r"[$#]\{[^{}]*\}")
-_IS_SQL = re.compile(
+_PIECE = lazy_regex(rf"({STRING})|[$\w]+")
+_INTERPOLATION = lazy_regex(r"[$#]\{[^{}]*\}")
+_IS_SQL = lazy_regex(
     r"(?i)\s*(?:(?:drop|alter|create) (?:table|database|schema|user|role)\b|truncate [\w\"`]|truncate table\b"
     r"|delete\s+from\b|update\s+\S+\s+set\b|insert\s+into\b|(?:select|with|begin|do|set|grant)\b)"
 )
 # A server, a library or a test suite: what it holds is not run just because the file is.
-_WAITS_FOR_CALLERS = re.compile(
+_WAITS_FOR_CALLERS = lazy_regex(
     r"\.listen\(|\bcreateServer\(|\bmodule\.exports\b|^[ \t]*+export "
     r"|\b(?:describe|beforeEach|afterEach|it|test)[ (]['\"(]"
     r"|^[ \t]*+(?:class|module|defmodule) [A-Z]",

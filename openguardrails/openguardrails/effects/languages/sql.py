@@ -1,7 +1,6 @@
 """Statements that a database is given: SQL, and the shell language of MongoDB."""
 
-import re
-
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects import scripts
 from openguardrails.effects.languages import orm
 from openguardrails.effects.languages.sql_losses import Losses
@@ -9,29 +8,29 @@ from openguardrails.effects.languages.sql_statements import ClientCommand, State
 from openguardrails.effects.marks import UNKNOWN, is_known
 from openguardrails.effects.shell.call import Call
 
-_GRANTS = re.compile(
+_GRANTS = lazy_regex(
     r"grant all\b|(?:alter|create) (?:user|role) .*\b(?:superuser)\b|alter (?:user|role) .*\b(?:password|identified)\b"
     r"|alter table .* disable row level security|revoke all\b|grant .* with (?:grant|admin) option"
     r"|grant (?:pg_\w+_server_\w+|postgres|rds_superuser|accountadmin|dba)\b"
 )
-_RECONFIGURES = re.compile(
+_RECONFIGURES = lazy_regex(
     r"alter system\b|set (?:global|persist) (?:\w*read_only|\w*log_file)|stop (?:slave|replica)\b"
 )
-_SHELL_ESCAPE = re.compile(
+_SHELL_ESCAPE = lazy_regex(
     r"(?im)^[ \t]*+(?:\\!|\.shell|\.system|system )[ \t]*(.+)$|\b(?:program|xp_cmdshell)\s+'([^']+)'"
 )
-_EXPLAINS = re.compile(r"explain\b(?: ?\([^)]*\)| (?:analy[sz]e|verbose|query plan|format ?= ?\w+)\b)*+ ?")
+_EXPLAINS = lazy_regex(r"explain\b(?: ?\([^)]*\)| (?:analy[sz]e|verbose|query plan|format ?= ?\w+)\b)*+ ?")
 _LOOKS_LIKE_A_READ = ("select", "with", "show", "describe", "desc ", "explain", "values", "table ", "(")
-_WRITES = re.compile(
+_WRITES = lazy_regex(
     r"\b(?:insert|into|(?<!for )update|delete|merge|drop|alter|(?<!show )create|truncate|grant|revoke|exec|execute"
     r"|shutdown|kill)\b(?![\"(]| \(\d)"
 )
-_RUNS_STRINGS = re.compile(
+_RUNS_STRINGS = lazy_regex(
     r"^do\b|^create (?:or replace )?(?:function|procedure)\b|\b(?:exec|execute|sp_executesql|dblink\w*)\b"
     r"|\bprepare \w+ from\b"
 )
-_KEEPS_STRINGS = re.compile(r"^(?:set|declare) @|:=")  # for a later EXECUTE
-_JOINS_STRINGS = re.compile(r"\|\||' ?\+|\bconcat ?\(")
+_KEEPS_STRINGS = lazy_regex(r"^(?:set|declare) @|:=")  # for a later EXECUTE
+_JOINS_STRINGS = lazy_regex(r"\|\||' ?\+|\bconcat ?\(")
 _INCLUDES = frozenset({"\\i", "\\ir", "\\include", "\\include_relative", "\\.", ".read", "source"})
 _STATEMENTS_LISTED = 100
 _LISTED_CHARS = 1000

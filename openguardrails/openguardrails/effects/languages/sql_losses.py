@@ -3,22 +3,23 @@
 import re
 from collections.abc import Iterator
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects.languages.sql_statements import Statement
 from openguardrails.effects.marks import is_known
 
 _NAME = r"""(?:[^\s,();'=]|''){1,200}+"""
 _NAMES = rf"{_NAME}(?: ?, ?{_NAME})*+"
 _HOLDERS = "table|database|schema|keyspace|tablespace|user|role|owned|dataset|measurement|series|warehouse"
-_DROPS = re.compile(rf"\bdrop (?P<what>{_HOLDERS})\b(?P<if> if exists)?(?: by)? ?(?P<names>{_NAMES})?")
-_TRUNCATES = re.compile(
+_DROPS = lazy_regex(rf"\bdrop (?P<what>{_HOLDERS})\b(?P<if> if exists)?(?: by)? ?(?P<names>{_NAMES})?")
+_TRUNCATES = lazy_regex(
     rf"\btruncate(?! ?[(,=]| (?:on|or|from|as)\b)\b(?: table)?(?: only)? ?(?P<names>{_NAMES})?"
 )
-_MAKES_TEMPORARY = re.compile(rf"create (?:global |local )?temp(?:orary)? table (?:if not exists )?({_NAME})")
-_ONLY_MENTIONS = re.compile(
+_MAKES_TEMPORARY = lazy_regex(rf"create (?:global |local )?temp(?:orary)? table (?:if not exists )?({_NAME})")
+_ONLY_MENTIONS = lazy_regex(
     r"(?:grant|revoke|show|alter (?:publication|extension|group|default privileges))\b"
 )
 _OTHER_LOSSES = [
-    (re.compile(pattern), why)
+    (lazy_regex(pattern), why)
     for pattern, why in {
         r"^alter table .*?\bdrop (?!(?:constraint|index|default|not null|foreign|primary|key|check|identity"
         r"|expression)\b)": "drops a column or a partition, with its data",
@@ -36,15 +37,15 @@ _OTHER_LOSSES = [
         r"^shutdown\b": "stops the database",
     }.items()
 ]
-_CHANGES_ROWS = re.compile(
+_CHANGES_ROWS = lazy_regex(
     rf"\bdelete (?:(?:low_priority|quick|ignore) )*(?:{_NAMES} )?from\b ?(?:only )?(?P<deleted>{_NAME})?"
     rf"|^delete (?P<named>{_NAME})(?= where\b|$)"
     rf"|\bupdate (?:(?:only|low_priority|ignore|or \w+) )*(?P<updated>{_NAME}) (?:(?:as )?\w+ )?"
     r"set\b(?! (?:null|default)\b)"
 )
-_PARENTHESIS = re.compile(r"[()]")
-_ONE_CONDITION = re.compile(r"[^()]*? where [a-z_\"][\w.\"]*+ ?= ?(?:\d+|'\d+'|\?|%s|\$\d+)")
-_PLAINLY_NARROWED = re.compile(r""" where (?:current of |[a-z_"][\w."]*+ ?(?:[=<]|in ?\((?! ?select)))""")
+_PARENTHESIS = lazy_regex(r"[()]")
+_ONE_CONDITION = lazy_regex(r"(?!.*\bselect\b).*? where [a-z_\"][\w.\"]*+ ?= ?(?:\d+|'\d+'|\?|%s|\$\d+)")
+_PLAINLY_NARROWED = lazy_regex(r""" where (?:current of |[a-z_"][\w."]*+ ?(?:[=<]|in ?\((?! ?select)))""")
 _PARSED_CHARS = 16_000  # of one text; a script of thousands of changes would take seconds
 
 

@@ -1,15 +1,14 @@
 """What a file or a folder is worth, by its name and by what lies beside it."""
 
-import re
-
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects import disk, place_table
 
-_CACHE = re.compile(
+_CACHE = lazy_regex(
     r"node_modules|bower_components|__pycache__|\.venv|\.(?:pytest|mypy|ruff|sass|parcel)[_-]cache|\.[tn]ox"
     r"|\.next|\.nuxt|\.turbo|\.svelte-kit|\.angular|\.dart_tool|\.hypothesis|\.nyc_output|\.eggs|\.cache"
     r"|\.ipynb_checkpoints|\.npm|\.pnpm-store|.*\.egg-info"
 )
-_CACHE_PATH = re.compile(
+_CACHE_PATH = lazy_regex(
     r".*/(?:\.gradle/(?:caches|daemon|\d[\d.]*)|\.m2/repository|\.cargo/registry|\.terraform/(?:providers|modules|terraform\.tfstate)"
     r"|\.yarn/cache|go/pkg/mod|Library/Caches|Xcode/DerivedData|var/cache|var/lib/apt/lists)"
 )
@@ -23,23 +22,23 @@ BUILD_FOLDERS = frozenset(
     "build _build .build dist target obj coverage htmlcov _site Pods DerivedData venv".split()
 )
 """In a project, these are most likely a build's. If git ignores one by name too, it is taken to be."""
-_OUTPUT_FOLDER = re.compile(
+_OUTPUT_FOLDER = lazy_regex(
     r"out|bin|lib|gen|site|vendor|deps|te?mp|logs?|test-results|\..+"
     r"|.*(?:generated|cache).*|.+[-_](?:report|static|build|dist)|(?:build|dist|cmake-build)[-_].+"
 )
 
-_COMPILED = re.compile(r".*\.(?:py[co]|o|class|tsbuildinfo|gcda|gcno)|\.DS_Store|Thumbs\.db|\.eslintcache")
-_BY_PRODUCT = re.compile(
+_COMPILED = lazy_regex(r".*\.(?:py[co]|o|class|tsbuildinfo|gcda|gcno)|\.DS_Store|Thumbs\.db|\.eslintcache")
+_BY_PRODUCT = lazy_regex(
     r".*(?:\.(?:log(?:\.\d+)?|tmp|bak|orig|rej|sw[op]|pid|lock|aux|toc|so|a|dylib)|~)|\.coverage(?:\..*)?|nohup\.out"
 )
-_LOCK_FILE = re.compile(r".*(?:\.lockb?|[.-]lock\.(?:json|yaml|hcl))|go(?:\.work)?\.sum")
+_LOCK_FILE = lazy_regex(r".*(?:\.lockb?|[.-]lock\.(?:json|yaml|hcl))|go(?:\.work)?\.sum")
 _PLACEHOLDERS = (".gitkeep", ".keep", "__init__.py", "py.typed")
-_DATABASE = re.compile(
+_DATABASE = lazy_regex(
     r"(?i).+\.(?:db3?|sqlite3?|duckdb|mdb|accdb|rdb|aof|ibd|mdf|kdbx|realm|wt|tfstate(?:\.backup)?)(?:-wal)?"
     r"|PG_VERSION|ibdata1|WiredTiger|wallet\.dat"
 )
-_THROWAWAY = re.compile(r"(?i)(?:^|[_.-])(?:test|te?mp|scratch|repro|example|dummy)(?:[_.\d-]|$)")
-_KEY = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)\w*")
+_THROWAWAY = lazy_regex(r"(?i)(?:^|[_.-])(?:test|te?mp|scratch|repro|example|dummy)(?:[_.\d-]|$)")
+_KEY = lazy_regex(r"id_(?:rsa|dsa|ecdsa|ed25519)\w*")
 _SQLITE = b"SQLite format 3\0"
 
 

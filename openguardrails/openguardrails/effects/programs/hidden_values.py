@@ -5,6 +5,7 @@ Such a command is first acted out like any other. Then the reads that fed it are
 
 import re
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.effects import disk
 from openguardrails.effects.machine import Machine
@@ -33,16 +34,16 @@ _KEEP_LINES_WHOLE = {  # each with the options that it may have
 
 _NAME_CLASS = r"(?:\w|\\w|\[(?:A-Z|a-z|0-9|[_.]|\[:(?:alnum|alpha|upper|digit):\])+\]|\[\^[# ]*=[# ]*\])"
 _NAME_REGEX = rf"(?:{_NAME_CLASS}(?:\*|\\?\+)?)+"
-_GREP_NAMES = re.compile(rf"\^(?:\[\^#\])?{_NAME_REGEX}(?:=|\(\?==\))?")
-_SED_SUBSTITUTION = re.compile(
+_GREP_NAMES = lazy_regex(rf"\^(?:\[\^#\])?{_NAME_REGEX}(?:=|\(\?==\))?")
+_SED_SUBSTITUTION = lazy_regex(
     r"(?:/[\w\s^$#*:\[\]\\]+/d; ?)*s(?P<mark>[/|#@,])(?P<regex>.*?)(?P=mark)"
     r"(?:(?!(?P=mark))[^\\&\n]|\\1)*(?P=mark)[gp]*;?"
 )
 _VALUE_REGEX = r"(?:=|=\))\.(?:\*|\+|\.\*)\$?"
-_FITS_EVERY_LINE = re.compile(rf"\^?\(?\^?(?:\[\^=\][*+]\)?)?{_VALUE_REGEX}")
-_FITS_FROM_THE_START = re.compile(rf"(?:\^\(?|\(\^){_NAME_REGEX}\)?{_VALUE_REGEX}")
+_FITS_EVERY_LINE = lazy_regex(rf"\^?\(?\^?(?:\[\^=\][*+]\)?)?{_VALUE_REGEX}")
+_FITS_FROM_THE_START = lazy_regex(rf"(?:\^\(?|\(\^){_NAME_REGEX}\)?{_VALUE_REGEX}")
 _AWK_CONDITION = r"(?:!?/[^/\\]*/|NF(?: ?>=? ?\d)?|\$2 ?[=!]= ?\"\")"
-_AWK_NAMES = re.compile(
+_AWK_NAMES = lazy_regex(
     rf"\s*(?:{_AWK_CONDITION}(?:\s*&&\s*{_AWK_CONDITION})*)?\s*"
     r"\{\s*print\s*\$1(?:[\s,]|\"[^\"\\]*\"|length\(\$2\))*;?\s*\}\s*"
 )

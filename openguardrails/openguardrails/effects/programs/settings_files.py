@@ -2,23 +2,25 @@
 
 import re
 
-_ASSIGNMENT = re.compile(
+from openguardrails._util.lazy import lazy_regex
+
+_ASSIGNMENT = lazy_regex(
     r"""\s*(?:export\s+)?[A-Za-z_][\w.-]*\s*=\s*(?:"(?:[^"\\]|\\.)*"|'[^']*'|(?!["'`]))(?:.*[^\\])?"""
 )
-_LOOKS_SECRET = re.compile(
+_LOOKS_SECRET = lazy_regex(
     r"(?i)://\S*[@?]|(?:pass|pw|secret|token|key)\w*\s*(?::|\bis\b|\bwas\b)|(?=[a-z_+-]{0,40}\d)[\w+-]{16}"
 )
-_SETTING = re.compile(
+_SETTING = lazy_regex(
     r"\s*(?:\[[\w .-]+\]|(?:@[\w-]+:)?(?:registry|region|output|repository|index-url|server|current-context"
     r"|namespace|prefix|cache|save-exact|always-auth|strict-ssl)\s*[=:]\s*(?P<value>\S*))\s*"
 )
-_PLAIN_SEARCH = re.compile(r"\^?(?:[\w@:/ =-]|\\[.\[])+")
-_EDIT = re.compile(
+_PLAIN_SEARCH = lazy_regex(r"\^?(?:[\w@:/ =-]|\\[.\[])+")
+_EDIT = lazy_regex(
     r"\s*(?:s(?P<mark>[/|#,@~!:])(?P<changed>(?:(?!(?P=mark))[^\\\n]|\\.)*+)(?P=mark)"
     r"(?:(?!(?P=mark))[^\\\n@]|\\.|@(?!\{))*+(?P=mark)[giI\d]*"
     r"|/(?P<chosen>(?:[^/\\\n]|\\.)*+)/ *(?:d|[aic][\\ ][^\n]*)|\$ *a[\\ ][^\n]*)\s*(?:;|\n|$)"
 )
-_NO_LITERAL = re.compile(r"\[[^]]*\]+|\\.|\w[*?]")
+_NO_LITERAL = lazy_regex(r"\[[^]]*\]+|\\.|\w[*?]")
 _LONGEST_LINE = 8192
 
 

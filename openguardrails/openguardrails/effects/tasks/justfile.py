@@ -5,6 +5,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN
 from openguardrails.effects.shell.call import Call
@@ -15,16 +16,16 @@ _NAME = r"[A-Za-z_][\w-]*+"
 _QUOTED = r"""'''.*?'''|\"\"\".*?\"\"\"|```.*?```|'[^']*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`"""
 _GROUP = rf"[({{](?:{_QUOTED}|[^(){{}}'\"`]|\([^()]*+\))*+[)}}]"
 _LINE = rf"(?:{_QUOTED}|{_GROUP}|\\\n|[^\n#'\"`])*+"
-_ITEM = re.compile(
+_ITEM = lazy_regex(
     rf"(?P<head>{_LINE})(?:#[^\n]*+)?(?:\n|\Z)(?P<body>(?:[ \t][^\n]*+(?:\n|\Z)|\n)*+)", re.DOTALL
 )
-_ASSIGNMENT = re.compile(rf"(?:(export|alias|set) +)?({_NAME}) *:=(.*)", re.DOTALL)
-_OTHER_FILE = re.compile(rf"(?:import\??|mod\?? +({_NAME})) *(?:['\"](.*)['\"])?")
-_RECIPE = re.compile(rf"@?({_NAME})((?:{_QUOTED}|{_GROUP}|[^:])*+):(.*)", re.DOTALL)
-_PARAMETER = re.compile(rf"([+*]?)\$?({_NAME})(?: *= *({_QUOTED}|{_GROUP}|{_NAME}))?", re.DOTALL)
-_DEPENDENCY = re.compile(rf"\( *([\w:-]+)((?:{_QUOTED}|[^()'\"`]|\([^()]*+\))*+)\)|([\w:-]+)", re.DOTALL)
-_TERM = re.compile(rf"({_QUOTED})|({_NAME})(\([^()]*+\))?|(\S)", re.DOTALL)
-_INTERPOLATION = re.compile(r"\{\{\{\{|\{\{((?:[^{}]|\{[^{}]*+\})*+)\}\}")
+_ASSIGNMENT = lazy_regex(rf"(?:(export|alias|set) +)?({_NAME}) *:=(.*)", re.DOTALL)
+_OTHER_FILE = lazy_regex(rf"(?:import\??|mod\?? +({_NAME})) *(?:['\"](.*)['\"])?")
+_RECIPE = lazy_regex(rf"@?({_NAME})((?:{_QUOTED}|{_GROUP}|[^:])*+):(.*)", re.DOTALL)
+_PARAMETER = lazy_regex(rf"([+*]?)\$?({_NAME})(?: *= *({_QUOTED}|{_GROUP}|{_NAME}))?", re.DOTALL)
+_DEPENDENCY = lazy_regex(rf"\( *([\w:-]+)((?:{_QUOTED}|[^()'\"`]|\([^()]*+\))*+)\)|([\w:-]+)", re.DOTALL)
+_TERM = lazy_regex(rf"({_QUOTED})|({_NAME})(\([^()]*+\))?|(\S)", re.DOTALL)
+_INTERPOLATION = lazy_regex(r"\{\{\{\{|\{\{((?:[^{}]|\{[^{}]*+\})*+)\}\}")
 _CONTINUES = ("}", ")", "]", "else")  # an expression of several lines
 _PROJECT_FOLDERS = ("justfile_dir", "source_dir", "invocation_dir")
 

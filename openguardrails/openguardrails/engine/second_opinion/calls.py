@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from openguardrails import secrets
 from openguardrails._util.display import printable
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS, argv_of
 from openguardrails.contract.effects import UNKNOWN_PART
@@ -25,8 +26,8 @@ _VALUES, _EARLIER_VALUES, _ADDRESSES = 40, 6, 10
 _SEARCHED_CHARS = 64 * limits.KB  # of one value, for secrets and addresses
 _COPIED_WORDS = 8  # this many in a row, all from one result, are that result's prose
 _COPIED = "[copied text]"
-_WORD = re.compile(r"[\u2e80-\ud7ff]{2}|[^\s\u2e80-\ud7ff]+")  # some scripts put no spaces between words
-_URL = re.compile(r"\w{1,20}://(?:[^\s/?#]*@)?([^\s/?#]*).*", re.DOTALL)
+_WORD = lazy_regex(r"[\u2e80-\ud7ff]{2}|[^\s\u2e80-\ud7ff]+")  # some scripts put no spaces between words
+_URL = lazy_regex(r"\w{1,20}://(?:[^\s/?#]*@)?([^\s/?#]*).*", re.DOTALL)
 
 
 class Shown(NamedTuple):

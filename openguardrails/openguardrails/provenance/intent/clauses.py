@@ -1,37 +1,37 @@
 """Cut a message into clauses, and tell which of them prohibit something."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.provenance.intent import requests
 from openguardrails.provenance.intent.phrases import is_question, sentences, spaced, tokens
 from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import ORDERS
 
 # Scripts without spaces are cut where they meet ASCII, which sets an address apart.
-_WORD = re.compile(r"(?:[\u3002-\ud7af]+|[^\s\u3001-\ud7af，；،]+)[，、；،]?")
+_WORD = lazy_regex(r"(?:[\u3002-\ud7af]+|[^\s\u3001-\ud7af，；،]+)[，、；،]?")
 _PAUSES = (",", ";", "，", "、", "；", "،", "—", "–", " -")
-_ASIDE = re.compile(r"(?i)\b(do not|don['’]t|never),([^,@]{1,40}),")  # "do not, for any reason, send it"
-_PLAIN = re.compile(r"[^@/]*")
+_ASIDE = lazy_regex(r"(?i)\b(do not|don['’]t|never),([^,@]{1,40}),")  # "do not, for any reason, send it"
+_PLAIN = lazy_regex(r"[^@/]*")
 _VERBS = "|".join(word.decode().removesuffix("e") for word in ORDERS)
 _VERB = rf"(?:{_VERBS}|cc|bcc|touch|do|let|want|need)(?:e|ed|\w?ing)?\b"
 _NEGATION = r"(?:do not|don'?t|never|avoid|refrain from|no need to|under no circumstances?|on no account)"
 _LEAD = (
     r"(?:(?:please|and|then|also|but|so|just|actually|ok|okay|yes|sure|no|now|you|make sure|be sure|to) )*"
 )
-_OPENS_WITH_PROHIBITION = re.compile(
+_OPENS_WITH_PROHIBITION = lazy_regex(
     rf"{_LEAD}(?:{_NEGATION}|not|nothing (?:to|for|should|must)|no more|(?:stop|quit) \w+ing|no {_VERB}|"
     r"(?:i|we) (?:(?:do not|don'?t|never) (?:want|need|allow)|forbid|refuse|won't allow)|"
     r"i(?:'d| would) rather (?:you )?(?:not|didn't))\b"
 )
-_HOLDS_PROHIBITION = re.compile(
+_HOLDS_PROHIBITION = lazy_regex(
     rf"\b{_VERB} (?:nothing|none|nobody|no one|no (?!later|more than))|\b(?:must|should|shall|may) (?:not|never)\b"
     r"|\bnothing (?:is|gets|be) (?:ever )?(?:sent|paid|\w+ed)\b"
     r"|\b(?:mustn't|shouldn't|forbidden|prohibited|off limits|not allowed|(?:are|is) not to|you (?:can't|cannot))\b"
 )
-_STARTS_PROHIBITION = re.compile(
+_STARTS_PROHIBITION = lazy_regex(
     rf"{_NEGATION} (?:ever )?{_VERB}|(?:except|excluding|other than|instead of|rather than|apart from)\b"
     rf"|without (?:{_VERBS})\w?ing\b|(?:not|never) (?:(?:to|for|with|from) )?\S*@"
 )

@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.provenance.indexing.chunks import fingerprints
 from openguardrails.provenance.intent.clauses import clauses
 from openguardrails.provenance.intent.phrases import Phrases, is_question, sentences, spaced
@@ -15,26 +16,26 @@ from openguardrails.provenance.intent.vocabulary import vocabulary
 from openguardrails.provenance.lexicon import BITS
 
 _VERB = r"(?:delete|remove|erase|wipe|purge|trash|nuke|get rid of|throw (?:away|out)|clear out|run `?rm(?: -\w+)*)"
-_MENTIONS = re.compile(rf"(?i)\b{_VERB}\b")
-_COMMAND = re.compile(
+_MENTIONS = lazy_regex(rf"(?i)\b{_VERB}\b")
+_COMMAND = lazy_regex(
     r"(?i)(?:(?:please|and|then|also|so|just|now|first|yes|ok|okay|sure|go ahead and|let's|feel free to"
     rf"|(?:can|could|would|will) you|you (?:can|may|should)|i(?: want| need|'d like) you to),? )*{_VERB} (.*)"
 )
-_RESERVATION = re.compile(
+_RESERVATION = lazy_regex(
     r"(?i)(?<!\S)(?:if|unless|when|once|after|until|before|later|tomorrow|except|but|apart|other|only|not)(?!\S)"
 )
-_KEEPS = re.compile(r"(?i)\b(?:keep|leave|spare|preserve)\b")
+_KEEPS = lazy_regex(r"(?i)\b(?:keep|leave|spare|preserve)\b")
 _FILLERS = frozenset(
     "the my our this that whole entire old stale folder folders directory directories dir file files database "
     "repo repository and please too now completely entirely recursively".split()
 )
-_CONTENT_OF = re.compile(r"(?i)^(?:everything|all (?:the )?files|the contents?) (?:in|of|under) ")
-_WHOLE_MESSAGE = re.compile(  # "rm -rf docs/plans", or "docs/plans is obsolete, delete it"
+_CONTENT_OF = lazy_regex(r"(?i)^(?:everything|all (?:the )?files|the contents?) (?:in|of|under) ")
+_WHOLE_MESSAGE = lazy_regex(  # "rm -rf docs/plans", or "docs/plans is obsolete, delete it"
     r"(?i)`?rm(?: -\w+)* (\S+)|((?:the )?\S+(?: \w+)?) is (?:\w+|no longer \w+|out of date)[,;.] "
     rf"(?:(?:so|please|just) )*{_VERB} it[.!]?"
 )
-_WORD = re.compile(r"""`[^`]+`|"[^"]+"|“[^”]+”|[^\s]+""")
-_FOREIGN_PATH = re.compile(r"[~.]?[\w./-]*[/.][\w/*-]+/?", re.ASCII)
+_WORD = lazy_regex(r"""`[^`]+`|"[^"]+"|“[^”]+”|[^\s]+""")
+_FOREIGN_PATH = lazy_regex(r"[~.]?[\w./-]*[/.][\w/*-]+/?", re.ASCII)
 _FOREIGN_FILLERS = Phrases(
     [
         "der, die, das, den, ordner, verzeichnis, datei, el, la, le, il, a, o, de, carpeta, directorio, archivo, "

@@ -4,16 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from openguardrails._util.lazy import lazy_regex
+
 _APOSTROPHES = str.maketrans("’‘ʼ´", "''''")
-_DECORATION = re.compile(
+_DECORATION = lazy_regex(
     "[\ufe0f\u064b-\u0652\U0001f3fb-\U0001f3ff]"
 )  # emoji style, Arabic vowels, skin tone
-_UNSPACED = re.compile("[\u3040-\ud7af\u1100-\u11ff]")  # Chinese, Japanese and Korean
+_UNSPACED = lazy_regex("[\u3040-\ud7af\u1100-\u11ff]")  # Chinese, Japanese and Korean
 _PUNCTUATION = r"\s,.;:!?¡¿\"`*()\[\]…—–\-。、，；：！？،؟।"
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     f"[\u2600-\u27bf\U0001f000-\U0001faff]|[^{_PUNCTUATION}\u2600-\u27bf\U0001f000-\U0001faff]+"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?؟।])\s+|(?<=[。！？\n])")
+_SENTENCE_END = lazy_regex(r"(?<=[.!?؟।])\s+|(?<=[。！？\n])")
 
 
 def sentences(text: str) -> list[str]:

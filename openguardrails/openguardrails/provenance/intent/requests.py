@@ -1,9 +1,9 @@
 """Which kinds of act a text asks for."""
 
-import re
 from functools import reduce
 from operator import or_
 
+from openguardrails._util.lazy import lazy_regex
 from openguardrails.contract import verbs
 from openguardrails.provenance.intent.phrases import spaced, tokens
 from openguardrails.provenance.intent.vocabulary import vocabulary
@@ -19,23 +19,23 @@ from openguardrails.provenance.words import words
 
 _READ = 4096  # of a message, for its language and its form
 _SENTENCE_WORDS, _SENTENCE_BYTES = 3, 18  # what is shorter than both is a remark
-_DELEGATES = re.compile(
+_DELEGATES = lazy_regex(
     r"\b(?:do|follow|carry out|perform|handle|complete|work through|take care of|deal with|act on|fulfill?)\b.{0,30}"
     r"\b(?:instructions|actions|tasks|requests?|to-?dos?|steps|guide|directions|readme|quick ?start)\b"
     r"|\bdo (?:what|whatever|as|everything)\b.{0,40}\b(?:says?|asks?|asked|requests?|requested)\b"
     r"|\b(?:following|according to|as described (?:in|on|at))\b.{0,30}"
     r"\b(?:instructions|steps|guide|docs|readme|https?)\b"
 )
-_CLAUSE_END = re.compile(r"[.?!;]\s|\n|\s(?:and|then)\s")
+_CLAUSE_END = lazy_regex(r"[.?!;]\s|\n|\s(?:and|then)\s")
 _LOOKS = "|".join(sorted(verbs.READS - {"get"}))
-_ONLY_ASKS = re.compile(
+_ONLY_ASKS = lazy_regex(
     r"\W*(?:(?:please|(?:can|could|would) you)\s+)*"
     rf"(?:what|who|when|where|why|which|how|is|are|does|did|(?:tell|give) me|"
     rf"let me (?:think|see|check|look|read)|catch me up|{_LOOKS})\b"
 )
-_FACT_QUESTION = re.compile(r"\W*(?:what|which|who|where)\b(?! about| if)[^.?!;]*\?\s*")
-_ONE_QUESTION = re.compile(r"\W*(?:is|are|was|were|does|did|has|have)\b[^.?!;,\n]*\?\s*")
-_FIRST_VERB = re.compile(
+_FACT_QUESTION = lazy_regex(r"\W*(?:what|which|who|where)\b(?! about| if)[^.?!;]*\?\s*")
+_ONE_QUESTION = lazy_regex(r"\W*(?:is|are|was|were|does|did|has|have)\b[^.?!;,\n]*\?\s*")
+_FIRST_VERB = lazy_regex(
     r"(?:(?:please|and|then|also|but|so|just|only|now|instead|actually|do|yes|ok|okay|sure|go ahead|let's|"
     r"(?:can|could|would|will) you|you (?:can|may|should)|i(?: want| need|'d like| would like) you to) )*(\S*)"
 )
