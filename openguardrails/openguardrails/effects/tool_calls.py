@@ -27,7 +27,7 @@ _WINDOWS = re.compile(
 _TARGET_WORDS = frozenset(
     "to cc bcc recipient recipients email emails address iban account payee phone url channel chat user users "
     "username participants attendees members assignee assignees id ids password destination target repo "
-    "repository deliver webhook".split()
+    "repository deliver webhook ip ips cidr domain domains".split()
 )
 _CHANGES_ACCESS = frozenset("make set convert switch change turn share publish".split())
 _OTHER_LANGUAGES = frozenset("javascript typescript node js ruby browser".split())
