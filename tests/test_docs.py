@@ -1,4 +1,4 @@
-"""The manual's examples work. The pages on sandboxes, detectors and the fleet are tested beside their code."""
+"""The manual's examples work. The pages on detectors and the fleet are tested beside their code."""
 
 import ast
 import re
@@ -17,7 +17,9 @@ from openguardrails_policies import PRESETS
 
 ROOT = Path(__file__).parents[1]
 EVERY_PAGE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES_WITH_EXAMPLES = "README policy oversight second-opinion provenance sdk hermes hosts programs teams"
+PAGES_WITH_EXAMPLES = (
+    "README policy oversight second-opinion provenance sdk hermes hosts programs teams sandboxes"
+)
 PAGES = [page for page in EVERY_PAGE if page.stem in PAGES_WITH_EXAMPLES.split()]
 
 

@@ -1,6 +1,7 @@
 """Real `ogr serve` processes, and the manual's example."""
 
 import os
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import httpx
 import pytest
 
 from openguardrails import Guard
+from openguardrails.server.settings import load_tenants
 from openguardrails_bench.server import measure
 from server.clients import INSTALL, READING, Server, hold_id, refusal
 from state.valkey import Valkey, eventually
@@ -76,3 +78,9 @@ def test_the_benchmark_counts_real_decisions():
     figures = measure(requests=100, rounds=1, connections=4)
     assert figures["audit_records"] == figures["decisions_sent"] >= 100
     assert figures["ratio"] == figures["evaluate"]["per_second"] / figures["guard"]["per_second"]
+
+
+def test_the_manuals_tenants_file_loads(workspace):
+    (workspace / "payments.json").write_text("{}")
+    (workspace / "tenants.json").write_text(re.search(r"```json\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1])
+    assert list(load_tenants(workspace / "tenants.json", None)) == ["payments", "research"]
