@@ -27,8 +27,9 @@ from openguardrails.secrets.words import (
 )
 
 _NAMES = {name for use in (*programs.ARGUMENTS, *programs.INPUT) for name in use.programs.split()}
+_NOT_A_SCHEME = "(?:$|[^:]|:$|:[^/])"  # `https` is a program too, and every URL would look like a command
 KEYWORD = (
-    rf"(?:\b|\\[nt])(?:{'|'.join(sorted(_NAMES))})\b|{programs.SECRET_NAME}"
+    rf"(?:\b|\\[nt])(?:{'|'.join(sorted(_NAMES))})\b{_NOT_A_SCHEME}|{programs.SECRET_NAME}"
     r"|(?i:cookie|authorization|identified|\bpwd|-key)|(?:\b|\\[nt])PW=|PASS="
 )
 """Any text in which something could be found holds this, as it is and as JSON."""
