@@ -13,7 +13,7 @@ PIECES = [
     *"run get -f --file -x -- - 1 2.. ..last last stdin 99 * ... ! | [ ] { } = ( ) ? \\ / . , $ ' é".split(),
     *(" ", " ", " ", "\n", "\0", "\ud800", "[-f|-x]", "{2}", "--file=a*", "[a-", "a.txt", "~/.netrc"),
 ]
-ARGUMENTS = ["1", "2..", "last", "..last", "stdin", "-f", "--file", "99"]
+ARGUMENTS = ["1", "2..", "last", "..last", "stdin", "-f", "--file", "99", "-f.."]
 
 
 def text(chance):
@@ -65,3 +65,10 @@ def test_any_spec(seed, workspace):
         for command in ("rm -rf /", "cat ~/.ssh/id_rsa"):
             assert session.tool_call("terminal", {"command": command}).decision == "block", programs
     assert loaded > 10
+
+
+@pytest.mark.parametrize("host", ["1password.example", "3.example.com", "_ship.example", "10.0.0.7"])
+def test_a_host_that_names_no_argument_is_a_fixed_name(host, workspace):
+    policy = {"programs": {"tool": {"rules": [{"sends": ["1"], "host": [host]}]}}}
+    session = Guard(policy).session("s", cwd=workspace)
+    assert host in {effect.target for effect in session.prepare("terminal", {"command": "tool a"}).effects}

@@ -15,7 +15,7 @@ SpecEffect = Literal[
 ROLES = (
     "reads", "writes", "deletes", "fills", "empties", "sends", "fetches", "sql", "sql_files", "shell", "code", "runs",
 )  # fmt: skip
-_ARGUMENT = re.compile(r"--?[^\s=|]+|[1-9]\d?(?:\.\.)?|(?:\.\.)?last|stdin")
+ARGUMENT = re.compile(r"--?[^\s=|]+|[1-9]\d?(?:\.\.)?|(?:\.\.)?last|stdin")
 
 
 def _option_names(names: str) -> str:
@@ -27,7 +27,7 @@ def _option_names(names: str) -> str:
 
 def _arguments(names: str) -> str:
     for name in names.split():
-        if not _ARGUMENT.fullmatch(name):
+        if not ARGUMENT.fullmatch(name):
             raise ValueError(
                 f'"{name}" names no argument; write an option such as "--file", '
                 'an operand such as "1", "2..", "last" or "..last", or "stdin"'

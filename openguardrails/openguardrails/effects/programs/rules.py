@@ -15,10 +15,10 @@ from openguardrails.effects.shell.call import Call
 from openguardrails.effects.specs.catalog import Rule, Spec
 from openguardrails.effects.specs.line import Line
 from openguardrails.effects.specs.patterns import parse
+from openguardrails.policy.programs import ARGUMENT
 
 _REHEARSALS = re.compile(r"--help|--dry-?run|--what-?if|--preview-only", re.IGNORECASE)
 _HELP = parse("help")
-_FIXED_HOST = re.compile(r"(?!(?:last|stdin)$)(?:[A-Za-z]|\d+\.\d).*")
 _ENTER_KEYS = ("Enter", "C-m")  # as a terminal multiplexer is told to press it
 
 
@@ -72,8 +72,8 @@ def _emit(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
 
 def _follow(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
     hosts = rule.arguments.get("host", ())
-    named = line.select(tuple(name for name in hosts if not _FIXED_HOST.fullmatch(name)), starts)
-    named = named or [name for name in hosts if _FIXED_HOST.fullmatch(name)] or [call.name] * bool(hosts)
+    named = line.select(tuple(name for name in hosts if ARGUMENT.fullmatch(name)), starts)
+    named = named or [name for name in hosts if not ARGUMENT.fullmatch(name)] or [call.name] * bool(hosts)
     output = _move_files(call, rule, line, starts, named) + _query(call, rule, line, starts)
     if not (rule.data.get("runs") or "shell" in rule.arguments or "code" in rule.arguments):
         return output
