@@ -48,3 +48,8 @@ def test_no_record_of_an_action_keeps_its_password(session, ogr, example):
 
 def test_the_model_still_sees_a_manual_whole():
     assert secrets.find("mongosh -p hunter") == []
+
+
+def test_a_url_is_not_taken_for_the_program_of_its_scheme():
+    assert not secrets.may_hold_secret(b'"web_extract https://a.test/b http://c.test"')
+    assert "hunter2xq" not in secrets.mask("https -a bob:hunter2xq https://a.test")

@@ -13,8 +13,7 @@ from openguardrails.effects.selection import Selection
 VENDORED = frozenset({".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"})
 # Spares most files the cost of working out their place.
 _NOTABLE_NAME = re.compile(
-    r"^\.|^id_|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)|secret|credential|account|login|cookie|vault",
-    re.IGNORECASE,
+    r"^\.|^id_|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)|secret|credential|account|login|cookie|vault"
 )
 
 
@@ -35,7 +34,7 @@ def reached(target: str, selection: Selection, budget: list[int], *, recursive: 
 
 def is_notable(path: str) -> bool:
     """Whether the name alone could make this a secret file."""
-    return bool(_NOTABLE_NAME.search(path.rpartition("/")[2]))
+    return bool(_NOTABLE_NAME.search(path.rpartition("/")[2].lower()))
 
 
 def text_of(path: str) -> str | None:

@@ -5,6 +5,7 @@ import posixpath
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from openguardrails._util.globs import within
@@ -53,6 +54,7 @@ class Survey:
         self._event = event
         self.budget = [entries]
         self.doubts = 0  # how often git or the disk couldn't answer
+        self._status = lru_cache(maxsize=8)(disk.status)  # each file is asked about several times in a row
         self._trees: dict[str, WorkingTree] = {}
         self._silent: set[str] = set()
         self._planned: set[str] = set()
@@ -84,7 +86,7 @@ class Survey:
 
     def at(self, path: str, wanted: Wanted | None = None) -> Iterator[Found]:
         """What exists only at or below a path. Only the files that are `wanted` count."""
-        if not (status := disk.status(path)) or self.is_remade(path):
+        if not (status := self._status(path)) or self.is_remade(path):
             return
         root = self._root_of(path)
         if root and path == f"{root}/.git" and wanted is None:
@@ -206,7 +208,7 @@ class Survey:
             yield Unsaved(path, standing, is_output or worth.holds_no_work(name, status.st_size))
 
     def is_surely_own(self, path: str) -> bool:
-        status = disk.status(path)
+        status = self._status(path)
         own = versions.authorship_of(path, status, self.made) if status else None
         return own is not None and own.is_sure and not own.bases
 
@@ -217,7 +219,7 @@ class Survey:
                 self.is_remade(path.rpartition("/")[0])
                 or worth.is_named_like_a_cache(path)
                 or (
-                    disk.is_real_folder(path)
+                    self._is_folder(path)
                     and (worth.is_marked_by_a_tool(path) or self._is_ignored_build(path))
                 )
             )
@@ -258,8 +260,12 @@ class Survey:
                 return self.tree(root).ignores_by_name(folder)
         return False
 
+    def _is_folder(self, path: str) -> bool:
+        status = self._status(path)
+        return status is not None and stat.S_ISDIR(status.st_mode)
+
     def _root_of(self, path: str) -> str | None:
-        folder = path if disk.is_real_folder(path) else path.rpartition("/")[0]
+        folder = path if self._is_folder(path) else path.rpartition("/")[0]
         if folder not in self._roots:
             self._roots[folder] = repository_of(folder)
         return self._roots[folder]
