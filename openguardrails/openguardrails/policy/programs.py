@@ -15,7 +15,7 @@ SpecEffect = Literal[
 ROLES = (
     "reads", "writes", "deletes", "fills", "empties", "sends", "fetches", "sql", "sql_files", "shell", "code", "runs",
 )  # fmt: skip
-ARGUMENT = re.compile(r"--?[^\s=|]+|[1-9]\d?(?:\.\.)?|(?:\.\.)?last|stdin")
+ARGUMENT = re.compile(r"--?[^\s=|]+(?<!\.\.)|[1-9]\d?(?:\.\.)?|(?:\.\.)?last|stdin")
 
 
 def _option_names(names: str) -> str:

@@ -133,7 +133,7 @@ class Line:
             return self.operands[max(sure, starts[0]) :]
         if name == "..last":
             return self.operands[starts[0] : -1]
-        if name.endswith("..") and name[0] != "-":
+        if name.endswith(".."):
             return self.operands[starts[0] + int(name[:-2]) - 1 :]
         if name.isdigit():
             return [self.operands[at] for at in self.nth(starts, int(name)) if at < count]
