@@ -6,7 +6,7 @@ from typing import Any
 
 from openguardrails import OGRError, Session
 from openguardrails._util.lock import Lock
-from openguardrails.agent import payload_edits, payloads
+from openguardrails.agent import payload_edits, payloads, prompts
 from openguardrails.agent.session import screened
 from openguardrails_instrumentation_hermes import messages
 
@@ -72,7 +72,7 @@ class Conversation:
         self._history = []
 
     def _judge(self, session: Session, message: str, *, learn: bool = True) -> None:
-        for text, trust, ref in messages.split(message):
+        for text, trust, ref in prompts.split("hermes", message):
             is_typed = trust == "trusted"
             if is_typed and self._parent:
                 continue  # a goal that the parent model wrote, and that was judged as its tool call

@@ -8,7 +8,7 @@ from types import SimpleNamespace as Object
 import pytest
 
 from openguardrails import Category, Guard, Modifications, Span, Verdict
-from openguardrails.agent import payload_edits, payloads
+from openguardrails.agent import payload_edits, payloads, prompts
 from openguardrails.audit import read_records
 from openguardrails.contract import environment
 from openguardrails_instrumentation_hermes import (
@@ -16,7 +16,6 @@ from openguardrails_instrumentation_hermes import (
     binding,
     bridge,
     host,
-    messages,
     register,
     selftest,
 )
@@ -255,7 +254,7 @@ def test_a_reply_is_redacted_and_a_spent_budget_ends_the_turn(plugin, shape):
     ],
 )
 def test_what_hermes_passes_off_as_a_user_message(message):
-    pieces = list(messages.split(message))
+    pieces = list(prompts.split("hermes", message))
     assert [piece.text for piece in pieces if piece.trust == "trusted"] == ["mine"]
     assert [piece.trust for piece in pieces if "planted" in piece.text] == ["untrusted"]
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from openguardrails.contract.provenance import Trust
@@ -15,20 +14,21 @@ class Piece(NamedTuple):
     ref: str = ""
 
 
-@cache
-def _not_typed(host: str) -> list[tuple[re.Pattern[str], Trust, str]]:
-    parts = catalog.profiles()[host].get("not_typed", [])
-    return [(re.compile(part["pattern"], re.DOTALL), part["trust"], part["ref"]) for part in parts]
-
-
 def split(host: str, message: str) -> Iterator[Piece]:
-    """The parts that the host's profile lists as `not_typed`, and then the rest, which is trusted."""
-    rest = [message]
-    for pattern, trust, ref in _not_typed(host):
-        remaining = []
-        for text in rest:
-            if match := pattern.search(text):
-                yield Piece(match[0], trust, ref)
-            remaining += [text[: match.start()], text[match.end() :]] if match else [text]
-        rest = remaining
-    yield from (Piece(text.strip(), "trusted") for text in rest if text.strip())
+    """The parts that the host's profile lists as `not_typed`, and then the rest, which is trusted.
+
+    Each pattern sees the whole message, so that a forged part can't cut off the ending of a real one.
+    Where two overlap, the first counts.
+    """
+    unclaimed = [(0, len(message))]
+    for part in catalog.profiles()[host].get("not_typed", []):
+        if (match := re.search(part["pattern"], message, re.DOTALL)) and re.search(
+            part.get("when", ""), message
+        ):
+            first, last = match.span()
+            for start, end in unclaimed:
+                if text := message[max(start, first) : min(end, last)]:
+                    yield Piece(text, part["trust"], part["ref"])
+            sides = [[(start, min(end, first)), (max(start, last), end)] for start, end in unclaimed]
+            unclaimed = [(start, end) for pair in sides for start, end in pair if start < end]
+    yield from (Piece(text, "trusted") for start, end in unclaimed if (text := message[start:end].strip()))

@@ -1,6 +1,6 @@
 """The format of a host's profile. The running guard uses these types only as annotations."""
 
-from typing import Any, Literal, Required
+from typing import Any, Literal, NotRequired, Required
 
 from typing_extensions import TypedDict  # pydantic can't validate the standard one on Python 3.11
 
@@ -94,6 +94,7 @@ class NotTyped(TypedDict):
     """A part of a prompt that the host, and not the person, put there."""
 
     pattern: str  # outside text can forge an ending, so let it run to the last one
+    when: NotRequired[str]  # a pattern that must also be somewhere in the prompt
     trust: Literal["unverified", "untrusted"]
     ref: str
 
