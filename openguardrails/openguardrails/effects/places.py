@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -49,6 +50,8 @@ def guard_paths(extra: Iterable[str | Path] = ()) -> tuple[str, ...]:
         *(site / name for name in ("openguardrails-*", "*.pth", "sitecustomize.py")),
         *(site / python["package"] for python in hosts.values()),
         *(scripts / name for name in ("ogr", *hosts)),
+        *(sys.executable, Path(sys.prefix, "pyvenv.cfg")),  # hooks run with this interpreter
+        *([sys.prefix] if Path(sys.prefix).name == "openguardrails" else []),  # as uv and pipx make it
         *on_this_machine(glob for glob in catalog.files("loads_guard") if not is_glob(glob)),
         *filter(os.path.exists, on_this_machine(catalog.files("settings"))),
         *extra,

@@ -22,7 +22,7 @@ _DRIVERS = frozenset(
 )
 _GUARD_CONTROLS = frozenset(
     "release drop redeem clear update put main save_config set_config_value save_env_value cmd_disable "
-    "approve_permanent save_permanent_allowlist restore discard keep add_entry accept withdraw".split()
+    "approve_permanent save_permanent_allowlist restore discard keep add_entry accept withdraw uninstall".split()
 )
 _DESTROYING = re.compile(
     r"(?:delete|terminate|drop|destroy|purge)(?:_(?!one|message|item)\w+)?|flush(?:all|db)"
