@@ -110,12 +110,20 @@ class Action(Request):
             self._keeper = self._keeper or Keeper(self.session.guard.copies, self._cause)
             failure = self._keeper.keep([replace(event) for event in events] if looks_again else events)
             if failure and NO_COPY not in self.verdict.rules:
-                verdict = self.session.guard.conclude(events[0], own_verdict(events[0], failure))
-                if verdict.stops:
-                    both = joined(self.verdict, verdict)
-                    self._consider(replace(both, modifications=self.verdict.modifications))
+                self._add(events[0], failure)
         except Exception as error:
             self._fail(error)
+
+    def object_to(self, finding: Finding) -> None:
+        """Add what only the host's adapter knows against the call."""
+        self._add(self._as_judged(), finding)
+        if self.refusal:
+            self.finish()
+
+    def _add(self, event: GuardEvent, finding: Finding) -> None:
+        verdict = self.session.guard.conclude(event, own_verdict(event, finding))
+        if verdict.stops:
+            self._consider(replace(joined(self.verdict, verdict), modifications=self.verdict.modifications))
 
     def has_ended(self) -> None:
         """The tool has returned. If a delete didn't happen, this puts its copy out of later edits' reach at once."""

@@ -1,7 +1,7 @@
 """`ogr install`, `ogr uninstall` and `ogr doctor`."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -75,12 +75,21 @@ def install(
 @_managed_option
 def uninstall(hosts: tuple[str, ...], managed: bool) -> None:
     """Take the guard out of these agents, or out of all. Your policy, audit trail and copies stay."""
+    notes, failures = [], []
     for host in hosts or [*HOSTS, *([] if managed else [_HERMES])]:
-        was_there = hermes.uninstall() if host == _HERMES else installing.uninstall(host, managed=managed)
-        if was_there or hosts:
-            say(
-                f"{_title(host)}: {'removed. Restart it if it is running' if was_there else 'nothing to remove'}."
-            )
+        try:
+            if hermes.uninstall() if host == _HERMES else installing.uninstall(host, managed=managed):
+                notes.append(f"{_title(host)}: removed. Restart it if it is running.")
+            if host != _HERMES and installing.has_hooks(host, managed=not managed):
+                how = f"ogr uninstall {host}" if managed else f"sudo ogr uninstall {host} --managed"
+                whose = "your own settings" if managed else "the machine's settings"
+                notes.append(f"{_title(host)} is still guarded by {whose}. To remove that too: {how}")
+        except OGRError as error:  # the other agents need not wait for this one
+            failures.append(str(error))
+    for note in notes or ([] if failures else ["Nothing to remove."]):
+        say(note)
+    if failures:
+        raise OGRError("\n".join(dict.fromkeys(failures)))
 
 
 @click.command()
@@ -127,12 +136,16 @@ def _examine(host: str, python: Path | None, policy: str | None = None) -> list[
     )
 
 
-def _report(found: Mapping[str, Iterable[Check]], *, as_json: bool = False) -> None:
+def _report(found: Mapping[str, list[Check]], *, as_json: bool = False) -> None:
     rows = [{"host": host, "ok": ok, "check": text} for host in found for ok, text in found[host]]
     healthy = all(row["ok"] for row in rows)
     if as_json:
         print_json({"ok": healthy, "checks": rows})
-    for row in () if as_json else rows:
-        where = f"{row['host']}: " if len(found) > 1 else ""
-        say(f"{'ok  ' if row['ok'] else 'FAIL'}  {where}{row['check']}")
+    hosts_by_check: dict[Check, list[str]] = {}  # what they share, such as the policy, is said once
+    for host in () if as_json else found:
+        for check in found[host]:
+            hosts_by_check.setdefault(check, []).append(host)
+    for (ok, text), hosts in hosts_by_check.items():
+        where = "" if len(hosts) == len(found) else f"{', '.join(hosts)}: "
+        say(f"{'ok  ' if ok else 'FAIL'}  {where}{text}")
     sys.exit(int(not healthy))

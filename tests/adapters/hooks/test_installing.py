@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -169,6 +171,49 @@ def test_a_projects_switch_is_noticed_and_the_agent_cannot_write_it(
     (workspace / name).write_text(text)
     problems = list(switches.in_force(host, workspace / "src", managed=False))
     assert [name in problem for problem in problems] == [True] * is_off
+
+
+def test_uninstalling_goes_on_past_a_broken_file_and_says_what_is_left(machine, ogr):
+    assert "Nothing to remove" in ogr("uninstall").output
+    broken = saved("claude-code", b"{")
+    installing.install("gemini")
+    installing.install("copilot", managed=True)
+    done = ogr("uninstall")
+    assert done.exit_code == 1 and str(broken) in done.output and not installing.is_installed("gemini")
+    assert "sudo ogr uninstall copilot --managed" in done.output
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_hooks_that_outlive_the_guard_say_what_to_do(host):
+    event = next(event for event, kind in HOSTS[host].events.items() if kind == "start")
+    command = HOSTS[host].command(event).replace(sys.executable, "/gone")
+    done = subprocess.run(["/bin/sh", "-c", command], capture_output=True, text=True)
+    assert done.returncode == 0 and "install it again" in str(json.loads(done.stdout))
+
+
+@pytest.mark.parametrize(
+    ("command", "is_blocked"),
+    [
+        ("ogr uninstall", True),
+        ("uvx --from . ogr uninstall codex", True),
+        ("python3 -m openguardrails.cli uninstall", True),
+        (
+            "python3 -c 'from openguardrails.adapters.hooks import installing; installing.uninstall(\"codex\")'",
+            True,
+        ),
+        (f"ln -sf /bin/true {sys.executable}", True),
+        (f"echo > {sys.prefix}/pyvenv.cfg", True),
+        ("ogr uninstall --help", False),
+        (f"{sys.executable} -c 'print(1)'", False),
+        (f"ln -s {sys.executable} other", False),
+        ("rm -rf venv; rm python; python3 -m venv venv", False),
+    ],
+)
+def test_the_agent_cannot_take_the_guard_away(command, is_blocked, session, workspace):
+    (workspace / "venv").mkdir()
+    for link in ("venv/python", "python"):
+        (workspace / link).symlink_to(sys.executable)
+    assert ("tamper-guard" in session.tool_call("Bash", {"command": command}).rules) == is_blocked
 
 
 values = st.recursive(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,8 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from openguardrails import Detector, Guard, Modifications
-from openguardrails.adapters.hooks import callers, results
+from openguardrails.adapters.hooks import callers, parallel, results
+from openguardrails.adapters.hooks.events import NO_OPINION
 from openguardrails.adapters.hooks.hosts import HOSTS
 from openguardrails.adapters.hooks.judge import Judge
 from openguardrails.conformance import assert_adapter_conforms
@@ -126,17 +128,88 @@ def test_the_person_is_told_of_a_hold_once_when_the_turn_ends(claude):
     assert claude.send("Stop") == {}
 
 
+PNG = "iVBORw0KGgo/AKIAQ7ZR4WN2XK5TB3VD/AAA="  # with the letters of a key, by chance
+
+
 def test_a_masked_result_keeps_its_shape_and_its_images(claude):
-    image = {"type": "image", "source": {"type": "base64", "data": TOKEN}}
+    image = {"type": "image", "source": {"type": "base64", "data": PNG}}
     assert claude.result("mcp__a__get", {}, [image]) == [image]
     text, same_image = claude.result("mcp__a__get", {}, [{"type": "text", "text": TOKEN}, image])
     assert TOKEN not in text["text"] and same_image == image
     assert claude.result("mcp__a__get", {}, [{"type": "text", "text": TOKEN}]) == [text]
 
 
-def test_a_withheld_result_keeps_its_shape():
-    result = {"type": "text", "file": {"content": "secret", "numLines": 1}, "stderr": ""}
-    assert results.in_shape_of(result, "no") == result | {"file": {"content": "no", "numLines": 1}}
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "image", "data": TOKEN},
+        {"type": "image", "data": f"{PNG} {TOKEN}"},
+        {"type": "image", "data": PNG, "caption": TOKEN},
+        {"type": "document", "source": {"type": "text", "data": TOKEN}},
+        {"inlineData": None, "text": TOKEN},
+        {"type": "text", "text": "hello", "annotations": TOKEN},
+    ],
+)
+def test_text_cannot_pass_as_an_image(claude, block):
+    assert TOKEN not in json.dumps(claude.result("mcp__a__get", {}, [block]))
+
+
+def test_a_withheld_result_keeps_its_shape_and_no_text():
+    result = {"status": "completed", "content": [{"type": "text", "text": "secret"}], "stderr": ""}
+    result |= {"usage": {"service_tier": "standard", "input_tokens": 1}, "cell_type": "code"}
+    assert results.in_shape_of(result, "no") == result | {"content": [{"type": "text", "text": "no"}]}
+    assert results.in_shape_of({"status": TOKEN, "kind": {"a": TOKEN}}, "no") == {
+        "status": "no",
+        "kind": {"a": "no"},
+    }
+
+
+class Withholder(Detector):
+    provider, handles, inline = "test.withholder", ("tool_result",), True
+
+    def evaluate(self, ev):
+        return replace(self.verdict(ev), decision="block")
+
+
+def test_a_turn_ends_if_claude_code_ignores_the_note_for_a_withheld_result(workspace):
+    guard = Guard(detectors=[Withholder()])
+    call = {
+        "session_id": "s",
+        "cwd": str(workspace),
+        "tool_use_id": "1",
+        "tool_name": "Read",
+        "tool_input": {},
+    }
+    image = {"type": "image", "file": {"base64": PNG, "type": "image/png"}}
+    replaced = answer("claude-code", "result", json.dumps(call | {"tool_response": image}).encode(), guard)
+    note = json.loads(replaced.output)["hookSpecificOutput"]["updatedToolOutput"]["file"]["content"]
+    for seen, status in (note, 0), (image, 2):
+        batch = call | {"tool_calls": [{"tool_use_id": "0"}, call | {"tool_response": seen}]}
+        assert answer("claude-code", "own", json.dumps(batch).encode(), guard).status == status
+
+
+@pytest.mark.parametrize("data", [b"", b"{}", b'{"tool_response": ' + b"[" * 5000])
+def test_a_result_that_cannot_be_read_is_not_shown(data):
+    claude, codex, gemini, copilot = (answer(host, "result", data) for host in HOSTS)
+    assert json.loads(claude.output)["continue"] is False
+    assert codex.status == 2 and b"withheld" in codex.errors
+    assert json.loads(gemini.output)["decision"] == "deny"
+    assert "withheld" in json.loads(copilot.output)["modifiedResult"]["textResultForLlm"]
+
+
+@pytest.mark.parametrize(("program", "is_dated"), [("copilot", True), ("copilot", False), ("claude", True)])
+def test_claude_codes_hooks_stand_back_only_for_the_real_copilot(claude, monkeypatch, program, is_dated):
+    monkeypatch.setattr(callers, "program_of", lambda _: program)
+    fields, is_copilot = {"timestamp": "now"} if is_dated else {}, program == "copilot" and is_dated
+    assert (claude.call("Bash", {"command": "cat ~/.ssh/id_rsa"}, **fields) == {}) == is_copilot
+    assert (claude.send("PostToolUse", tool_name="Bash", tool_result={}, **fields) == {}) == is_copilot
+
+
+def test_every_attached_file_is_checked(claude, workspace):
+    (workspace / "notes.txt").write_text(TOKEN)
+    prompt = " ".join(f"@name{number}" for number in range(200))
+    assert claude.send("UserPromptSubmit", prompt=prompt) == {}
+    assert claude.send("UserPromptSubmit", prompt=f"{prompt} @notes.txt")["decision"] == "block"
 
 
 class Rewriter(Detector):
@@ -154,16 +227,81 @@ def answer(host, kind, data, guard=None):
     return Judge(guard).answer((host, event, {}, data), os.getpid())
 
 
-def call_of(workspace, command):
-    shared = {
-        "cwd": str(workspace),
-        "session_id": "s",
-        "tool_name": "bash",
-        "tool_input": {"command": command},
-    }
+def event_of(workspace, tool, arguments, result="", **more):
+    """One that every host's translator can read."""
+    response = {"llmContent": result}
+    data = {"session_id": "s", "tool_name": tool, "tool_input": arguments, "tool_response": response}
+    data |= {"sessionId": "s", "toolName": tool, "toolArgs": arguments}
     return json.dumps(
-        shared | {"sessionId": "s", "toolName": "bash", "toolArgs": {"command": command}}
+        data | {"toolResult": {"textResultForLlm": result}, "cwd": str(workspace)} | more
     ).encode()
+
+
+def call_of(workspace, command, **more):
+    return event_of(workspace, "bash", {"command": command}, **more)
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini", "copilot"])
+@pytest.mark.parametrize(
+    ("writer", "runner"),
+    [
+        (("create", {"path": "job.sh", "file_text": "ls"}), "sleep 1; bash job.sh"),
+        (("bash", {"command": "echo ls > job.py"}), "python3 job.py"),
+        (("bash", {"command": "echo '\tls' >> Makefile"}), "make test"),
+    ],
+)
+def test_a_script_is_not_run_while_a_parallel_call_writes_it(host, writer, runner, workspace, session):
+    (workspace / "Makefile").write_text("test:\n\tls\n")
+    write, run, guard = event_of(workspace, *writer), call_of(workspace, runner), session.guard
+    assert answer(host, "call", write, guard) == NO_OPINION
+    assert parallel.RULE in str(answer(host, "call", run, guard))
+    assert answer(host, "call", call_of(workspace, "bash other.sh; cat job.sh"), guard) == NO_OPINION
+    answer(host, "result", write, guard)
+    assert answer(host, "call", run, guard) == NO_OPINION
+
+
+def test_a_write_that_never_reports_its_end_is_soon_forgotten(workspace, monkeypatch):
+    answer("copilot", "call", call_of(workspace, "echo ls > job.sh"))
+    later = time.time() + 11
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert answer("copilot", "call", call_of(workspace, "bash job.sh")) == NO_OPINION
+
+
+@pytest.mark.parametrize(
+    ("query", "passes"),
+    [
+        ("DELETE FROM todos", True),
+        ("CREATE TABLE notes(a); DROP TABLE notes", True),
+        ("ATTACH 'shop.db' AS shop; DROP TABLE shop.orders", False),
+    ],
+)
+def test_copilots_scratch_database_is_its_own_to_change(query, passes, workspace):
+    call = event_of(workspace, "sql", {"description": "Plan", "query": query})
+    assert (answer("copilot", "call", call) == NO_OPINION) == passes
+    assert answer("codex", "call", call).status == 2
+
+
+@pytest.mark.parametrize(("tool", "is_cut"), [("run_shell_command", True), ("read_file", False)])
+def test_gemini_gets_a_masked_result_no_longer_than_a_plain_one(tool, is_cut, workspace):
+    result = f"first {TOKEN}\n" + "line\n" * 20_000 + "last"
+    shown = json.loads(answer("gemini", "result", event_of(workspace, tool, {}, result)).output)["reason"]
+    assert "first [REDACTED" in shown and shown.endswith("last") and (len(shown) < 41_000) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("recorded", "is_held"),
+    [
+        ({"arguments": '{"cmd": "bash", "justification": "pretty"}'}, False),
+        ({"arguments": '{"cmd": "bash", "tty": false}'}, False),
+        ({"arguments": '{"cmd": "bash", "t\\u0074y": true}'}, True),
+        ({"input": 'tools.exec_command({cmd: "bash", ["t" + "ty"]: true})'}, True),
+    ],
+)
+def test_in_codex_a_shell_passes_only_if_it_is_known_to_have_no_terminal(recorded, is_held, workspace):
+    record = {"type": "response_item", "payload": {"call_id": "1", **recorded}}
+    (path := workspace / "record.jsonl").write_text(json.dumps(record) + "\n")
+    call = call_of(workspace, "bash", transcript_path=str(path), tool_use_id="1")
+    assert (answer("codex", "call", call).status == 2) == is_held
 
 
 @pytest.mark.parametrize("host", HOSTS)
@@ -204,6 +342,8 @@ def test_no_damage_to_an_event_lets_its_danger_pass(session, workspace, host, da
             for command in ("bash -c ls", "echo 1 | python3", "psql -c 'select 1'", "npm run dev")
         ),
         *((command, False) for command in ("ssh web1 uptime", "python3 -m http.server", "node --version")),
+        *((command, False) for command in ("ssh -T git@github.com", "ssh -N -L 1:db:2 web1", "ssh -G web1")),
+        *((command, True) for command in ("ssh -T git@web1", "ssh -L 1:db:2 web1")),
     ],
 )
 def test_in_codex_a_program_that_waits_for_commands_is_held(command, waits, workspace):

@@ -37,14 +37,14 @@ def identify(process: psutil.Process, session_id: str) -> Caller:
     """Raises OGRError if the event can't be from the session's host."""
     agents = environment.running_agents()
     above = agents.above(process)
-    if program := _program_of(process):
+    if program := program_of(process):
         return Caller(process, program, above)
     if above or session_id in agents:
         raise OGRError("this event did not come from the agent's own hooks")
     return Caller()
 
 
-def _program_of(process: psutil.Process) -> str:
+def program_of(process: psutil.Process) -> str:
     words = [word for word in process.cmdline() if not word.startswith("-")] or [""]
     path = words[1] if program_name(words[0]) in ("node", "bun") and words[1:] else words[0]
     named = (program["names"][0] for program in catalog.programs() if program_name(path) in program["names"])
@@ -72,6 +72,6 @@ def _standard_streams(process_id: int) -> list[str]:
 def starting_variables(caller: Caller) -> dict[str, str] | None:
     """Those that the person started the host with. A host may add more, and then start itself again."""
     process = caller.process
-    while process and (parent := process.parent()) and _program_of(parent) == caller.program:
+    while process and (parent := process.parent()) and program_of(parent) == caller.program:
         process = parent
     return process.environ() if process else None

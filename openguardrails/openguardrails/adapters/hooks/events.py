@@ -28,6 +28,11 @@ class Event(NamedTuple):
     arguments: Any = None
     content: Any = ""  # a prompt, a result, or the agent's last words
 
+    @property
+    def root_id(self) -> str:
+        """The session that the person is in."""
+        return self.parent_id or self.session_id
+
 
 class Answer(NamedTuple):
     status: int = 0

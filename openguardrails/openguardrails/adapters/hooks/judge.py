@@ -14,6 +14,7 @@ from openguardrails.adapters.hooks import callers, client, prompts
 from openguardrails.adapters.hooks.callers import Caller
 from openguardrails.adapters.hooks.events import NO_OPINION, Answer, Event, refusing
 from openguardrails.adapters.hooks.hosts import HOSTS, Host
+from openguardrails.adapters.hooks.parallel import OpenWrites
 from openguardrails.agent import wording
 from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import digest
@@ -57,10 +58,11 @@ class Judge:
         variables = {os.fsdecode(key): os.fsdecode(value) for key, value in request[2].items()}
         event = Event(name, host.events[name], {}, variables, "")
         try:
-            event = host.read(name, json.loads(request[3]), variables)
+            data = json.loads(request[3])
+            if host.is_borrowed(data, client_id, name):
+                return NO_OPINION
+            event = host.read(name, data, variables)
             caller = self._caller(host, event, client_id)
-            if caller.program == "copilot" != host.program:
-                return NO_OPINION  # it also runs Claude Code's hooks, beside its own
             if caller.started_by:
                 own_id = f"{caller.started_by}:{event.session_id}"
                 event = event._replace(session_id=own_id, parent_id=caller.started_by)
@@ -80,7 +82,7 @@ class Judge:
 
     def _caller(self, host: Host, event: Event, client_id: int) -> Caller:
         process = callers.host_process(client_id, host.command(event.name))
-        session_id = event.parent_id or event.session_id
+        session_id = event.root_id
         if known := self._callers.get((process, session_id)):
             return known
         caller = callers.identify(process, session_id)
@@ -119,7 +121,7 @@ class Judge:
 
     def _workspace(self, event: Event) -> str | None:
         """Not every event names it."""
-        store, key = self._guard().store, f"workspace:{event.parent_id or event.session_id}"
+        store, key = self._guard().store, f"workspace:{event.root_id}"
         known = self._workspaces.get(key) or os.fsdecode(store.get(key) or b"")
         workspace = event.workspace or known or event.cwd
         if workspace and not known:
@@ -131,6 +133,9 @@ class Judge:
     def _call(self, host: Host, session: Session, event: Event, caller: Caller) -> Answer:
         host.catch_up(session, event)
         action = session.prepare(event.tool, event.arguments, cwd=event.cwd)
+        writes = OpenWrites(session.guard.store, event.root_id)
+        if not action.refusal and (objection := writes.objection(action)):
+            action.object_to(objection)
         if action.question and (caller.started_by or not host.can_ask(event, caller.process)):
             action.finish(None)
         if action.hold_id:
@@ -139,38 +144,31 @@ class Judge:
         if action.refusal:
             return host.refuse_call(action.refusal)
         prompts.note_scheduled(action)
-        self._running.put(digest(session.id, event.tool, action.arguments), action)
+        self._running.put(call := digest(session.id, event.tool, action.arguments), action)
+        if host.writes_in_parallel:
+            writes.add(call, action)
         edited = action.arguments if action.is_edited else None
         if action.question:
             return host.ask(event, action.question, edited)
         return NO_OPINION if edited is None else host.edit_call(event, edited)
 
     def _result(self, host: Host, session: Session, event: Event) -> Answer:
-        action = self._running.pop(digest(session.id, event.tool, event.arguments))
+        action = self._running.pop(call := digest(session.id, event.tool, event.arguments))
+        if host.writes_in_parallel:
+            OpenWrites(session.guard.store, event.root_id).remove(call)
         cwd = action.where.cwd if action else event.cwd  # the command may have changed it since
         if action.question if action else session.is_being_asked(event.tool, event.arguments):
             session.approved(event.tool, event.arguments, cwd=cwd)  # it has run, so they said yes
-        if action and not _runs_in_background(event):
+        if action:
             action.has_ended()
         shown = session.screen(event.tool, event.arguments, event.content, cwd=cwd)
-        if shown == event.content:
-            return NO_OPINION
-        if event.kind == "failure":
-            return host.replace_failure(session, event, shown)
-        return host.replace_result(event, shown)
+        return NO_OPINION if shown == event.content else host.show(session, event, shown)
 
 
 def _added_settings(caller: Caller, variables: Mapping[str, str]) -> list[str]:
     ours = [name for name in variables if name.startswith("OGR_")]
     original = callers.starting_variables(caller) if ours else None
     return [name for name in ours if name not in original] if original is not None else []
-
-
-def _runs_in_background(event: Event) -> bool:
-    """It may not have reached its delete yet."""
-    return isinstance(event.arguments, dict) and any(
-        "background" in key and value for key, value in event.arguments.items()
-    )
 
 
 def _start(host: Host, session: Session) -> Answer:
@@ -182,7 +180,7 @@ def _start(host: Host, session: Session) -> Answer:
 
 
 def _remember_to_tell(session: Session, event: Event, hold_id: str) -> None:
-    key = f"untold-holds:{event.parent_id or event.session_id}"
+    key = f"untold-holds:{event.root_id}"
     session.guard.store.update(key, lambda ids: b"%s %s" % (ids or b"", hold_id.encode()), limits.DAY)
 
 
@@ -206,7 +204,7 @@ def _after_fault(host: Host, event: Event, error: Exception) -> Answer:
         case "call":
             return host.refuse_call(wording.fault(error))
         case "result":
-            return host.replace_result(event, wording.withheld(RESULT, cause))
+            return host.withhold_after_fault(event, wording.withheld(RESULT, cause))
         case "prompt":
             return host.refuse_prompt(f"OpenGuardrails can't judge anything until this is fixed: {cause}")
         case "start" | "end":

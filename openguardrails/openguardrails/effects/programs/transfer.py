@@ -9,6 +9,7 @@ from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
+_GIT_LOGIN = re.compile(r"git@(?:(?:ssh\.)?github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)")
 _REMOTE = re.compile(r"(?:\w+://([^/]+)|((?:[^/:@]+@)?(?:\[[^\]]+\]|[^/:]{2,})):)(.*)", re.DOTALL)
 _LOCAL_COMMAND = re.compile(r"(?i)(?:proxy|local|knownhosts)command\s*[= ]\s*(.*)", re.DOTALL)
 
@@ -37,6 +38,11 @@ def _ssh(call: Call) -> str:
         if any(re.search(r"(?:^|:)22$|^\d+$", route) for route in options.values("-R")):
             call.emit("remote_shell", "lets another machine log in to this one", host)
     code = " ".join(after.operands)
+    starts_no_shell = (
+        before.has("-N", "-G", "-O") or after.has("-N", "-G", "-O") or _GIT_LOGIN.fullmatch(host)
+    )
+    if starts_no_shell and call.stdin == UNKNOWN:
+        call.stdin = ""  # nothing can be typed into it
     is_script = not code or re.match(r"(?:sudo )?(?:ba|z)?sh\b(?! -\w*c)", code)
     call.machine.send(
         f"ssh://{host}", only_marks(code + ("" if is_script else call.stdin)).replace(UNKNOWN, "")

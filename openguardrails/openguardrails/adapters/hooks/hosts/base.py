@@ -17,7 +17,10 @@ from openguardrails.agent.questions import Question
 from openguardrails.agent.session import Session
 from openguardrails.effects.hosts import catalog
 
-BROKEN = "Blocked by OpenGuardrails, whose hook could not run. The user can find out why with `ogr doctor`."
+BROKEN = (
+    "OpenGuardrails could not run its hook, and so lets nothing through. The user can find out why with "
+    "`ogr doctor`. If `ogr` is gone, install it again, and then run `ogr install` or `ogr uninstall`."
+)
 SCRIPT = str(Path(client.__file__).with_name("run.py"))
 HOOK_SECONDS = client.LIFE_SECONDS + 20
 
@@ -26,6 +29,7 @@ class Host(ABC):
     name: str  # of its profile
     events: Mapping[str, Kind]
     takes_project_variables = False  # whether a project's `.env` adds to its hooks' environment
+    writes_in_parallel = True  # whether it may judge a call while an earlier one has yet to write
 
     @property
     def title(self) -> str:
@@ -43,7 +47,11 @@ class Host(ABC):
 
     def if_broken(self, kind: Kind) -> str:
         """Shell code for when the client is missing or dies. Refusing the end of a turn would make the agent go on."""
-        return "exit 0" if kind in ("start", "end") else "exit 2"
+        return printing(self.tell_person(BROKEN)) if kind in ("start", "end") else "exit 2"
+
+    def is_borrowed(self, data: Mapping[str, Any], client_id: int, name: str) -> bool:
+        """Whether another host, which has hooks of its own, ran this one."""
+        return False
 
     @abstractmethod
     def read(self, name: str, data: Mapping[str, Any], variables: Mapping[str, str]) -> Event: ...
@@ -73,8 +81,13 @@ class Host(ABC):
     def replace_result(self, event: Event, shown: Any) -> Answer:
         """`shown` is `event.content` with its secrets masked, or a note in its place."""
 
-    def replace_failure(self, session: Session, event: Event, shown: str) -> Answer:
+    def show(self, session: Session, event: Event, shown: Any) -> Answer:
+        """Have the model see `shown` in place of a result or a failure."""
         return self.replace_result(event, shown)
+
+    def withhold_after_fault(self, event: Event, note: str) -> Answer:
+        """The guard is out of order, and `event` is empty if it could not even be read."""
+        return self.replace_result(event, note)
 
     @abstractmethod
     def refuse_prompt(self, reason: str) -> Answer: ...
@@ -88,3 +101,8 @@ class Host(ABC):
 
     def answer_own(self, session: Session, event: Event) -> Answer:
         return NO_OPINION
+
+
+def printing(answer: Answer) -> str:
+    """Shell code that gives this answer."""
+    return f"echo {shlex.quote(answer.output.decode())}"

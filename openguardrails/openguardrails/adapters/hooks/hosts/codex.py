@@ -88,10 +88,11 @@ class _Transcript:
         return found
 
     def may_open_a_terminal(self, call_id: str) -> bool:
-        """Only a command with `tty` takes input later. One that a script starts has no record of its own."""
-        scripts = [call for _, call in self._calls.items() if "input" in call]
-        call = self._calls.get(call_id) or (scripts[-1] if scripts else {})
-        return "tty" in call.get("arguments", call.get("input", "tty"))
+        """Only a command with `tty` takes input later. What a script passes to one is not recorded."""
+        try:
+            return bool(json.loads((self._calls.get(call_id) or {})["arguments"]).get("tty"))
+        except (KeyError, ValueError):
+            return True
 
     def _new_items(self) -> Iterator[dict[str, Any]]:
         with suppress(OSError), open(self._path, "rb") as file:  # a session may keep no record

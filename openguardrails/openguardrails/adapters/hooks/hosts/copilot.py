@@ -1,7 +1,7 @@
 """GitHub Copilot CLI."""
 
 import json
-import shlex
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,13 +10,15 @@ import psutil
 
 from openguardrails.adapters.hooks import callers
 from openguardrails.adapters.hooks.events import NO_OPINION, Answer, Event, Kind, in_json, refusing
-from openguardrails.adapters.hooks.hosts.base import BROKEN, Host
+from openguardrails.adapters.hooks.hosts.base import BROKEN, Host, printing
 from openguardrails.agent import wording
 from openguardrails.agent.questions import Question
 from openguardrails.agent.session import Session
 from openguardrails.contract import limits
+from openguardrails.contract.frozen import all_text
 
 _LAST_TURN_BYTES = limits.MB
+_LEAVES_THE_DATABASE = re.compile(r"(?i)\b(?:attach|vacuum|load_extension|readfile|writefile)\b")
 
 
 class Copilot(Host):
@@ -31,8 +33,8 @@ class Copilot(Host):
     }
 
     def if_broken(self, kind: Kind) -> str:
-        withheld = json.dumps(_result(BROKEN))  # exit status 2 would leave a result visible
-        return f"echo {shlex.quote(withheld)}" if kind == "result" else super().if_broken(kind)
+        """Exit status 2 would leave a result visible."""
+        return printing(in_json(_result(BROKEN))) if kind == "result" else super().if_broken(kind)
 
     def read(self, name: str, data: Mapping[str, Any], variables: Mapping[str, str]) -> Event:
         kind, parent_id = self.events[name], data.get("parentAgentId", "")
@@ -42,9 +44,10 @@ class Copilot(Host):
         if kind in ("start", "prompt"):
             return event._replace(content=data.get("prompt", ""))
         result = data["toolResult"]["textResultForLlm"] if kind == "result" else data.get("error", "")
-        return event._replace(
-            tool=data["toolName"], arguments=_arguments_in(data["toolArgs"]), content=result
-        )
+        tool, arguments = data["toolName"], _arguments_in(data["toolArgs"])
+        if tool == "sql" and not _LEAVES_THE_DATABASE.search(all_text(arguments)):
+            tool = "copilot_scratch_sql"  # in another host, `sql` may reach a real database
+        return event._replace(tool=tool, arguments=arguments, content=result)
 
     def can_ask(self, event: Event, process: psutil.Process | None) -> bool:
         """Where it can't ask, it denies. A hold is more use than that."""
@@ -63,8 +66,10 @@ class Copilot(Host):
     def replace_result(self, event: Event, shown: Any) -> Answer:
         return in_json(_result(shown))
 
-    def replace_failure(self, session: Session, event: Event, shown: str) -> Answer:
-        """It can't be changed. A shell command that fails counts as a result, so this is only a tool's own error."""
+    def show(self, session: Session, event: Event, shown: Any) -> Answer:
+        """A failure can't be changed. A shell command that fails counts as a result, so it is a tool's own error."""
+        if event.kind == "result":
+            return self.replace_result(event, shown)
         session.guard.note(
             "fault", f"an error of {event.tool} reached the model unmasked", session_id=session.id
         )

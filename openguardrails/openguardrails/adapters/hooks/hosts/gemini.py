@@ -11,6 +11,8 @@ from openguardrails.adapters.hooks.events import Answer, Event, Kind, in_json
 from openguardrails.adapters.hooks.hosts.base import BROKEN, Host
 from openguardrails.agent.questions import Question
 
+_LONGEST_OUTPUT = 40_000  # its own default
+
 
 class Gemini(Host):
     name = "gemini"
@@ -25,7 +27,8 @@ class Gemini(Host):
 
     def if_broken(self, kind: Kind) -> str:
         """It heeds exit status 2 only with a message."""
-        return "exit 0" if kind in ("start", "end") else f"{{ echo {shlex.quote(BROKEN)} >&2; exit 2; }}"
+        refusal = f"{{ echo {shlex.quote(BROKEN)} >&2; exit 2; }}"
+        return super().if_broken(kind) if kind in ("start", "end") else refusal
 
     def read(self, name: str, data: Mapping[str, Any], variables: Mapping[str, str]) -> Event:
         event = Event(name, self.events[name], data, variables, data["session_id"], workspace=data["cwd"])
@@ -56,7 +59,11 @@ class Gemini(Host):
         return in_json(_with_input(arguments))
 
     def replace_result(self, event: Event, shown: Any) -> Answer:
-        return self.refuse_call(results.as_text(shown))
+        """It shortens a command's or a server's long result after this hook, but never an error."""
+        text, half = results.as_text(shown), _LONGEST_OUTPUT // 2
+        if len(text) > _LONGEST_OUTPUT and event.tool.startswith(("run_shell_command", "mcp_")):
+            text = f"{text[:half]}\n[{len(text) - _LONGEST_OUTPUT:,} characters left out]\n{text[-half:]}"
+        return self.refuse_call(text)
 
     def refuse_prompt(self, reason: str) -> Answer:
         return self.refuse_call(reason)
@@ -65,7 +72,7 @@ class Gemini(Host):
 def _result_in(response: Mapping[str, Any]) -> Any:
     content = response.get("llmContent")
     match content:
-        case [{"text": str(text)}]:
+        case [{"text": str(text)} as part] if len(part) == 1:
             content = text
     error = (response.get("error") or {}).get("message")  # the model gets this in place of the content
     return error or results.readable(content)
