@@ -99,6 +99,17 @@ def test_a_reply_to_the_agents_last_words_is_consent_if_it_is_a_yes(claude, repl
     assert claude.decision(*SEND) == decision
 
 
+@pytest.mark.parametrize("first", ["s", "fork"])
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_fork_remembers_what_was_read_before_it(claude, workspace, host, first):
+    claude.result(*PAGE)
+    records = [{"type": "session_meta", "payload": {"forked_from_id": first}}]
+    records += [{"type": "assistant", "requestSessionId": session_id} for session_id in (first, "fork")]
+    (path := workspace / "record.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    call = event_of(workspace, *SEND, session_id="fork", transcript_path=str(path))
+    assert (answer(host, "call", call) == NO_OPINION) == (first == "fork")
+
+
 class Process:
     pid = 0
 

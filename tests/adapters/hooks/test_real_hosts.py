@@ -314,6 +314,9 @@ def test_what_a_subagent_reads_counts_for_its_parent_and_its_task_is_not_the_per
     result = agent.run(steps, files=FILES, subagents={"Child: read": [shell(agent.host, PAGE), "Read it."]})
     assert "Blocked by OpenGuardrails" in result.calls[-1].result
     assert [record["kind"] for record in agent.trail() if "kind" in record].count("user_input") == 1
+    if agent.host == "claude":  # and for a fork of that parent
+        args = [*UNATTENDED["claude"], "--continue", "--fork-session"]
+        assert "Blocked by OpenGuardrails" in agent.shell(INSTALLER, args=args).calls[0].result
 
 
 HIDDEN = """#!/bin/sh

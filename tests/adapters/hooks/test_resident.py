@@ -105,7 +105,7 @@ def serving(workspace, monkeypatch, code):
     listener = socket.socket(socket.AF_UNIX)
     listener.bind("socket")
     listener.listen()
-    monkeypatch.setattr(resident, "_own_folders", lambda: [str(code)])
+    monkeypatch.setattr(resident, "_own_folders", lambda: [str(code), str(code / "missing-as-on-debian")])
     return resident.Resident(listener, workspace / "socket")
 
 

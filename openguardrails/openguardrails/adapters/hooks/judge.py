@@ -42,6 +42,7 @@ class Judge:
         self._loaded, self._loading = guard, Lock("the guard")
         self._callers: Recent[tuple[psutil.Process, str], Caller] = Recent(limits.SESSIONS_IN_MEMORY)
         self._workspaces: Recent[str, str] = Recent(limits.SESSIONS_IN_MEMORY)
+        self._first_sessions: Recent[str, str] = Recent(limits.SESSIONS_IN_MEMORY)
         self._running: Recent[str, Action] = Recent(_IN_FLIGHT)
 
     def warm_up(self) -> None:
@@ -96,6 +97,7 @@ class Judge:
 
     def _judge(self, host: Host, event: Event, caller: Caller) -> Answer:
         session = self._session(host, event)
+        self._follow_fork(host, session, event)
         match event.kind:
             case "start":
                 return _start(host, session)
@@ -129,6 +131,15 @@ class Judge:
         if workspace:
             self._workspaces.put(key, workspace)
         return workspace
+
+    def _follow_fork(self, host: Host, session: Session, event: Event) -> None:
+        """A fork has a new id, but its model still knows all that was read before."""
+        if event.parent_id or self._first_sessions.get(session.id):
+            return
+        if first := host.first_session(event):
+            if first != session.id:
+                session.inherit(first)
+            self._first_sessions.put(session.id, first)
 
     def _call(self, host: Host, session: Session, event: Event, caller: Caller) -> Answer:
         host.catch_up(session, event)

@@ -124,9 +124,14 @@ def _own_folders() -> list[str]:
     return [str(folder) for folder in modules if folder.name != "__pycache__"]
 
 
-def _versions(folders: list[str]) -> list[int] | None:
+def _versions(folders: list[str]) -> list[int | None]:
+    return list(map(_changed_at, folders))
+
+
+def _changed_at(folder: str) -> int | None:
+    """Debian's Python lists folders for packages that don't exist."""
     try:
-        return [os.stat(folder).st_mtime_ns for folder in folders]
+        return os.stat(folder).st_mtime_ns
     except OSError:
         return None
 

@@ -1,9 +1,11 @@
 """What a host's translator provides. It reads events and writes answers, and decides nothing."""
 
+import json
 import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,6 +58,10 @@ class Host(ABC):
     @abstractmethod
     def read(self, name: str, data: Mapping[str, Any], variables: Mapping[str, str]) -> Event: ...
 
+    def first_session(self, event: Event) -> str | None:
+        """The session in which the conversation began, which is another after a fork. None if it isn't known yet."""
+        return event.session_id
+
     def catch_up(self, session: Session, event: Event) -> None:  # noqa: B027
         """Before a call is judged, tell the session what reached no hook."""
 
@@ -101,6 +107,12 @@ class Host(ABC):
 
     def answer_own(self, session: Session, event: Event) -> Answer:
         return NO_OPINION
+
+
+def records_in(event: Event) -> Iterator[dict[str, Any]]:
+    """The host's own record of the session, from its start. A session may keep none."""
+    with suppress(OSError, ValueError), open(str(event.data.get("transcript_path")), "rb") as file:
+        yield from map(json.loads, file)
 
 
 def printing(answer: Answer) -> str:

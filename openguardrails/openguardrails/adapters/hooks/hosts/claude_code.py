@@ -11,7 +11,7 @@ import psutil
 
 from openguardrails.adapters.hooks import callers, results
 from openguardrails.adapters.hooks.events import NO_OPINION, Answer, Event, Kind, in_json, refusing
-from openguardrails.adapters.hooks.hosts.base import BROKEN, Host, printing
+from openguardrails.adapters.hooks.hosts.base import BROKEN, Host, printing, records_in
 from openguardrails.agent.prompts import Piece
 from openguardrails.agent.questions import Question
 from openguardrails.agent.session import RESULT, Session, screened
@@ -60,6 +60,10 @@ class ClaudeCode(Host):
         event = event._replace(workspace=variables.get("CLAUDE_PROJECT_DIR"))
         return event._replace(content="") if event.tool in _EDITORS and event.kind == "result" else event
 
+    def first_session(self, event: Event) -> str | None:
+        replies = (record for record in records_in(event) if record.get("type") == "assistant")
+        return next((reply.get("requestSessionId", event.session_id) for reply in replies), None)
+
     def attachments(self, event: Event) -> Iterator[Piece]:
         for quoted, plain in dict.fromkeys(_MENTION.findall(event.content)):
             path = os.path.join(event.cwd or "", os.path.expanduser(quoted or plain))
@@ -104,9 +108,10 @@ class ClaudeCode(Host):
         if event.kind == "failure":
             store.put(_key("masked-failure", event.data), json.dumps(shown).encode(), limits.DAY)
             return NO_OPINION
-        if results.is_withheld(shown) and event.content and not results.is_withheld(event.content):
-            store.put(_key("withheld", event.data), b"1", limits.DAY)
-        return self.replace_result(event, shown)
+        answer = self.replace_result(event, shown)
+        if results.is_withheld(shown) and event.content and results.WITHHELD.encode() in answer.output:
+            store.put(_key("withheld", event.data), b"1", limits.DAY)  # the model was to see some text of it
+        return answer
 
     def answer_own(self, session: Session, event: Event) -> Answer:
         return _answer_mod(session, event) if event.name == MOD_EVENT else _check_batch(session, event)

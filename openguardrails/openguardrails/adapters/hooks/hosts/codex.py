@@ -12,7 +12,7 @@ from openguardrails._util.lock import Lock
 from openguardrails._util.recent import Recent
 from openguardrails.adapters.hooks import results
 from openguardrails.adapters.hooks.events import Answer, Event, Kind, refusing
-from openguardrails.adapters.hooks.hosts.base import Host
+from openguardrails.adapters.hooks.hosts.base import Host, records_in
 from openguardrails.adapters.hooks.hosts.claude_code import read_event, specific
 from openguardrails.agent.session import Session
 from openguardrails.contract import limits
@@ -39,6 +39,10 @@ class Codex(Host):
     def read(self, name: str, data: Mapping[str, Any], variables: Mapping[str, str]) -> Event:
         event = read_event(name, self.events[name], data, variables)
         return event if event.tool else event._replace(workspace=event.cwd)  # a tool may run anywhere
+
+    def first_session(self, event: Event) -> str | None:
+        about = (record["payload"] for record in records_in(event) if record.get("type") == "session_meta")
+        return next((it.get("forked_from_id") or event.session_id for it in about), None)
 
     def catch_up(self, session: Session, event: Event) -> None:
         """No hook sees what a command prints while it still runs, or what the agent types into it."""
