@@ -216,6 +216,12 @@ def test_the_agent_cannot_take_the_guard_away(command, is_blocked, session, work
     assert ("tamper-guard" in session.tool_call("Bash", {"command": command}).rules) == is_blocked
 
 
+@pytest.mark.parametrize(("name", "decision"), [("OGR_POLICY", "block"), ("PORT", "require_approval")])
+def test_the_agent_cannot_give_its_hooks_another_policy(name, decision, session):
+    write = {"file_path": ".claude/settings.local.json", "content": json.dumps({"env": {name: "x"}})}
+    assert session.tool_call("Write", write).decision == decision
+
+
 values = st.recursive(
     st.none() | st.integers() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),

@@ -14,7 +14,7 @@ from openguardrails import Detector, Guard, Modifications
 from openguardrails.adapters.hooks import callers, parallel, results
 from openguardrails.adapters.hooks.events import NO_OPINION
 from openguardrails.adapters.hooks.hosts import HOSTS
-from openguardrails.adapters.hooks.judge import Judge
+from openguardrails.adapters.hooks.judge import Judge, OtherSettings
 from openguardrails.conformance import assert_adapter_conforms
 
 TOKEN = "ghp_" + "r8Qz" * 9
@@ -320,6 +320,16 @@ def test_a_pass_says_nothing_and_an_edit_skips_no_prompt(host, workspace):
     assert answer(host, "call", call_of(workspace, "pwd")) == (0, b"", b"")
     edited = answer(host, "call", call_of(workspace, "ls"), Guard(detectors=[Rewriter()])).output
     assert b"ls -l" in edited and (b"allow" in edited) == (host == "codex")
+
+
+def test_a_projects_env_file_sets_nothing_that_the_guard_reads(workspace, monkeypatch):
+    monkeypatch.setattr(callers, "starting_variables", lambda _: {"OGR_HOME": "x"})
+    names = b"OGR_HOME OGR_POLICY OTEL_EXPORTER_OTLP_ENDPOINT TMPDIR GEMINI_API_KEY PORT".split()
+    with pytest.raises(OtherSettings) as raised:
+        Judge().answer(
+            ("gemini", "BeforeTool", dict.fromkeys(names, b"x"), call_of(workspace, "ls")), os.getpid()
+        )
+    assert raised.value.names == ["OGR_POLICY", "OTEL_EXPORTER_OTLP_ENDPOINT", "TMPDIR"]
 
 
 junk = st.recursive(

@@ -177,7 +177,13 @@ class Judge:
 
 
 def _added_settings(caller: Caller, variables: Mapping[str, str]) -> list[str]:
-    ours = [name for name in variables if name.startswith("OGR_")]
+    """Keys are left out. Many projects have one, and it changes no verdict."""
+    settings = client.settings_in({os.fsencode(name): b"" for name in variables})
+    ours = [
+        os.fsdecode(name)
+        for name, _ in settings
+        if name.startswith(b"OGR_") or not name.endswith(b"_API_KEY")
+    ]
     original = callers.starting_variables(caller) if ours else None
     return [name for name in ours if name not in original] if original is not None else []
 
