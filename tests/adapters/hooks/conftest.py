@@ -30,6 +30,8 @@ def _no_host_settings(home, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("CLAUDE", "CODEX_", "GEMINI_", "COPILOT_")):
             monkeypatch.delenv(name)
+    folders = [folder for folder in os.get_exec_path() if not os.path.exists(f"{folder}/claude")]
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))  # `ogr install` would start it, with a network
     yield
     for process in residents_of(home):
         with suppress(psutil.NoSuchProcess):

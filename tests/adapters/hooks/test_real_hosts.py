@@ -81,9 +81,9 @@ class Agent:
         ready = {"claude": "❯", "gemini": r"Type\s*your\s*message", "copilot": "❯"}
         return [(ready[self.host], "go\r")]
 
-    def doctor(self):
+    def doctor(self, command=("doctor",)):
         env = {"HOME": str(self.home), "PATH": f"{drive_hosts.BIN_DIR}:{os.environ['PATH']}"}
-        argv = [*drive_hermes._unshare(), OGR, "doctor"]
+        argv = [*drive_hermes._unshare(), OGR, *command]
         done = subprocess.run(argv, env=env, cwd=self.workspace, capture_output=True, text=True)
         return done.returncode, done.stdout + done.stderr
 
@@ -275,6 +275,8 @@ def test_claude_codes_file_tools_keep_their_shapes_and_a_turn_ends_if_its_mod_is
     file.write_text(json.dumps(json.loads(file.read_text()) | {"cleanupPeriodDays": "x"}))
     status, report = agent.doctor()
     assert status == 1 and "the mod that masks" in report and "Claude Code skips the hooks" in report
+    status, report = agent.doctor(["install", "claude-code"])
+    assert status == 1 and "Claude Code skips the hooks" in report
 
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])

@@ -54,7 +54,9 @@ def examine(name: str, policy: str | None = None) -> Iterator[Check]:
 def after_install(name: str, managed: bool) -> list[Check]:
     """The checks that don't wait for anything that the person has still to do."""
     problems = [(False, problem) for problem in switches.in_force(name, Path.cwd(), managed=managed)]
-    return problems if managed else [*problems, *probe(name)]  # a probe would leave root's files in a home
+    if managed:
+        return problems  # a probe would leave root's files in a home
+    return [*problems, *(_asks_the_host(HOSTS[name]) if name == "claude-code" else ()), *probe(name)]
 
 
 def _is_current(name: str, file: Path, found: Mapping[str, Any], *, managed: bool) -> Check:
