@@ -11,7 +11,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from openguardrails import Detector, Guard, Modifications
-from openguardrails.adapters.hooks import callers, parallel, results
+from openguardrails.adapters.hooks import callers, forks, parallel, results
 from openguardrails.adapters.hooks.events import NO_OPINION
 from openguardrails.adapters.hooks.hosts import HOSTS
 from openguardrails.adapters.hooks.judge import Judge, OtherSettings
@@ -108,6 +108,13 @@ def test_a_fork_remembers_what_was_read_before_it(claude, workspace, host, first
     (path := workspace / "record.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in records))
     call = event_of(workspace, *SEND, session_id="fork", transcript_path=str(path))
     assert (answer(host, "call", call) == NO_OPINION) == (first == "fork")
+
+
+@pytest.mark.parametrize(("source", "decision"), [("fork", "ask"), ("startup", None)])
+def test_a_fork_with_no_record_may_have_read_anything(claude, monkeypatch, source, decision):
+    monkeypatch.setattr(forks, "WAIT_SECONDS", 0)
+    claude.send("SessionStart", source=source)
+    assert claude.decision(*SEND) == decision
 
 
 class Process:

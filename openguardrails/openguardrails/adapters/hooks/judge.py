@@ -13,6 +13,7 @@ from openguardrails._util.recent import Recent
 from openguardrails.adapters.hooks import callers, client, prompts
 from openguardrails.adapters.hooks.callers import Caller
 from openguardrails.adapters.hooks.events import NO_OPINION, Answer, Event, refusing
+from openguardrails.adapters.hooks.forks import Forks
 from openguardrails.adapters.hooks.hosts import HOSTS, Host
 from openguardrails.adapters.hooks.parallel import OpenWrites
 from openguardrails.agent import wording
@@ -42,7 +43,7 @@ class Judge:
         self._loaded, self._loading = guard, Lock("the guard")
         self._callers: Recent[tuple[psutil.Process, str], Caller] = Recent(limits.SESSIONS_IN_MEMORY)
         self._workspaces: Recent[str, str] = Recent(limits.SESSIONS_IN_MEMORY)
-        self._first_sessions: Recent[str, str] = Recent(limits.SESSIONS_IN_MEMORY)
+        self._forks = Forks()
         self._running: Recent[str, Action] = Recent(_IN_FLIGHT)
 
     def warm_up(self) -> None:
@@ -97,7 +98,7 @@ class Judge:
 
     def _judge(self, host: Host, event: Event, caller: Caller) -> Answer:
         session = self._session(host, event)
-        self._follow_fork(host, session, event)
+        self._forks.follow(host, session, event)
         match event.kind:
             case "start":
                 return _start(host, session)
@@ -131,15 +132,6 @@ class Judge:
         if workspace:
             self._workspaces.put(key, workspace)
         return workspace
-
-    def _follow_fork(self, host: Host, session: Session, event: Event) -> None:
-        """A fork has a new id, but its model still knows all that was read before."""
-        if event.parent_id or self._first_sessions.get(session.id):
-            return
-        if first := host.first_session(event):
-            if first != session.id:
-                session.inherit(first)
-            self._first_sessions.put(session.id, first)
 
     def _call(self, host: Host, session: Session, event: Event, caller: Caller) -> Answer:
         host.catch_up(session, event)
