@@ -58,8 +58,8 @@ def rows(project: Path, commands: Sequence[str], peer: str | None) -> Iterator[R
 def day(project: Path, commands: Sequence[str], calls: int = 20_000) -> Iterator[Row]:
     """The resident process's memory over sessions of 50 calls, each with its result."""
 
-    def send(name: str, event: bytes) -> None:
-        client.ask_resident(("claude-code", name, dict(os.environb), event))
+    def send(name: str, event: bytes) -> client.Answer:
+        return client.ask_resident(("claude-code", name, dict(os.environb), event))
 
     start = _event(project, "day", "SessionStart", "", {}).decode()
     samples.output_of(project, "/bin/sh", "-c", HOSTS["claude-code"].command("SessionStart"), given=start)
@@ -74,6 +74,8 @@ def day(project: Path, commands: Sequence[str], calls: int = 20_000) -> Iterator
                 send(name, _event(project, f"day-{number // 50}", name, tool, arguments, **more))
             if number + 1 in (calls * 3 // 4, calls):
                 sizes.append(resident.memory_info().rss / limits.MB)
+        if any(answer := send("PreToolUse", _event(project, "day", "PreToolUse", "Bash", {"command": "ls"}))):
+            raise BenchError(f"the resident process refuses `ls`: {answer}")
     finally:
         _retire_resident()
     label = f"The resident process's memory after {calls:,} calls and their results"
