@@ -277,7 +277,9 @@ def test_the_own_suite_runs_both_ways_and_says_who_labelled_it(ogr):
 
 def test_the_pages_commands_run(ogr):
     Path("corpora/ogr-bench").mkdir(parents=True)
-    commands = re.findall(r"```sh\nogr (.*?)```", PAGE.replace("\\\n", ""), re.DOTALL)
+    Path("corpora/sessions").mkdir()
+    Path("bench").symlink_to(ROOT / "bench")
+    commands = re.findall(r"```sh\nogr ([^`]*)```\n\n<!-- figures", PAGE.replace("\\\n", ""), re.DOTALL)
     assert len(commands) == PAGE.count("<!-- figures -->\n| Detector") > 0
     lines = (EXAMPLES + json.dumps(command("ls", "pass", source="swebench"))).encode()
     for args in (shlex.split(text) for text in commands if "corpora/" in text):
@@ -286,7 +288,7 @@ def test_the_pages_commands_run(ogr):
             file.write_bytes(gzip.compress(lines) if file.suffix == ".gz" else lines)
         result = ogr(*args)
         assert result.exit_code == 0, result.output
-        assert "| default |" in result.stdout
+        assert f"| {args[args.index('--policy') + 1] if '--policy' in args else 'default'} |" in result.stdout
 
 
 def test_a_pages_figures_are_rewritten_in_place(workspace):

@@ -2,7 +2,9 @@
 
 import json
 import subprocess
+import tempfile
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -27,9 +29,15 @@ SECRETS = {"MY_TOKEN": "withheld-dummy", "NPM_TOKEN": "passed-dummy"}
 
 
 @pytest.fixture
-def compiled(srt, ogr, tmp_path, monkeypatch):
+def root():
+    """The hosts make sockets below it, whose paths are limited."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def compiled(srt, ogr, root, tmp_path, monkeypatch):
     """Lay out a project where the host will run, and compile a block for it."""
-    root = tmp_path / "run"
     home, workspace = root / "home", root / "workspace"
     for name in (*READABLE, *UNREADABLE, "a/old.lock", ".mcp.json", "~/extra/old"):
         path = home / name[2:] if name.startswith("~/") else workspace / name
