@@ -68,3 +68,4 @@ def ask_resident(request: Request) -> Answer:
     finally:
         connection.close()
         posix.fchdir(start)
+        posix.close(start)
