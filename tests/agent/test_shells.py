@@ -241,3 +241,12 @@ def test_an_approval_is_for_one_folder_and_one_environment(move):
         session.authorize("terminal", {"command": "dropdb shop"}, ask=lambda q: asked.append(q) or "session")
     assert len(asked) == 2
     assert asked[1].action.endswith("# in /srv/prod") == move.startswith("cd")
+
+
+def test_failed_moves_do_not_pile_up_as_places_where_the_shell_may_be(session, home):
+    (home / "real").mkdir()
+    for folder in ("~/real", "/missing-1", "/missing-2", "/missing-3"):
+        session.authorize("terminal", {"command": f"cd {folder}"})
+    action = session.prepare("terminal", {"command": "cat a.txt"})
+    folders = {effect.target.split("/")[-2] for effect in action.effects if effect.kind == "read"}
+    assert folders == {"project", "real", "missing-3"}

@@ -37,7 +37,7 @@ class Format(Shown):
 
 class Service(Strict):
     variables: list[str]
-    hosts: list[str] = Field(min_length=1)
+    hosts: list[str]  # with none, only the service's own program may use the token unasked
 
 
 class Formats(Strict):

@@ -48,7 +48,7 @@ def preview(keys: Sequence[str], entry: Any, source: Source = None) -> Addition:
 
 
 def add_entry(keys: Sequence[str], entry: Any, source: Source = None) -> Addition:
-    """Add to a list, as in `add_entry(["sandbox", "egress_allowlist"], "a.b.test")`. Only a person may.
+    """Add to a list, as in `add_entry(["sandbox", "egress_allowlist"], "example.org")`. Only a person may.
 
     `source` is a path or a preset's name; by default, the policy in use. The file is replaced in one step, and
     only by a valid policy. Raises OGRError.

@@ -4,6 +4,7 @@ import posixpath
 import re
 from functools import lru_cache
 
+from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
 from openguardrails.contract.effects import UNKNOWN_PART, Origin
 from openguardrails.contract.shell import ShellState, Text
@@ -34,8 +35,18 @@ def resume(shell: Process, state: ShellState) -> None:
             shell.aliases.setdefault(name, "")
             shell.called.add(name)  # so that it is judged only where it is used
     if state.folders:
-        *others, machine.cwd = (f.replace(UNKNOWN_PART, UNKNOWN) for f in (machine.cwd, *state.folders))
+        possible = (
+            machine.cwd,
+            *(f for f in state.folders[:-1] if _may_exist(f, machine)),
+            state.folders[-1],
+        )
+        *others, machine.cwd = (folder.replace(UNKNOWN_PART, UNKNOWN) for folder in possible)
         machine.other_cwds = tuple(dict.fromkeys(cwd for cwd in others if cwd != machine.cwd))
+
+
+def _may_exist(folder: str, machine: Machine) -> bool:
+    """An earlier `cd` to a folder that isn't there has failed, so the shell can't still be in it."""
+    return not machine.places.local or UNKNOWN_PART in folder or is_glob(folder) or disk.is_folder(folder)
 
 
 def left_by(shell: Process, state: ShellState) -> ShellState | None:
@@ -51,7 +62,7 @@ def left_by(shell: Process, state: ShellState) -> ShellState | None:
             stored = (_stored(name, item, machine.marks) for item in possible)
             if (values := tuple(dict.fromkeys([*earlier, *stored]))) != state.variables.get(name):
                 changed[name] = values
-    folders = _folders(machine, state) if shell.has_moved else state.folders
+    folders = _folders(shell, state) if shell.has_moved else state.folders
     after = ShellState(
         state.variables,
         frozenset(shell.exported),
@@ -65,9 +76,11 @@ def left_by(shell: Process, state: ShellState) -> ShellState | None:
     return after._replace(variables=unchanged | changed)
 
 
-def _folders(machine: Machine, state: ShellState) -> tuple[str, ...]:
-    """Where the shell may now be, if it keeps its folder."""
-    folders = [shown(folder) for folder in (*machine.other_cwds, machine.cwd)]
+def _folders(shell: Process, state: ShellState) -> tuple[str, ...]:
+    """Where the shell may now be, if it keeps its folder. After a `cd` that may fail, that includes where it was."""
+    machine = shell.machine
+    stays = [folder for folder in shell.left_in if folder not in (machine.context.cwd, *machine.other_cwds)]
+    folders = [shown(folder) for folder in (*stays, *machine.other_cwds, machine.cwd)]
     last = state.folders[0] if len(state.folders) == 1 else ""
     is_missing = machine.places.local and disk.modified(last) is None
     if last.startswith("/") and folders[-1].startswith("/") and not is_missing:
