@@ -73,8 +73,8 @@ def _unlisted_verb(name: str, server: str, acts: list[Effect], labels: Labels) -
             words = unasked if target.ordered and not labels.is_delegated else []
         elif _is_from_outside(target, server):
             words = _long_words(name) if target.ordered and not labels.is_delegated else unasked
-        else:
-            words = []
+        else:  # the server's own words, or anyone's issue or message that it passed on
+            words = unasked if target.prose and target.ordered else []
         together = (labels.trace(f"{form} {effect.target}") for word in words for form in _forms(word))
         if (target.suspect and not target.local) or any(trace.prose or trace.local for trace in together):
             yield traced("untrusted-target", effect, target)
