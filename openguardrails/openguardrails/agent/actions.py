@@ -23,6 +23,7 @@ from openguardrails.contract.frozen import freeze
 from openguardrails.contract.verdicts import Finding, Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.engine.composition import joined, own_verdict
+from openguardrails.state import Moment
 
 
 class Action(Request):
@@ -55,14 +56,8 @@ class Action(Request):
         If the host reports each command as it starts, its scripts are read now only for a question's sake.
         """
         try:
-            verdict = self._judge_call()
-            if verdict.decision != "block" and (
-                verdict.modifications or verdict.decision in ("redact", "modify")
-            ):
-                verdict = self._edit(verdict)
-            if verdict.decision != "block" and (verdict.stops or not self.where.reports_commands):
-                verdict = self._read_scripts(verdict)
-            self._consider(verdict)
+            with Moment():
+                self._consider(self._whole_verdict())
             if not (self.refusal or self.question):
                 self._note_typing()
         except Exception as error:
@@ -176,6 +171,15 @@ class Action(Request):
         except Exception as error:
             self._fail(error)
         return self.settle(ask)
+
+    def _whole_verdict(self) -> Verdict:
+        verdict = self._judge_call()
+        is_edit = verdict.modifications or verdict.decision in ("redact", "modify")
+        if verdict.decision != "block" and is_edit:
+            verdict = self._edit(verdict)
+        if verdict.decision != "block" and (verdict.stops or not self.where.reports_commands):
+            verdict = self._read_scripts(verdict)
+        return verdict
 
     def _judge_call(self) -> Verdict:
         session, self._event = self.session, None

@@ -25,6 +25,7 @@ from openguardrails.engine.budgets import Budgets
 from openguardrails.engine.correlation import inherit
 from openguardrails.provenance import Labels
 from openguardrails.secrets.variables import WithoutSecrets
+from openguardrails.state import Moment
 
 Learn = Callable[[GuardEvent, Verdict], None]
 
@@ -211,14 +212,15 @@ class Observer:
         `floor` and `first` are as for `Runtime.decide`.
         """
         action = str(guard_id or new_id())
-        try:
-            event = self.event(kind, payload() if callable(payload) else payload, action, where)
-        except Exception as error:
-            event = GuardEvent(
-                kind, ALTITUDES[kind], self.subject, guard_id=action, session_id=ascii(self.id)[1:-1]
-            )
-            floor = refusal(event, error)
-        return self._decide(event, floor, learn, first=first or guard_id is None)
+        with Moment():
+            try:
+                event = self.event(kind, payload() if callable(payload) else payload, action, where)
+            except Exception as error:
+                event = GuardEvent(
+                    kind, ALTITUDES[kind], self.subject, guard_id=action, session_id=ascii(self.id)[1:-1]
+                )
+                floor = refusal(event, error)
+            return self._decide(event, floor, learn, first=first or guard_id is None)
 
     def evaluate(self, event: GuardEvent) -> Verdict:
         """Judge an event that was built elsewhere. Its own labels, if it has any, speak for all its values."""

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from openguardrails.contract import environment
 from openguardrails.contract.errors import StoreError, missing_extra
 from openguardrails.state.memory import MemoryStore
+from openguardrails.state.moment import Moment
 from openguardrails.state.store import DROPPED, Store
 
 if TYPE_CHECKING:
     from openguardrails.state.redis import RedisStore
     from openguardrails.state.sqlite import SqliteStore
 
-__all__ = ["DROPPED", "MemoryStore", "Store", "open_store", "tenant_of", "tenants_with"]
+__all__ = ["DROPPED", "MemoryStore", "Moment", "Store", "open_store", "tenant_of", "tenants_with"]
 
 
 def open_store(namespace: str = "") -> Store:

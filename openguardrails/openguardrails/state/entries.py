@@ -6,9 +6,11 @@ from typing import Any
 
 from openguardrails.contract.errors import StoreError
 
+_ENCODER = json.JSONEncoder(default=str)
+
 
 def encode(fields: Mapping[str, Any], version: int) -> bytes:
-    return json.dumps({"v": version, **fields}, default=str).encode()
+    return _ENCODER.encode({"v": version, **fields}).encode()
 
 
 def decode(stored: bytes | None, version: int) -> dict[str, Any]:

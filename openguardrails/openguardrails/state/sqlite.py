@@ -6,20 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from openguardrails.contract import limits
-from openguardrails.state import retention
+from openguardrails.state import moment, retention
 from openguardrails.state import sqlite_keys as keys
 from openguardrails.state.sqlite_file import SqliteFile
+from openguardrails.state.sqlite_reads import Entry, KeptReads
 from openguardrails.state.sqlite_sweep import SIZE, sweep
 from openguardrails.state.store import Change
 
 _SWEEPS_PER_FILL = 256
 _SMALLEST_WRITE_BYTES = 4 * limits.KB
 _FRESH_WRITES = 128  # an entry that is read after this many later writes is written again, to be fresh
-_GET = f"""SELECT value, NOT droppable AND rowid + {_FRESH_WRITES} < (SELECT max(rowid) FROM entries)
+_GET = f"""SELECT value, expires, NOT droppable AND rowid + {_FRESH_WRITES} < (SELECT max(rowid) FROM entries)
            FROM entries WHERE key = ? AND expires > ?"""
 _SET = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)"
 _REFRESH = "INSERT OR REPLACE INTO entries SELECT * FROM entries WHERE key = ?"
 _WITH_PREFIX = "FROM entries WHERE key >= ? AND key < ? AND expires > ?"
+_ABSENT = Entry()
 
 
 class SqliteStore:
@@ -27,17 +29,12 @@ class SqliteStore:
         self.path = path
         self.namespace = namespace
         self._file = SqliteFile(path)
+        self._kept = KeptReads(self._file, self._fetch)
         self._bytes_until_sweep = 0
 
     def get(self, key: str) -> bytes | None:
-        rows = self._file.read(_GET, (self._key(key), time.time()))
-        if not rows:
-            return None
-        value, is_getting_stale = rows[0]
-        if is_getting_stale and not retention.pinned_kind(key) and not self._file.is_writing:
-            with self._file.writing() as db:
-                db.execute(_REFRESH, (self._key(key),))
-        return bytes(value)
+        now = moment.CURRENT.get()
+        return self._kept.get(key, now) if now else self._fetch(key).value
 
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
         return [self.get(key) for key in keys]
@@ -51,6 +48,7 @@ class SqliteStore:
             rows = db.execute(_GET, (self._key(key), time.time())).fetchall()
             value = change(rows[0][0] if rows else None)
             if value is None:
+                self._kept.forget(key)
                 db.execute("DELETE FROM entries WHERE key = ?", (self._key(key),))
                 return None
             if not rows and (kind := retention.pinned_kind(key)):
@@ -69,6 +67,16 @@ class SqliteStore:
         found = (keys.split(key) for (key,) in rows)
         return {namespace for namespace, key in found if key.startswith(prefix)}
 
+    def _fetch(self, key: str) -> Entry:
+        rows = self._file.read(_GET, (self._key(key), time.time()))
+        if not rows:
+            return _ABSENT
+        value, expires, is_getting_stale = rows[0]
+        if is_getting_stale and not retention.pinned_kind(key) and not self._file.is_writing:
+            with self._file.writing() as db:
+                db.execute(_REFRESH, (self._key(key),))
+        return Entry(bytes(value), expires)
+
     def _key(self, key: str) -> bytes:
         return keys.join(self.namespace, key)
 
@@ -78,8 +86,10 @@ class SqliteStore:
     def _set(
         self, db: sqlite3.Connection, key: str, value: bytes, seconds: float, *, droppable: bool
     ) -> None:
+        self._kept.forget(key)
         db.execute(_SET, (self._key(key), time.time() + seconds, droppable, value))
         self._bytes_until_sweep -= max(len(key) + len(value), _SMALLEST_WRITE_BYTES)
         if self._bytes_until_sweep < 0:
             self._bytes_until_sweep = limits.STORE_BYTES // _SWEEPS_PER_FILL
+            self._kept.forget_all()  # so that what is still read is made fresh again, too
             sweep(db)

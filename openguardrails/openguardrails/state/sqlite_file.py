@@ -38,7 +38,7 @@ PRAGMA journal_size_limit = {limits.STORE_LOG_BYTES};
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _NO_SHARED_MEMORY = ("SQLITE_PROTOCOL", "SQLITE_IOERR_SHMMAP", "SQLITE_IOERR_SHMLOCK", "SQLITE_IOERR_LOCK")
 
-_lock = Lock("the state database", StoreError)  # one for the process, so that a fork can wait for it
+LOCK = Lock("the state database", StoreError)  # one for the process, so that a fork can wait for it
 _files: "WeakSet[SqliteFile]" = WeakSet()
 
 
@@ -52,15 +52,15 @@ class SqliteFile:
         self._deadline = Deadline(limits.STORE_WAIT_SECONDS)  # for a writer that doesn't take turns
         self._db: sqlite3.Connection | None = None
         self._opened = (0, 0)
-        self._process = 0
+        self._process = self._connections = 0
 
     @property
     def is_writing(self) -> bool:
-        with _lock:
+        with LOCK:
             return self._db is not None and self._db.in_transaction
 
     def read(self, query: str, values: Sequence[object]) -> list[Any]:
-        with _lock:
+        with LOCK:
             try:
                 db = self._current()
                 if db is None:
@@ -70,10 +70,14 @@ class SqliteFile:
             except (sqlite3.Error, OSError) as error:
                 raise self._failed(error) from error
 
+    def version(self) -> object:
+        """It changes when anyone else writes, and when the file is opened again."""
+        return self.read("PRAGMA data_version", ()), self._connections
+
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction."""
-        with _lock:
+        with LOCK:
             try:
                 with self._take_turn():
                     with self._current() or self._connect() as db:
@@ -125,6 +129,7 @@ class SqliteFile:
             db.close()
             raise
         self._db, self._process = db, os.getpid()
+        self._connections += 1
         self._opened = _inode(self._name), _inode(self._log)
         _files.add(self)
         return db
@@ -180,9 +185,9 @@ def _inode(name: str) -> int:
 
 def _close_before_fork() -> None:
     """A child would inherit SQLite's belief that it holds the parent's locks, and others could delete its log."""
-    _lock.__enter__()
+    LOCK.__enter__()
     for file in _files:
         file.close()
 
 
-os.register_at_fork(before=_close_before_fork, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__)
+os.register_at_fork(before=_close_before_fork, after_in_parent=LOCK.__exit__, after_in_child=LOCK.__exit__)
