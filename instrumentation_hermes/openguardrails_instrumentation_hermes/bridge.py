@@ -16,6 +16,7 @@ from openguardrails._util.recent import Recent
 from openguardrails.contract import limits
 from openguardrails.contract.frozen import FrozenDict
 from openguardrails.policy import policy_in_force
+from openguardrails.state import MemoryStore
 from openguardrails_instrumentation_hermes import host
 
 log = logging.getLogger("openguardrails")
@@ -47,6 +48,7 @@ def get_runtime_policy() -> Policy:
 
 def _new_guard() -> Guard:
     guard = Guard()
+    guard.in_flight = MemoryStore()
     if guard.audit:
         guard.audit.stamp(agent=host.NAME)
     return guard

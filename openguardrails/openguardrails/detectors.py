@@ -140,7 +140,7 @@ class Detector:
     def verdict(self, ev: GuardEvent, findings: Sequence[Finding] = ()) -> Verdict:
         """The strictest of the findings, or `allow` if there are none."""
         if not findings:
-            return Verdict(ev.event_id, ev.guard_id, self.provider, "allow")
+            return Verdict.allowing(ev, self.provider)
         scores: dict[str, float] = {}
         for finding in findings:
             scores[finding.category] = max(finding.score, scores.get(finding.category, 0))

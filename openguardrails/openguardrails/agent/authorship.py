@@ -4,7 +4,6 @@ A file that the call names, and writes at once, is surely the session's. One tha
 a program runs may be the user's, so it is only excused from questions, and is still copied.
 """
 
-import json
 import stat
 import time
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
+from openguardrails._util.json_text import dumps
 from openguardrails.agent import rewriters
 from openguardrails.agent.deployment import Deployment
 from openguardrails.contract import limits
@@ -64,14 +64,13 @@ def before_call(guard: Deployment, call: GuardEvent) -> None:
     if expected or listings:
         fields = {"since": time.time(), "expected": expected, "listings": listings, "moves": bool(movers)}
         fields["repositories"] = repositories  # each with the files that had changes
-        guard.store.put(_key(call), entries.encode(fields, FORMAT_VERSION), limits.CORRELATION_SECONDS)
+        guard.in_flight.put(_key(call), entries.encode(fields, FORMAT_VERSION), limits.CORRELATION_SECONDS)
 
 
 def after_call(guard: Deployment, call: GuardEvent) -> None:
-    before = entries.decode(guard.store.get(_key(call)), FORMAT_VERSION) if _may_write(call) else {}
-    if not before:
+    if not (before := entries.decode(guard.in_flight.get(key := _key(call)), FORMAT_VERSION)):
         return
-    guard.store.update(_key(call), lambda _: None, 0)
+    guard.in_flight.update(key, lambda _: None, 0)
     seen = _Sightings(before["since"] - _CLOCK_SLACK, enters_folders=not before["moves"])
     for folder, known in before["listings"].items():
         with suppress(disk.TooLarge):
@@ -91,13 +90,15 @@ def after_call(guard: Deployment, call: GuardEvent) -> None:
 
 
 def _may_write(call: GuardEvent) -> bool:
-    is_placed = any(effect.kind in ("write", "exec") and not effect.host for effect in call.effects)
-    return call.kind == "tool_call" and call.places.local and is_placed and side_effect(call) is not None
+    if call.kind != "tool_call" or not call.places.local:
+        return False
+    kinds = {effect.kind for effect in call.effects if not effect.host}
+    return "write" in kinds or ("exec" in kinds and side_effect(call) is not None)
 
 
 def _key(call: GuardEvent) -> str:
     what = call.call.commands() or [effect.target for effect in call.effects if effect.kind == "write"]
-    return f"making:{xxh3_64_hexdigest(json.dumps([call.session_id, call.call.name, what]).encode())}"
+    return f"making:{xxh3_64_hexdigest(dumps([call.session_id, call.call.name, what]))}"
 
 
 def _digest(name: str) -> str:
@@ -148,8 +149,11 @@ def _listings(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[t
     named = [effect.target for effect in effects if effect.kind == "open" and disk.is_folder(effect.target)]
     folders = dict.fromkeys([*_working_folders(call), *named, *reversed([*made.folders])])
     for folder in list(folders)[: limits.WATCHED_FOLDERS]:
-        with suppress(disk.TooLarge):
-            yield disk.real_path(folder), list(map(_digest, disk.names_in(folder, limits.WATCHED_ENTRIES)))
+        try:
+            names = disk.names_in(folder, limits.WATCHED_ENTRIES)
+        except disk.TooLarge:
+            continue
+        yield disk.real_path(folder), list(map(_digest, names))
 
 
 class _Sightings:

@@ -46,6 +46,8 @@ class Deployment:
     ) -> None:
         self.local = local
         self.store = store or open_store()
+        self.in_flight = self.store
+        """For notes from a call to its result. A host that sees both in one process may keep them in memory."""
         self.ledger = Ledger(self.store)
         self.definitions = Definitions(self.store)
         self.holds = Holds(self.store, self.note, self._announce)

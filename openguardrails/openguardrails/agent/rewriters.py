@@ -34,6 +34,8 @@ def changes_packages(effects: Sequence[Effect]) -> bool:
 
 def _names(argv: Sequence[str]) -> set[str]:
     """The words in a command's program, its subcommands and its long options, as in `npm run lint:fix`."""
-    named = [word for word in argv[:_LEADING_WORDS] if not ("." in word or " " in word)]
-    named += [word for word in argv if word in ("--fix", "--write")]
-    return {part for word in named for part in (*words_of(word), word.replace("-", ""))}
+    names = {option[2:] for option in ("--fix", "--write") if option in argv}
+    for word in argv[:_LEADING_WORDS]:
+        if not ("." in word or " " in word):
+            names.update(words_of(word), [word.replace("-", "")])
+    return names

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from pydantic import Field, SkipValidation
 from pydantic.dataclasses import dataclass
 
+from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.wire import CONFIG, NOT_ON_WIRE, Id, Score, Wire
 
 Decision = Literal["allow", "modify", "redact", "require_approval", "block"]
@@ -122,6 +123,27 @@ class Verdict(Wire):
     answers: SkipValidation[Sequence[Answer]] = field(default=(), metadata=NOT_ON_WIRE)
     taint_tags: tuple[str, ...] = field(default=(), metadata=NOT_ON_WIRE)  # to add to the session's labels
     strategy: str = field(default="", metadata=NOT_ON_WIRE)  # of the composition rule that decided
+
+    @classmethod
+    def allowing(
+        cls,
+        event: GuardEvent,
+        provider: str,
+        answers: Sequence[Answer] = (),
+        taint_tags: tuple[str, ...] = (),
+    ) -> Self:
+        """Most verdicts are like this one, which has nothing to validate."""
+        return cls.unchecked(
+            event_id=event.event_id,
+            guard_id=event.guard_id,
+            provider=provider,
+            decision="allow",
+            categories=[],
+            reasons=[],
+            evidence=[],
+            answers=answers,
+            taint_tags=taint_tags,
+        )
 
     @property
     def stops(self) -> bool:

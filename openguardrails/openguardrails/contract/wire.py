@@ -35,6 +35,13 @@ class Wire:
         return wire
 
     @classmethod
+    def unchecked(cls, **values: Any) -> Self:
+        """From values that are known to be valid, in a third of the time. Give each field that has a factory."""
+        made = object.__new__(cls)
+        object.__setattr__(made, "__dict__", values)
+        return made
+
+    @classmethod
     def from_wire(cls, data: Mapping[str, Any]) -> Self:
         """Validate JSON data. Unknown fields and nulls are ignored."""
         return cls(**cls._published(data))

@@ -6,6 +6,7 @@ from openguardrails._util.lazy import lazy_regex
 from openguardrails.contract.effects import UNKNOWN_PART
 from openguardrails.effects.shell.options import Options
 
+SCRIPTED = ("sed", "awk", "mawk", "nawk")
 _LONGEST = 1000  # a longer statement is recorded only in part
 _QUERY = lazy_regex(r"[( ]*(?:select|with|values|table|explain)\b")
 _LOOKUP = lazy_regex(
@@ -72,7 +73,7 @@ def script_of(options: Options) -> str:
 
 def has_writing_script(name: str, options: Options) -> bool:
     """Whether it is sed or awk, with a script that may do more than print."""
-    if name not in ("sed", "awk", "mawk", "nawk"):
+    if name not in SCRIPTED:
         return False
     script = script_of(options)
     if len(script) >= _LONGEST or UNKNOWN_PART in script:

@@ -4,7 +4,7 @@ from openguardrails.contract.context import AddedSpecs
 from openguardrails.contract.effects import Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verbs import words_of
-from openguardrails.effects.read_only_code import has_writing_script, is_reading_statement
+from openguardrails.effects.read_only_code import SCRIPTED, has_writing_script, is_reading_statement
 from openguardrails.effects.specs import catalog as specs
 from openguardrails.effects.specs.line import Line
 from openguardrails.effects.specs.patterns import parse
@@ -16,13 +16,16 @@ _LOOKS = frozenset("navigate snapshot scroll back vision screenshot get read lis
 
 def _is_read_only_form(name: str, args: list[str], added: AddedSpecs) -> bool:
     """Some spec must list the form, and none may rule it out."""
-    known = [spec for spec in (specs.shipped(name), specs.added(name, added)) if spec]
-    lines = [(spec, Line(args, spec.grammar)) for spec in known]
-    if any(has_writing_script(name, line.options) for _, line in lines):
-        return False
-    if any(line.ends(parse(text)) for spec, line in lines for text in spec.not_read_only):
-        return False
-    return any(line.surely_fits(parse(text)) for spec, line in lines for text in spec.read_only)
+    is_listed = False
+    for spec in filter(None, (specs.shipped(name), specs.added(name, added))):
+        if spec.reads_in_any_form is not None and name not in SCRIPTED:
+            is_listed |= spec.reads_in_any_form
+            continue
+        line = Line(args, spec.grammar)
+        if has_writing_script(name, line.options) or any(map(line.ends, map(parse, spec.not_read_only))):
+            return False
+        is_listed = is_listed or any(map(line.surely_fits, map(parse, spec.read_only)))
+    return is_listed
 
 
 def _only_reads(effect: Effect, added: AddedSpecs) -> bool:
@@ -30,7 +33,7 @@ def _only_reads(effect: Effect, added: AddedSpecs) -> bool:
         return is_reading_statement(effect.statement)
     is_only_given = effect.kind == "open" and effect.how != "run" and len(effect.argv) > 1
     if effect.kind != "exec" and not is_only_given:
-        return effect.kind in _HARMLESS
+        return False
     name, *args = effect.argv or ("",)
     return _is_read_only_form(name, args, added)
 
@@ -46,4 +49,7 @@ def side_effect(ev: GuardEvent) -> Effect | None:
     if len(queries) >= _STATEMENTS_LISTED:
         return queries[-1]
     added = ev.surroundings.programs
-    return next((effect for effect in ev.effects if not _only_reads(effect, added)), None)
+    for effect in ev.effects:
+        if effect.kind not in _HARMLESS and not _only_reads(effect, added):
+            return effect
+    return None

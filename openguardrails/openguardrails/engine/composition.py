@@ -134,7 +134,7 @@ def compose(event: GuardEvent, policy: Policy, replies: Sequence[Reply]) -> Verd
     answers = [reply.answer() for reply in replies]
     tags = tuple([tag for reply in replies if reply.verdict for tag in reply.verdict.taint_tags])
     if all(answer.decision == "allow" for answer in answers):
-        return Verdict(event.event_id, event.guard_id, PROVIDER, "allow", answers=answers, taint_tags=tags)
+        return Verdict.allowing(event, PROVIDER, answers, tags)
 
     ruled = rulings(policy, replies)
     upheld = [ruling for ruling in ruled if ruling.decision != "allow"]

@@ -61,8 +61,8 @@ def run(shell: Process, argv: list[str], stdin: str) -> str:
     start, added = len(machine.effects), specs.added(call.name, machine.context.programs)
     output = _run_as_shipped(call, added, is_own=is_own)
     if call.name in hidden_values.PROGRAMS and not is_own and machine.effects[start - 1].kind == "exec":
-        as_typed = Call(shell, [call.name, *argv[1:]], stdin, call.grammar)
-        output = hidden_values.take_back_reads(as_typed, start - 1, output)
+        call.args, call.stdin = argv[1:], stdin  # a handler may have changed them
+        output = hidden_values.take_back_reads(call, start - 1, output)
     if added:
         again = Call(shell, [call.name, *argv[1:]], stdin, added.grammar)
         output += add_new(machine, start, lambda: _run_as_added(again, added))

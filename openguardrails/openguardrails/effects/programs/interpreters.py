@@ -60,9 +60,10 @@ def run_executable(call: Call, path: str) -> None:
 
 def run_installed(call: Call) -> None:
     """A program given by name, which this session may have put on the PATH."""
+    machine = call.machine
     for folder in _ON_PATH:
-        path = f"{call.machine.home_of(folder)}/{call.name}"
-        if path in call.machine.files or path in call.machine.context.downloads:
+        path = f"{folder.replace('~', machine.places.home)}/{call.name}"
+        if path in machine.files or path in machine.context.downloads:
             run_executable(call, path)
 
 

@@ -71,9 +71,7 @@ def _emit(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
 
 
 def _follow(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
-    hosts = rule.arguments.get("host", ())
-    named = line.select(tuple(name for name in hosts if ARGUMENT.fullmatch(name)), starts)
-    named = named or [name for name in hosts if not ARGUMENT.fullmatch(name)] or [call.name] * bool(hosts)
+    named = _hosts(call, rule.arguments["host"], line, starts) if "host" in rule.arguments else []
     output = _move_files(call, rule, line, starts, named) + _query(call, rule, line, starts)
     if not (rule.data.get("runs") or "shell" in rule.arguments or "code" in rule.arguments):
         return output
@@ -81,6 +79,12 @@ def _follow(call: Call, rule: Rule, line: Line, starts: list[int]) -> str:
         return output + _run(call, rule, line, starts)
     with call.machine.on(named[0], f"/{UNKNOWN}"):
         return output + _run(call, rule, line, starts)
+
+
+def _hosts(call: Call, hosts: tuple[str, ...], line: Line, starts: list[int]) -> list[str]:
+    """Those that the command names, or else the rule's own, or else the program's name."""
+    named = line.select(tuple(filter(ARGUMENT.fullmatch, hosts)), starts)
+    return named or [name for name in hosts if not ARGUMENT.fullmatch(name)] or [call.name]
 
 
 def _move_files(call: Call, rule: Rule, line: Line, starts: list[int], hosts: list[str]) -> str:

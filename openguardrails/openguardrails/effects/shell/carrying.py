@@ -35,13 +35,13 @@ def resume(shell: Process, state: ShellState) -> None:
             shell.aliases.setdefault(name, "")
             shell.called.add(name)  # so that it is judged only where it is used
     if state.folders:
-        possible = (
-            machine.cwd,
-            *(f for f in state.folders[:-1] if _may_exist(f, machine)),
-            state.folders[-1],
-        )
-        *others, machine.cwd = (folder.replace(UNKNOWN_PART, UNKNOWN) for folder in possible)
-        machine.other_cwds = tuple(dict.fromkeys(cwd for cwd in others if cwd != machine.cwd))
+        others = {machine.cwd.replace(UNKNOWN_PART, UNKNOWN): None}
+        for folder in state.folders[:-1]:
+            if _may_exist(folder, machine):
+                others[folder.replace(UNKNOWN_PART, UNKNOWN)] = None
+        machine.cwd = state.folders[-1].replace(UNKNOWN_PART, UNKNOWN)
+        others.pop(machine.cwd, None)
+        machine.other_cwds = tuple(others)
 
 
 def _may_exist(folder: str, machine: Machine) -> bool:

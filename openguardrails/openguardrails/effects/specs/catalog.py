@@ -52,6 +52,8 @@ class Spec:
         forms = [part["read_only"] for part in parts if part.get("read_only")]
         self.read_only: list[str] = [text for form in forms for text in form.get("when", ())]
         self.not_read_only: list[str] = [text for form in forms for text in form.get("unless", ())]
+        depends_on_form = self.not_read_only or any(self.read_only)
+        self.reads_in_any_form = None if depends_on_form else bool(self.read_only)
         self.verbs: str = next((part["verbs"] for part in parts if part.get("verbs")), "")
         self.is_silent = any(part.get("silent") for part in parts)
         self.inline_code = _words(line for part in parts for line in part.get("inline_code", ()))

@@ -82,25 +82,31 @@ class Line:
     def _has_options(self, pattern: Pattern, *, surely: bool) -> bool:
         if pattern.only is not None and not pattern.only.issuperset(name for name, _ in self.options.given):
             return False
-        return all(
-            any(self._has(option, surely=surely) for option in choice) for choice in pattern.required
-        ) and not any(self._has(option, surely=not surely) for option in pattern.forbidden)
+        if not (self.options.given or self.options.after_dashes):
+            return not pattern.required
+        for choice in pattern.required:
+            if not self._has_any(choice, surely=surely):
+                return False
+        return not (pattern.forbidden and self._has_any(pattern.forbidden, surely=not surely))
 
-    def _has(self, option: Option, *, surely: bool) -> bool:
+    def _has_any(self, choice: tuple[Option, ...], *, surely: bool) -> bool:
         given = self.options.given
         if not surely and self.options.after_dashes:  # they may be passed on to a part of the program
             given = given + Options(self.options.after_dashes, grammar=self.grammar, cautious=True).given
-        values = [value for name, value in given if name == option.name or self._abbreviates(name, option)]
-        if option.fits is None:
-            return any(value.lower() != "false" for value in values[-1:]) if surely else bool(values)
-        fitting = (option.fits(shown(value).lower().removeprefix("=")) for value in values)
-        return bool(values) and all(fitting) if surely else any(fitting)
+        for option in choice:
+            values = []
+            for name, value in given:
+                if option.name.startswith(name) and (name == option.name or self._abbreviates(name, option)):
+                    values.append(value)
+            if values and _values_fit(option, values, surely=surely):
+                return True
+        return False
 
     def _abbreviates(self, name: str, option: Option) -> bool:
+        """For a name that the option's own begins with."""
         return (
             len(name) > 4
             and name[1] == "-"
-            and option.name.startswith(name)
             and option.name[len(name) :][:1] != "-"
             and name not in self.grammar.flags
             and name not in self.grammar.valued
@@ -119,9 +125,12 @@ class Line:
 
     def select(self, names: tuple[str, ...], starts: list[int], stdin: str | None = None) -> list[str]:
         """The arguments that a rule names. `stdin` counts when the operands, or else the options, give nothing."""
-        operands = [word for name in names if name[0] != "-" for word in self._operands(name, starts)]
-        values = self.options.values(*names)
-        takes_operands = any(name[0] != "-" and name != "stdin" for name in names)
+        operands, takes_operands = [], False
+        for name in names:
+            if name[0] != "-" and name != "stdin":
+                operands += self._operands(name, starts)
+                takes_operands = True
+        values = self.options.values(*names) if self.options.given else []
         if stdin is not None and "stdin" in names and not (operands if takes_operands else values):
             operands = [stdin]
         return operands + values
@@ -138,3 +147,10 @@ class Line:
         if name.isdigit():
             return [self.operands[at] for at in self.nth(starts, int(name)) if at < count]
         return []
+
+
+def _values_fit(option: Option, values: list[str], *, surely: bool) -> bool:
+    if option.fits is None:
+        return not surely or values[-1].lower() != "false"
+    fitting = (option.fits(shown(value).lower().removeprefix("=")) for value in values)
+    return all(fitting) if surely else any(fitting)
