@@ -24,13 +24,11 @@ def in_request(store: Store, step: Step, parts: Sequence[Part]) -> list[Part]:
     return [part._replace(is_verbatim=False) if _is_listed_result(step, part) else part for part in parts]
 
 
-def in_response(store: Store, step: Step, parts: Sequence[Part]) -> list[Part]:
+def in_response(store: Store, step: Step) -> bool:
     """LiteLLM leaves a streamed reply as it is. A client that doesn't say what it is may be LiteLLM."""
     if _is_named(step, _LITELLM):  # a reply is made canonical when it is put together from a stream
-        drops = step.llm_protocol == "canonical" or store.get(_key(step)) != _WHOLE
-    else:
-        drops = not step.integration and store.get(_key(step)) == _STREAMED
-    return [part._replace(is_verbatim=False) if drops else part for part in parts]
+        return step.llm_protocol == "canonical" or store.get(_key(step)) != _WHOLE
+    return not step.integration and store.get(_key(step)) == _STREAMED
 
 
 def _is_named(step: Step, client: re.Pattern[str]) -> bool:

@@ -24,6 +24,7 @@ from openguardrails.server.frames import Ask, Frame, Unpacker
 from openguardrails.server.last_good import WorkerGuard
 from openguardrails.server.settings import Settings, TenantSettings, workspace_folder
 from openguardrails.server.steps import Judge
+from openguardrails.state import Moment
 
 log = logging.getLogger("openguardrails")
 
@@ -116,7 +117,8 @@ class Judging:
         step = None
         try:
             step = wire.parse(wire.Step, frame.body)
-            return judge.step(step, frame.start + self._seconds, _workspace(frame.about))
+            with Moment():
+                return judge.step(step, frame.start + self._seconds, _workspace(frame.about))
         except wire.Invalid:
             raise
         except Exception as error:

@@ -53,6 +53,14 @@ class _Judged(NamedTuple):
     request: Request
     mark: str = ""  # what its reply is stored under, for when the conversation is sent again
 
+    @property
+    def is_at_issue(self) -> bool:
+        verdict = self.request.verdict
+        return verdict.decision != "allow" or verdict.modifications is not None
+
+    def without_spans(self) -> "_Judged":
+        return self._replace(parts=[part._replace(is_verbatim=False) for part in self.parts])
+
 
 class Judge:
     def __init__(self, guard: Guard, workspace: str | None = None) -> None:
@@ -71,9 +79,11 @@ class Judge:
             session = self._session(step, conversations.of_request(self.guard, step, parts), folder)
             judged, known = self._request(session, parts, policy)
         else:
-            parts = dropped_spans.in_response(self.guard.store, step, response_parts(step.payload))
+            parts = response_parts(step.payload)
             session = self._session(step, conversations.of_response(self.guard, step), folder)
             judged, known = _response(session, parts, policy), []
+            if any(item.is_at_issue for item in judged) and dropped_spans.in_response(self.guard.store, step):
+                judged = [item.without_spans() for item in judged]
         is_refused = time.monotonic() > deadline or any(reply.blocks for _, reply in known)
         is_refused = is_refused or any(replies.cannot_edit(item.request, item.parts) for item in judged)
         settle_together([item.request for item in judged], is_refused_anyway=is_refused)
