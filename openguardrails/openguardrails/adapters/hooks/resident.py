@@ -3,6 +3,7 @@
 A client that gets no answer judges the call itself, and starts a new resident process if there is none.
 """
 
+import gc
 import marshal
 import os
 import site
@@ -70,6 +71,7 @@ class Resident:
         self._code = [*site.getsitepackages(), *_own_folders()]
         self._judge = Judge()
         self._judge.warm_up()
+        gc.freeze()  # else a large judgement has the collector go through all that was loaded
         self._versions = _versions(self._code)
 
     def serve(self, idle_seconds: float = limits.RESIDENT_IDLE_SECONDS) -> None:

@@ -6,6 +6,7 @@ They are matched on code without comments, spaces around punctuation, or the con
 import re
 from functools import cache
 
+from openguardrails._util.regex import compile_regex
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
@@ -54,9 +55,7 @@ _WIPES = {
     ),
 }
 _VERBS = re.compile(r"(?i)drop|del|destroy|truncate|remove|clear|clean|flush|sync|update|purge|shutdown")
-_IN_MEMORY = re.compile(
-    r""":memory:|mode=memory|sqlite(?:\+\w+)?://['"]|fakeredis|mongomock|mongodb-memory-server|pg-mem|redis-mock"""
-)
+_IN_MEMORY = r""":memory:|mode=memory|sqlite(?:\+\w+)?://['"]|fakeredis|mongomock|mongodb-memory-server|pg-mem|redis-mock"""
 _STAGE_OPTIONS = ("-e", "--env", "--environment")
 _STAGE_VARIABLES = ("RAILS_ENV", "RACK_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV", "FLASK_ENV")
 
@@ -76,7 +75,11 @@ def is_scratch(call: Call, code: str) -> bool:
     stages = ["".join(call.shell.lookup(name) or []) for name in _STAGE_VARIABLES]
     stages += Options(call.args, " ".join(_STAGE_OPTIONS)).values(*_STAGE_OPTIONS)
     is_rolled_back = "--sandbox" in call.args
-    return "test" in stages or "testing" in stages or is_rolled_back or bool(_IN_MEMORY.search(code))
+    return "test" in stages or "testing" in stages or is_rolled_back or _is_in_memory(code)
+
+
+def _is_in_memory(code: str) -> bool:
+    return bool(compile_regex(_IN_MEMORY).search(code.encode(errors="replace")))
 
 
 def report_wipes(call: Call, code: str) -> None:

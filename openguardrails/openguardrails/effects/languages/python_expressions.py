@@ -41,13 +41,17 @@ class Evaluator(ABC):
         """The value of an expression that calls, defines or leaves a function."""
 
     def value(self, node: ast.AST) -> Value:
-        match node:
-            case ast.Constant(constant):
-                return self.constant(constant)
-            case ast.Name(name):
-                return self.named(name)
+        match node:  # the commonest first
+            case ast.Name():
+                return self.named(node.id)
+            case ast.Constant():
+                return self.constant(node.value)
             case ast.Attribute():
                 return self.member(node)
+            case ast.Call() | ast.Lambda() | ast.Yield():
+                return self.act(node)
+            case ast.cmpop() | ast.boolop() | ast.unaryop():
+                return UNKNOWN
             case ast.JoinedStr(parts):
                 return self.joined([text_of(self.value(part)) for part in parts])
             case ast.FormattedValue(inner) | ast.Starred(inner) | ast.Await(inner):
@@ -65,8 +69,6 @@ class Evaluator(ABC):
                 ast.ListComp(element, loops) | ast.GeneratorExp(element, loops) | ast.SetComp(element, loops)
             ):
                 return self.comprehension(element, loops)
-            case ast.Call() | ast.Lambda() | ast.Yield():
-                return self.act(node)
             case ast.IfExp(test, body, otherwise):
                 self.value(test)
                 return self.either(self.value(body), self.value(otherwise))
@@ -128,14 +130,15 @@ class Evaluator(ABC):
     def dotted(self, node: ast.expr) -> str:
         """The full name behind an expression, through imports and aliases."""
         match node:
-            case ast.Name(name):
-                return self.imports.get(name, name)
-            case ast.Attribute(owner, name):
-                return f"{self.dotted(owner)}.{name}".removeprefix("builtins.").removeprefix("__builtins__.")
-            case ast.Call(ast.Name("__import__") | ast.Attribute(_, "import_module"), [name, *_]):
-                return text_of(self.value(name))
-            case ast.Call(ast.Name("getattr"), [owner, name, *_]):
-                return f"{self.dotted(owner)}.{text_of(self.value(name))}"
+            case ast.Name():
+                return self.imports.get(node.id, node.id)
+            case ast.Attribute():
+                name = f"{self.dotted(node.value)}.{node.attr}"
+                return name.removeprefix("builtins.").removeprefix("__builtins__.")
+            case ast.Call(ast.Name("__import__") | ast.Attribute(_, "import_module"), [module, *_]):
+                return text_of(self.value(module))
+            case ast.Call(ast.Name("getattr"), [owner, member, *_]):
+                return f"{self.dotted(owner)}.{text_of(self.value(member))}"
             case ast.Call(function):
                 return f"{self.dotted(function)}()"
         return "?"
