@@ -1,5 +1,4 @@
 import json
-import os
 import tarfile
 import zipfile
 
@@ -187,8 +186,7 @@ def test_each_of_many_matches_is_followed_through_its_links(workspace, home):
     (home / ".aws").mkdir()
     (home / ".aws/credentials").write_text("dummy")
     (workspace / "linked").symlink_to(many)
-    paths = disk.expand(f"{workspace}/[lm]*/*", [100])
-    assert len(paths) == 62 and list(disk.real_paths(paths)) == list(map(os.path.realpath, paths))
+    assert len(disk.expand(f"{workspace}/[lm]*/*", [100])) == 62
     assert not rules("cat many/*.txt linked/*.txt")
     assert rules("cat many/*") and rules("cat linked/*")
 

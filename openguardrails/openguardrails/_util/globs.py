@@ -6,6 +6,7 @@ from functools import lru_cache
 from openguardrails._util.regex import compile_regex
 
 _WILD = re.compile(r"\*\*/?|\*|\?|\[!?\]?[^][/]{0,64}\]")
+_SPECIAL = re.compile(r"[^\w/\x80-\U0010ffff]")
 
 
 def within(path: str, folder: str) -> bool:
@@ -16,21 +17,22 @@ def is_glob(path: str) -> bool:
     return "*" in path or "?" in path or "[" in path
 
 
+def literal_regex(text: str) -> str:
+    """RE2 source for this very text."""
+    return _SPECIAL.sub(lambda char: f"\\x{ord(char[0]):02x}", text)
+
+
 @lru_cache(maxsize=512)
 def glob_regex(pattern: str) -> str:
     """RE2 source for a path glob. `**` crosses folders."""
-
-    def literal(text: str) -> str:
-        return re.sub(r"[^\w/\x80-\U0010ffff]", lambda char: f"\\x{ord(char[0]):02x}", text)
-
     parts, done = [], 0
     for wild in _WILD.finditer(pattern):
         plain = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(wild[0])
         simple = re.fullmatch(r"\[([!^]?)((?:a-z|A-Z|0-9|[\w.])+)\]", wild[0])
         group = f"[{'^' if simple[1] else ''}{simple[2]}]" if simple else "[^/]"
-        parts += [literal(pattern[done : wild.start()]), plain or group]
+        parts += [literal_regex(pattern[done : wild.start()]), plain or group]
         done = wild.end()
-    return "".join(parts) + literal(pattern[done:])
+    return "".join(parts) + literal_regex(pattern[done:])
 
 
 def matches(pattern: str, path: str, *, or_below: bool = False) -> bool:

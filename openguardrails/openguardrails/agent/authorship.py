@@ -22,7 +22,6 @@ from openguardrails.contract.losses import Authorship, Made, MadeFolder
 from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import losses_of, versions, worth
-from openguardrails.effects.losses.reach import resolved
 from openguardrails.effects.losses.working_tree import WorkingTree
 from openguardrails.effects.reads import side_effect
 from openguardrails.state import entries
@@ -114,7 +113,10 @@ def _expected(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[t
         if effect.place in ("temp", "device") or UNKNOWN_PART in target:
             continue
         is_copy = any(origin.kind in ("file", "tree") and origin.name != target for origin in effect.origins)
-        path, is_sure = resolved(target), effect.kind == "write" and not is_copy  # its source may go next
+        path, is_sure = (
+            disk.resolved(target),
+            effect.kind == "write" and not is_copy,
+        )  # its source may go next
         if not (status := disk.status(path)):
             yield path, _Expected("", is_sure, [])
         elif stat.S_ISREG(status.st_mode):

@@ -1,5 +1,6 @@
 """What a detector may ask about the machine where an action happens."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from openguardrails.contract.effects import Place
@@ -14,6 +15,9 @@ class Places(Protocol):
 
     def of(self, path: str) -> Place:
         """What kind of place an absolute path is."""
+
+    def set_apart(self, folder: str, names: Sequence[str]) -> set[str]:
+        """Those of a folder's entries that may have a place of their own. All the others share one."""
 
     def anchor(self, entry: str) -> str:
         """A policy's path or glob, made absolute."""

@@ -1,20 +1,19 @@
-"""The only part of the analysis that looks at the disk. It reads, within limits, and caches nothing."""
+"""The only part of the analysis that looks at the disk. It reads within limits, and keeps nothing after an action."""
 
 import os
 import re
 import shutil
 import stat
+import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import translate
 from itertools import groupby, islice
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from openguardrails._util.globs import is_glob
 from openguardrails._util.private_tmp import PrivateTmp
 from openguardrails.contract import limits
-
-_WORTH_A_LISTING = 8  # names in one folder
 
 
 class TooLarge(Exception):
@@ -28,10 +27,72 @@ class Extent(NamedTuple):
     unpacked_bytes: int  # of a compressed tar file, which has to be unpacked to be listed
 
 
+EntryKind = Literal["file", "folder", ""]
+"""A link is neither. The kind is also empty where nobody has looked."""
+_KINDS: dict[int, EntryKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
+
+
+class Entries(NamedTuple):
+    """Neighbours of one kind in one folder, so that many files can be dealt with together."""
+
+    folder: str  # empty for the root
+    names: list[str]
+    kind: EntryKind = ""
+
+    @classmethod
+    def of(cls, path: str) -> "Entries":
+        folder, _, name = path.rpartition("/")
+        return cls(folder, [name])
+
+    def paths(self) -> list[str]:
+        start = f"{self.folder}/"
+        return [start + name for name in self.names]
+
+    def resolved(self) -> "Entries":
+        """With the links among their folders followed."""
+        return Entries(real_path(self.folder or "/").rstrip("/"), self.names, self.kind)
+
+    def looked_at(self) -> list["Entries"]:
+        """Those that exist, with their kinds."""
+        if self.kind:
+            return [self]
+        found = ((name, status(f"{self.folder}/{name}")) for name in self.names)
+        return [
+            Entries(self.folder, [name], _KINDS.get(stat.S_IFMT(s.st_mode), "")) for name, s in found if s
+        ]
+
+
+Shortlist = Callable[[Sequence[str]], Iterable[str]]
+"""Picks those of a folder's names that may be of interest."""
+
+
 class Skips(Protocol):
     def __call__(self, path: str, *, is_folder: bool) -> bool: ...
 
 
+class OneLook:
+    """Inside `with OneLook():`, this thread lists each folder once, and looks once whether a path is a link.
+
+    Judging an action comes back to the same folders several times.
+    """
+
+    def __init__(self) -> None:
+        self.listed: dict[str, tuple[list[Entries], int]] = {}
+        self.without_links: set[str] = set()
+
+    def __enter__(self) -> None:
+        _thread.look = _thread.look or self
+
+    def __exit__(self, *_: object) -> None:
+        if _thread.look is self:
+            _thread.look = None
+
+
+class _Thread(threading.local):
+    look: OneLook | None = None
+
+
+_thread = _Thread()
 _tmp: PrivateTmp | None = None
 
 
@@ -61,69 +122,94 @@ def real_path(path: str) -> str:
     return os.path.realpath(path) if "/.." in path or _has_link(path) else path
 
 
+def resolved(path: str) -> str:
+    """With the links among its folders followed, but not the last one."""
+    folder, name = os.path.split(path)
+    return os.path.join(real_path(folder), name)
+
+
 def _has_link(path: str) -> bool:
     """Much cheaper than resolving the path, and most paths have none."""
-    end = 0
+    known, unknown = (_thread.look or OneLook()).without_links, []
+    while path and path not in known:
+        unknown.append(path)
+        path = path.rpartition("/")[0]
     try:
-        while (end := path.find("/", end + 1)) > 0:
-            if stat.S_ISLNK(os.lstat(path[:end]).st_mode):
+        for path in reversed(unknown):
+            if stat.S_ISLNK(os.lstat(path).st_mode):
                 return True
-        return stat.S_ISLNK(os.lstat(path).st_mode)
-    except OSError:
-        return False
+            known.add(path)
+    except OSError:  # nor is anything below it
+        known.update(unknown)
+    return False
 
 
 def expand(pattern: str, budget: list[int]) -> list[str]:
     """The files that an absolute glob names. Raises TooLarge when the budget of entries runs out."""
-    paths, step = [""], ""
-    for step in pattern.split("/")[1:]:
-        if not is_glob(step):
-            paths = [f"{path}/{step}" for path in paths]
-            continue
-        found, matches = [], re.compile(translate(step.replace("[^", "[!"))).match
-        for path in paths:
-            if budget[0] < 0:
-                raise TooLarge
-            try:
-                names = _names_in_both(path or "/")
-            except OSError:
-                continue
-            budget[0] -= len(names)
-            if budget[0] < 0:
-                raise TooLarge
-            visible = names if step.startswith(".") else (name for name in names if name[0] != ".")
-            found += [f"{path}/{name}" for name in filter(matches, visible)]
-        paths = found
-    return sorted(paths if is_glob(step) else filter(exists, paths))
+    return [path for entries in matching(pattern, budget) for path in entries.paths()]
 
 
-def real_paths(paths: Iterable[str], *, follows_last_link: bool = True) -> Iterator[str]:
-    """As `real_path` for each. Neighbours in one folder share the work."""
-    for folder, group in groupby(paths, lambda path: path.rpartition("/")[0] or "/"):
-        neighbours = list(group)
-        if follows_last_link and len(neighbours) < _WORTH_A_LISTING:
-            yield from map(real_path, neighbours)
-            continue
-        real = os.path.join(real_path(folder), "")
-        plain = _not_links_in(real) if follows_last_link else None
-        for path in neighbours:
-            name = path.rpartition("/")[2]
-            yield real + name if plain is None or name in plain else real_path(path)
+def matching(pattern: str, budget: list[int]) -> list[Entries]:
+    """As `expand`, folder by folder."""
+    *steps, last = pattern.split("/")[1:] or [""]
+    folders = [""]
+    for step in steps:
+        if is_glob(step):
+            found = _matching_in(folders, step, budget)
+            folders = [path for entries in found if entries.kind != "file" for path in entries.paths()]
+        else:
+            folders = [f"{folder}/{step}" for folder in folders]
+    folders.sort(key=lambda folder: f"{folder}/")
+    if is_glob(last):
+        return _matching_in(folders, last, budget)
+    return [Entries(folder, [last]) for folder in folders if exists(f"{folder}/{last}")]
 
 
-def _not_links_in(folder: str) -> set[str]:
-    if _tmp and folder == "/tmp/":  # it has the entries of two folders
-        return set()
+def _matching_in(folders: list[str], step: str, budget: list[int]) -> list[Entries]:
+    visible = "" if step.startswith(".") else r"(?!\.)"
+    matches = re.compile(visible + translate(step.replace("[^", "[!"))).match
+    found = []
+    for folder in folders:
+        for _, names, kind in entries_in(folder, budget):
+            if matched := list(filter(matches, names)):
+                found.append(Entries(folder, matched, kind))
+    return found
+
+
+def entries_in(folder: str, budget: list[int]) -> Iterator[Entries]:
+    """In the order of their names. Raises TooLarge after the last that the budget of entries allows."""
+    listed, most = (_thread.look or OneLook()).listed, max(budget[0], 0)
+    entries, count = listed.get(folder, ([], most + 1))
+    if count > most:
+        found = _scan(folder or "/", most)
+        if _tmp and folder == "/tmp":  # it has the entries of two folders
+            found = list({entry.name: entry for entry in found + _scan(_tmp.folder, most)}.values())
+        entries, count = _sorted_by_name(folder, found[:most]), len(found)
+        if count <= most:
+            listed[folder] = entries, count
+    budget[0] -= count
+    yield from entries
+    if count > most:
+        raise TooLarge
+
+
+def _scan(folder: str, most: int) -> list[os.DirEntry[str]]:
+    """One more than `most`, if there are more."""
     try:
         with os.scandir(stored(folder)) as scan:
-            return {entry.name for entry in islice(scan, limits.GLOB_ENTRIES) if not entry.is_symlink()}
+            return list(islice(scan, max(most, 0) + 1))
     except OSError:
-        return set()
+        return []
 
 
-def _names_in_both(folder: str) -> list[str]:
-    names = os.listdir(stored(folder))
-    return list({*names, *os.listdir(_tmp.folder)}) if _tmp and folder == "/tmp" else names
+def _sorted_by_name(folder: str, found: list[os.DirEntry[str]]) -> list[Entries]:
+    kinds: dict[str, EntryKind] = {
+        entry.name: "folder" if entry.is_dir(follow_symlinks=False) else ""
+        for entry in found
+        if not entry.is_file(follow_symlinks=False)
+    }
+    runs = groupby(sorted([entry.name for entry in found]), kinds.get)
+    return [Entries(folder, list(names), "file" if kind is None else kind) for kind, names in runs]
 
 
 def script_text(path: str) -> str | None:
@@ -199,11 +285,7 @@ def are_alike(one: str, other: str) -> bool:
 
 def names_in(folder: str, most: int) -> list[str]:
     """A folder's own entries. Raises TooLarge after `most`."""
-    try:
-        with os.scandir(stored(folder)) as scan:
-            names = [entry.name for entry in islice(scan, max(most, 0) + 1)]
-    except OSError:
-        return []
+    names = [entry.name for entry in _scan(folder, most)]
     if len(names) > most:
         raise TooLarge
     return names
@@ -213,31 +295,33 @@ def is_installed(program: str) -> bool:
     return shutil.which(program) is not None
 
 
-def walk(folder: str, budget: list[int], skips: Skips, *, follows_links: bool = False) -> Iterator[str]:
-    """Paths below a folder, nearest first. Raises TooLarge when the budget of entries runs out."""
+def walk(
+    folder: str,
+    budget: list[int],
+    skips: Skips,
+    *,
+    follows_links: bool = False,
+    files: Shortlist | None = None,
+) -> Iterator[str]:
+    """Paths below a folder, nearest first. Raises TooLarge when the budget of entries runs out.
+
+    With `files`, the plain files that it doesn't pick are left out.
+    """
     pending, followed = deque([folder]), set()
     while pending:
-        try:
-            with os.scandir(stored(above := pending.popleft())) as scan:
-                entries = list(islice(scan, max(budget[0], 0) + 1))
-        except OSError:
-            continue
-        start = os.path.join(above, "")
-        for entry in entries:
-            budget[0] -= 1
-            if budget[0] < 0:
-                raise TooLarge
-            is_folder = entry.is_dir(follow_symlinks=False)
-            path = start + entry.name
-            if skips(path, is_folder=is_folder):
-                continue
-            yield path
-            if is_folder:
-                pending.append(path)
-            elif follows_links and entry.is_symlink() and (real := real_path(path)) not in followed:
-                followed.add(real)
-                pending.append(real)
-                yield real
+        for above, names, kind in entries_in(pending.popleft().rstrip("/"), budget):
+            for name in files(names) if files and kind == "file" else names:
+                if skips(path := f"{above}/{name}", is_folder=kind == "folder"):
+                    continue
+                yield path
+                if kind == "folder":
+                    pending.append(path)
+                elif (
+                    follows_links and not kind and (real := real_path(path)) != path and real not in followed
+                ):
+                    followed.add(real)
+                    pending.append(real)
+                    yield real
 
 
 def files_under(folder: str, most: int) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """What a command reaches through a folder or a glob."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from openguardrails._util.globs import is_glob, matches
+from openguardrails._util.regex import shortlist
 from openguardrails.contract.effects import Place
 from openguardrails.contract.places import Places
 from openguardrails.effects import disk
@@ -17,19 +18,40 @@ _NOTABLE_NAME = re.compile(
 )
 
 
-def reached(target: str, selection: Selection, budget: list[int], *, recursive: bool) -> Iterator[str]:
-    """The paths that an absolute path or glob names, and if `recursive` all below them. Raises TooLarge."""
+def reached(
+    target: str,
+    selection: Selection,
+    budget: list[int],
+    *,
+    recursive: bool,
+    files: disk.Shortlist | None = None,
+) -> Iterator[str]:
+    """The paths that an absolute path or glob names, and if `recursive` all below them. Raises TooLarge.
+
+    Plain files that `files` doesn't pick may be left out.
+    """
     start, crosses, _ = target.partition("**")
     folder = start.rpartition("/")[0] if crosses else target
-    for root in disk.expand(folder, budget) if is_glob(folder) else [folder or "/"]:
+    for root in _matches(folder, budget, files) if is_glob(folder) else [folder or "/"]:
         if not crosses:
             yield root
         if crosses or recursive:
-            below = disk.walk(root, budget, selection.skips, follows_links=selection.follows_links)
+            below = disk.walk(
+                root, budget, selection.skips, follows_links=selection.follows_links, files=files
+            )
             if not crosses or target.endswith(("/**", "/**/*")):
                 yield from below
             else:
                 yield from (path for path in below if matches(target, path, or_below=recursive))
+
+
+def _matches(glob: str, budget: list[int], files: disk.Shortlist | None) -> Iterator[str]:
+    for folder, names, kind in disk.matching(glob, budget):
+        yield from (f"{folder}/{name}" for name in (files(names) if files and kind == "file" else names))
+
+
+def may_be_notable(names: Sequence[str]) -> Sequence[str]:
+    return shortlist(_NOTABLE_NAME.pattern, names)
 
 
 def is_notable(path: str) -> bool:
@@ -50,6 +72,6 @@ def secret_files(
 ) -> Iterator[tuple[str, Place]]:
     """The env files, keys and credential stores among what is reached. Raises TooLarge."""
     own = selection._replace(skipped_folders=(*selection.skipped_folders, *VENDORED))
-    for path in filter(is_notable, reached(target, own, budget, recursive=recursive)):
+    for path in filter(is_notable, reached(target, own, budget, recursive=recursive, files=may_be_notable)):
         if (place := places.of(path)) in ("env", "key", "credentials") and not disk.is_folder(path):
             yield path, place

@@ -54,7 +54,7 @@ class Machine:
         self.members_left = limits.MERGED_MEMBERS  # that get an effect of their own, whatever they are
         self.notable_files: dict[str, tuple[int, list[str]]] = {}  # by folder: files seen, and names
         self._moved_to: set[str] = set()
-        self._expanded: dict[str, list[str]] = {}
+        self._matched: dict[str, list[disk.Entries]] = {}
         self._matches_left = _USES_OF_A_GLOB * limits.GLOB_ENTRIES
         self._glob_budget = [limits.GLOB_ENTRIES]
         self._walk_budget = [limits.WALKED_ENTRIES]
@@ -174,27 +174,46 @@ class Machine:
         self, target: str, usual: Place, keeps_last_link: bool
     ) -> Iterator[tuple[str, Place, str]]:
         """What a path names on disk besides itself, each with its place and the glob that matched it."""
-        matched = (is_glob(target) and self.expand(target)) or [target]
-        reals = disk.real_paths(matched, follows_last_link=not keeps_last_link)
-        for number, (match, real) in enumerate(zip(matched, reals, strict=True)):
-            if match != target:
-                place = self.places.of(match)
-                if number < _LISTED_MATCHES or place != usual:
-                    yield match, place, target
-            if real not in (match, target):
-                yield real, self.places.of(real), ""
+        matched = self._matching(target) if is_glob(target) else []
+        if not matched and (real := (disk.resolved if keeps_last_link else disk.real_path)(target)) != target:
+            yield real, self.places.of(real), ""
+        room = _LISTED_MATCHES
+        for entries in matched:
+            real_folder = entries.resolved().folder
+            may_be_links = not (entries.kind or keeps_last_link)
+            is_direct = real_folder == entries.folder and not may_be_links
+            for name in self._worth_listing(entries, usual, room) if is_direct else entries.names:
+                if (match := f"{entries.folder}/{name}") != target:
+                    place, room = self.places.of(match), room - 1
+                    if room >= 0 or place != usual:
+                        yield match, place, target
+                real = disk.real_path(match) if may_be_links else f"{real_folder}/{name}"
+                if real not in (match, target):
+                    yield real, self.places.of(real), ""
+
+    def _worth_listing(self, entries: disk.Entries, usual: Place, room: int) -> list[str]:
+        """As many as there is room for, and those of the rest that may not have the usual place."""
+        first, rest = entries.names[: max(room, 0)], entries.names[max(room, 0) :]
+        apart = self.places.set_apart(entries.folder, rest) if rest else set()
+        other = next((name for name in rest if name not in apart), None)
+        if other and self.places.of(f"{entries.folder}/{other}") != usual:
+            return entries.names
+        return first + sorted(apart)
 
     def expand(self, pattern: str) -> list[str]:
+        return [path for entries in self._matching(pattern) for path in entries.paths()]
+
+    def _matching(self, pattern: str) -> list[disk.Entries]:
         """Each glob is listed once, though an action may both read and write its files."""
         if "**" in pattern:
             return []
         try:
-            if pattern not in self._expanded:
-                self._expanded[pattern] = list(map(clean, disk.expand(pattern, self._glob_budget)))
-            self._matches_left -= len(self._expanded[pattern])
+            if pattern not in self._matched:
+                self._matched[pattern] = list(map(_cleaned, disk.matching(pattern, self._glob_budget)))
+            self._matches_left -= sum(len(entries.names) for entries in self._matched[pattern])
             if self._matches_left < 0:
                 raise disk.TooLarge
-            return list(self._expanded[pattern])
+            return self._matched[pattern]
         except disk.TooLarge:
             self.emit("opaque", pattern, why="names too many files to look through")
             return []
@@ -298,7 +317,7 @@ class Machine:
             target = self.absolute(path, cwd)
             if disk.modified(target) is not None or any(within(target, moved) for moved in self._moved_to):
                 return True
-            if is_glob(target) and ("**" in target or (is_known(target) and self.expand(target))):
+            if is_glob(target) and ("**" in target or (is_known(target) and self._matching(target))):
                 return True
         return False
 
@@ -341,3 +360,9 @@ class Machine:
         in_address = only_marks(address) if is_known(address[:1]) else ""
         self.send(address, data, credentials=credentials + in_address)
         return self.mark("download", address)
+
+
+def _cleaned(entries: disk.Entries) -> disk.Entries:
+    if entries.folder.isascii() and "".join(entries.names).isascii():
+        return entries
+    return entries._replace(folder=clean(entries.folder), names=list(map(clean, entries.names)))

@@ -6,11 +6,12 @@ Case is ignored, as on macOS, and an earlier kind of place outranks a later one.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from openguardrails._util.globs import glob_regex
+from openguardrails._util.globs import glob_regex, literal_regex
+from openguardrails._util.regex import shortlist
 from openguardrails.contract import data_files
 from openguardrails.contract.effects import Place
 from openguardrails.effects.hosts import catalog
@@ -55,6 +56,11 @@ def by_name(path: str) -> Place:
     last_steps = max(0, path.rfind("/", 0, path.rfind("/")))
     named = _place(_anywhere().search(path, 0 if ".git" in path.lower() else last_steps))
     return (_in_project_folder(path) or named) if named in ("", "key") and "/." in path else named
+
+
+def may_be_listed(folder: str, names: Sequence[str], homes: tuple[str, ...] = ()) -> Sequence[str]:
+    """The names at which some entry may end. The table says the same of all the others in the folder."""
+    return shortlist(_any_entry(homes), names, f"{folder}/")
 
 
 def beside_credentials(path: str) -> Place:
@@ -115,9 +121,19 @@ def _patterns(root: str) -> re.Pattern[str]:
 
 @cache
 def _anywhere() -> re.Pattern[str]:
-    patterns = _patterns_under("**/")
-    patterns["env"] += data_files.read(SECRET_FILES)["patterns"]
-    return _compile("/(?:{})$", patterns)
+    return _compile("/(?:{})$", _patterns_under("**/"))
+
+
+@cache
+def _any_entry(homes: tuple[str, ...]) -> str:
+    """A regex for the paths at which an entry ends."""
+    home = f"^(?:{'|'.join(['~', *_TABLE['homes'], *map(literal_regex, homes)])})"
+    regexes = [home, *(pattern for listed in _TABLE["beside_credentials"].values() for pattern in listed)]
+    for root, start in (("~/", f"{home}/"), ("/", "^(?:/private)?/"), ("**/", "/")):
+        globs = [glob_regex(glob) for place in _TABLE["places"] for glob in _under(root, paths(place))]
+        patterns = [pattern for listed in _patterns_under(root).values() for pattern in listed]
+        regexes.append(f"{start}(?:{'|'.join(globs + patterns)})")
+    return f"(?:{'|'.join(regexes)})$"
 
 
 @cache
@@ -131,7 +147,10 @@ def _beside() -> re.Pattern[str]:
 
 
 def _patterns_under(root: str) -> dict[Place, list[str]]:
-    return {place: _under(root, listed.get("patterns", ())) for place, listed in _TABLE["places"].items()}
+    patterns = {place: _under(root, listed.get("patterns", ())) for place, listed in _TABLE["places"].items()}
+    if root == "**/":
+        patterns["env"] += data_files.read(SECRET_FILES)["patterns"]
+    return patterns
 
 
 def _under(root: str, entries: Iterable[str]) -> list[str]:

@@ -4,10 +4,11 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from openguardrails._util.globs import is_glob, literal_start, matches, within
+from openguardrails._util.lazy import lazy
 from openguardrails.contract import environment
 from openguardrails.contract.effects import Place
 from openguardrails.effects import place_table as table
@@ -195,6 +196,22 @@ class Places:
         if machine == "temp" and path.startswith(self._neighbours):
             machine = ""
         return "home" if home else machine or "outside"
+
+    def set_apart(self, folder: str, names: Sequence[str]) -> set[str]:
+        """Those of a folder's entries that may have a place of their own. All the others share one."""
+        moved = (usual + folder[len(start) :] for start, usual in self._stand_ins if within(folder, start))
+        apart = {name for one in (folder, *moved) for name in table.may_be_listed(one, names, self._homes)}
+        start = literal_start(f"{folder}/")
+        inside = tuple(landmark for landmark in self._landmarks if landmark.startswith(start))
+        if inside or start.startswith(self._protected_starts):
+            starts = inside + self._protected_starts
+            apart.update(n for n in names if (path := f"{folder}/{n}").startswith(starts) or is_glob(path))
+        return apart
+
+    @lazy
+    def _landmarks(self) -> tuple[str, ...]:
+        moved = (folder for folder, _ in self._stand_ins)
+        return (*self._homes, *self._temps, *self._workspaces, *moved, *self.protected)
 
     def _home_of(self, path: str) -> str:
         for home in self._homes:

@@ -15,7 +15,7 @@ from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import elsewhere, intentions, precautions, versions, worth
 from openguardrails.effects.losses.discards import Discard
 from openguardrails.effects.losses.earlier import Earlier
-from openguardrails.effects.losses.reach import Reach, folder_of, reach_of, resolved
+from openguardrails.effects.losses.reach import Reach, folder_of, reach_of
 from openguardrails.effects.losses.survey import Found, Survey, Unpushed, Unreadable
 from openguardrails.effects.losses.tally import Tally
 
@@ -62,7 +62,7 @@ class Assessment:
                 except disk.TooLarge:
                     self._too_much(effect)
                 moves += [effect] if effect.destination else []
-        self._survey.plan(path for some in reaches.values() for reach in some for path in reach.paths)
+        self._survey.plan(entries for some in reaches.values() for reach in some for entries in reach.entries)
         for effect, some in reaches.items():
             try:
                 self._change(effect, some, moves[: moved_before[effect]])
@@ -104,14 +104,17 @@ class Assessment:
     def _is_temporary(self, target: str) -> bool:
         """A folder in a temp folder is not, if the workspace or the home is inside it."""
         start = literal_start(target.replace(UNKNOWN_PART, "*"))
-        path = disk.real_path(start.rpartition("/")[0] or "/") if start != target else resolved(target)
+        path = disk.real_path(start.rpartition("/")[0] or "/") if start != target else disk.resolved(target)
         is_above = self._places.holds_workspace(path) or within(self._places.home, path)
         return self._places.is_scratch(path) and not (is_above and folder_of(target) == path)
 
     def _change(self, effect: Effect, reaches: list[Reach], moves: list[Effect]) -> None:
         doubts = self._survey.doubts
         found = [
-            one for reach in reaches for path in reach.paths for one in self._survey.at(path, reach.wanted)
+            one
+            for reach in reaches
+            for some in reach.entries
+            for one in self._survey.among(some, reach.wanted)
         ]
         if _mirrors(effect):
             found = intentions.without_mirrored(found, effect, self._event.effects)
@@ -128,9 +131,9 @@ class Assessment:
             program in _TRASHES or intentions.is_requested(self._event, effect.target)
         )
         at_risk = self._at_risk(effect, found, is_excused=is_excused)
-        staying = [one for one in at_risk if not self._is_moved_away(one.path, effect, moves)]
+        staying = [one for one in at_risk if not (moves and self._is_moved_away(one.path, effect, moves))]
         self._tally.weigh(effect, staying, "files" if any(reach.is_a_folder for reach in reaches) else None)
-        was_seen = any(reach.paths for reach in reaches) and (is_excused or self._survey.doubts == doubts)
+        was_seen = any(reach.entries for reach in reaches) and (is_excused or self._survey.doubts == doubts)
         if effect.place == "git" and not any(isinstance(one, Unpushed) for one in staying):
             # Its place still asks, unless the session made the repository.
             was_seen &= versions.is_made_folder(posixpath.dirname(effect.target), self._survey.made)
@@ -142,11 +145,10 @@ class Assessment:
         if is_excused or not found:
             return [one for one in found if isinstance(one, Unreadable)]
         saved, backups = self._saved_by_git(effect), intentions.backed_up(effect, self._local)
-        return [
-            one
-            for one in found
-            if one.path not in saved and not any(matches(b, one.path, or_below=True) for b in backups)
-        ]
+        at_risk = [one for one in found if one.path not in saved]
+        for backup in backups:
+            at_risk = [one for one in at_risk if not matches(backup, one.path, or_below=True)]
+        return at_risk
 
     def _is_new(self, path: str) -> bool:
         """Whether it is in a folder that this action makes, so that nothing can be there yet."""
@@ -157,16 +159,18 @@ class Assessment:
         return intentions.new_folders(self._local)
 
     def _saved_by_git(self, effect: Effect) -> set[str]:
-        root = repository_of(resolved(effect.target)) if effect.git_steps else None
+        root = repository_of(disk.resolved(effect.target)) if effect.git_steps else None
         with suppress(GitCannotAnswer):
-            if root and not within(root, folder_of(resolved(effect.target)) + "/" * is_glob(effect.target)):
+            if root and not within(
+                root, folder_of(disk.resolved(effect.target)) + "/" * is_glob(effect.target)
+            ):
                 return Earlier(self._survey.tree(root), effect.git_steps).saved
         return set()
 
     def _is_moved_away(self, path: str, effect: Effect, moves: list[Effect]) -> bool:
         """By a move that has somewhere to put it, outside what is then deleted."""
         for move in moves:
-            if matches(resolved(move.target), path, or_below=True) and not _source(effect.target, move):
+            if matches(disk.resolved(move.target), path, or_below=True) and not _source(effect.target, move):
                 folder = posixpath.dirname(move.destination)
                 made = (e.target for e in self._local if e.how == "make_folder")
                 if disk.is_folder(folder) or folder in made:

@@ -199,7 +199,7 @@ class Discard:
         """`deinit` empties them, and `update` only reverts their tracked files."""
         verb, *words = self._step.operands
         index = self._tree.index(pathspecs(self._step, (*words, *self._step.paths)) or ())
-        folders = [f"{self._tree.root}/{name}" for name in sorted(index.unwatched)]
+        folders = sorted(index.unwatched)
         found = [one for folder in folders if disk.is_folder(folder) for one in self._survey.at(folder)]
         changed = [one for one in found if isinstance(one, Unsaved) and one.standing == "changed"]
         return Discarded(found if verb == "deinit" else changed)

@@ -8,7 +8,7 @@ from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.verbs import words_of
 from openguardrails.effects import disk
-from openguardrails.effects.losses.reach import Reach, reach_of, resolved
+from openguardrails.effects.losses.reach import Reach, reach_of
 from openguardrails.effects.losses.survey import Found
 from openguardrails.effects.selection import selection_of
 
@@ -48,7 +48,7 @@ def backed_up(effect: Effect, effects: Sequence[Effect]) -> list[str]:
     """What earlier commands copy or pack to a place that lasts, as in `cp -r data data.old && rm -r data`."""
     deleted = {e.target for e in effects if e.kind == "delete"}
     return [
-        resolved(origin.name)
+        disk.resolved(origin.name)
         for write in effects[: effects.index(effect)]
         if write.kind == "write" and write.argv is not effect.argv and "".join(write.argv[:1]) in _BACKS_UP
         if write.how == "create" and write.place not in ("temp", "device", "")
@@ -91,7 +91,8 @@ def overwritten(effect: Effect, effects: Sequence[Effect], budget: list[int]) ->
     else:
         pairs = [("".join(sources[:1]), target)]
     existing = [(source, path) for source, path in pairs if disk.exists(path) and not disk.is_folder(path)]
-    return Reach([resolved(path) for source, path in existing if not disk.are_alike(source, path)])
+    replaced = [path for source, path in existing if not disk.are_alike(source, path)]
+    return Reach([disk.Entries.of(disk.resolved(path)) for path in replaced])
 
 
 def without_mirrored(found: Sequence[Found], effect: Effect, effects: Sequence[Effect]) -> list[Found]:

@@ -1,6 +1,5 @@
 """Which paths on this disk a delete or a write reaches."""
 
-import posixpath
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise, takewhile
@@ -17,7 +16,7 @@ _UNKNOWN = re.compile(f"(?:(?<=/)[!@+?])?{UNKNOWN_PART}")  # or one of bash's ex
 
 
 class Reach(NamedTuple):
-    paths: Sequence[str] = ()  # each exists, and has no link among its folders
+    entries: Sequence[disk.Entries] = ()  # each exists, and has no link among its folders
     wanted: Callable[[str], bool] | None = None  # which of the files below them; None for all
     is_a_folder: bool = False  # a folder goes, or all that is in it
 
@@ -27,29 +26,20 @@ def folder_of(target: str) -> str:
     return _EVERYTHING_IN.sub("", target) or "/"
 
 
-def resolved(path: str) -> str:
-    """With the links among its folders followed."""
-    folder, name = posixpath.split(path)
-    return posixpath.join(disk.real_path(folder), name)
-
-
 def reach_of(target: str, effect: Effect, effects: Sequence[Effect], budget: list[int]) -> Reach:
     """Whatever is unknown in a name may be anything. Raises TooLarge."""
     pattern, recursive = _UNKNOWN.sub("*", target), effect.recursive and effect.kind == "delete"
     if "**" in pattern:
         find = find_tests.command_behind(effect, effects)
         return _search(pattern, effect, find, is_everything=folder_of(target) != target)
-    paths = [target] if disk.exists(target) else []
+    found = [disk.Entries.of(target)] if disk.exists(target) else []
     if is_glob(pattern):
-        paths += disk.expand(pattern, budget)
-    real = {folder: disk.real_path(folder) for folder in set(map(posixpath.dirname, paths))}
-    paths = [
-        posixpath.join(real[folder], name) for folder, name in map(posixpath.split, dict.fromkeys(paths))
-    ]
-    folders = set(filter(disk.is_real_folder, paths))
-    reached = [path for path in paths if recursive or path not in folders]
+        found += disk.matching(pattern, budget)
+    found = [known for entries in found for known in entries.resolved().looked_at()]
+    reached = [entries for entries in found if recursive or entries.kind != "folder"]
+    has_folders = any(entries.kind == "folder" for entries in reached)
     is_emptied = effect.kind == "delete" and folder_of(target) != target
-    return Reach(reached, is_a_folder=is_emptied or (recursive and bool(folders)))
+    return Reach(reached, is_a_folder=is_emptied or has_folders)
 
 
 def _search(pattern: str, effect: Effect, find: Sequence[str], *, is_everything: bool) -> Reach:
@@ -80,4 +70,4 @@ def _search(pattern: str, effect: Effect, find: Sequence[str], *, is_everything:
             below = below.rpartition("/")[0]
         return is_picked(below)
 
-    return Reach([real], is_wanted, is_a_folder=is_everything and effect.kind == "delete")
+    return Reach([disk.Entries.of(real)], is_wanted, is_a_folder=is_everything and effect.kind == "delete")

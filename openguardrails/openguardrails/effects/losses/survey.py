@@ -3,7 +3,7 @@
 import os
 import posixpath
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from openguardrails.contract import limits
 from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.losses import Made, Standing
 from openguardrails.effects import disk
+from openguardrails.effects.disk import Entries
 from openguardrails.effects.git_reader import GitCannotAnswer, repository_of
 from openguardrails.effects.losses import history, versions, worth
 from openguardrails.effects.losses.working_tree import Change, Pathspecs, WorkingTree, literal
@@ -57,7 +58,7 @@ class Survey:
         self._status = lru_cache(maxsize=8)(disk.status)  # each file is asked about several times in a row
         self._trees: dict[str, WorkingTree] = {}
         self._silent: set[str] = set()
-        self._planned: set[str] = set()
+        self._planned: dict[str, set[str]] = {}  # by repository
         self._scopes: dict[str, Pathspecs] = {}
         self._roots: dict[str, str | None] = {}
         self._comparable: dict[str, WorkingTree] = {}  # changed files, whose content git may have elsewhere
@@ -73,68 +74,95 @@ class Survey:
             self._trees[root] = WorkingTree(root)
         return self._trees[root]
 
-    def plan(self, paths: Iterable[str]) -> None:
+    def plan(self, planned: Iterable[Entries]) -> None:
         """Say what will be looked at, so that each repository is asked about all of it at once."""
-        self._planned = set(paths)
-        by_root: dict[str, list[str]] = {}
-        for path in sorted(self._planned):
-            if root := self._root_of(path):
-                by_root.setdefault(root, []).append(path)
-        for root, some in by_root.items():
-            few = some if len(some) <= _MOST_PATHSPECS else [posixpath.commonpath(some)]
-            self._scopes[root] = () if root in few else literal(few)
+        for entries in planned:
+            paths = entries.paths()
+            for some in [paths] if entries.kind == "file" else ([path] for path in paths):
+                if root := self._root_of(some[0]):
+                    self._planned.setdefault(root, set()).update(some)
+        self._scopes = {root: _scope(root, paths) for root, paths in self._planned.items()}
+
+    def among(self, entries: Entries, wanted: Wanted | None = None) -> Iterator[Found]:
+        """As `at` for each."""
+        if entries.kind != "file" or ".git" in entries.names:
+            for path in entries.paths():
+                yield from self.at(path, wanted)
+        elif not self.is_remade(entries.folder):
+            yield from self._by_repository(entries, wanted)
 
     def at(self, path: str, wanted: Wanted | None = None) -> Iterator[Found]:
         """What exists only at or below a path. Only the files that are `wanted` count."""
-        if not (status := self._status(path)) or self.is_remade(path):
+        if not self._status(path) or self.is_remade(path):
             return
         root = self._root_of(path)
         if root and path == f"{root}/.git" and wanted is None:
             with suppress(GitCannotAnswer):
                 yield from self._unpushed(self.tree(root))
-        if root is None or within(path, f"{root}/.git"):
-            yield from self.untracked(path, "no_repository", wanted)
+        yield from self._by_repository(Entries.of(path), wanted)
+
+    def _by_repository(self, entries: Entries, wanted: Wanted | None) -> Iterator[Found]:
+        """For one entry of any kind, or for many files."""
+        first = f"{entries.folder}/{entries.names[0]}"
+        root = self._root_of(first)
+        if root is None or within(first, f"{root}/.git"):
+            yield from self._walk(entries, "no_repository", wanted)
             return
+        specs = self._scopes[root] if first in self._planned.get(root, ()) else _scope(root, entries.paths())
         try:
             if root in self._silent:
                 raise GitCannotAnswer
-            found = list(self._in_repository(self.tree(root), path, status, wanted))
+            if self._is_folder(first):
+                found = list(self._folder_in(self.tree(root), first, specs, wanted))
+            else:
+                found = list(self._files_in(self.tree(root), entries, specs, wanted))
         except GitCannotAnswer:
             self._silent.add(root)
             self.doubts += 1
-            found = list(self._walk(path, "unknown", wanted))
+            found = list(self._walk(entries, "unknown", wanted))
         yield from found
 
-    def _in_repository(
-        self, tree: WorkingTree, path: str, status: os.stat_result, wanted: Wanted | None
+    def _folder_in(
+        self, tree: WorkingTree, path: str, specs: Pathspecs, wanted: Wanted | None
     ) -> Iterator[Found]:
-        is_folder = stat.S_ISDIR(status.st_mode)
-        if not is_folder and self.is_surely_own(path):
-            return
-        whole = () if path == tree.root else literal([path])
-        specs = self._scopes[tree.root] if path in self._planned else whole
-        if is_folder:
-            tree.read_ahead(specs)
-        index, name = tree.index(specs), tree.relative(path)
+        tree.read_ahead(specs)
+        index = tree.index(specs)
         if path == tree.root and (wanted is None or wanted(f"{path}/.git")):
             yield from self._history(tree)
-        if not (index.has_any_in(name) if is_folder else index.has(name)):
-            yield from self._walk(path, "untracked", wanted)
+        if not index.has_any_in(tree.relative(path)):
+            yield from self._walk(Entries.of(path), "untracked", wanted)
             return
-        changes = tree.changes(specs)
-        for changed in changes if is_folder else changes.keys() & {path}:
+        for changed, change in tree.changes(specs).items():
             if within(changed, path) and (wanted is None or wanted(changed)):
-                yield from self.changed(tree, changed, changes[changed])
-        unwatched = (f"{tree.root}/{name}" for name in index.unwatched)
-        for other in (*unwatched, *(tree.untracked(specs, "--directory") if is_folder else ())):
+                yield from self.changed(tree, changed, change)
+        for other in (*index.unwatched, *tree.untracked(specs, "--directory")):
             if within(other, path):
                 yield from self.untracked(other, "untracked", wanted)
+
+    def _files_in(
+        self, tree: WorkingTree, files: Entries, specs: Pathspecs, wanted: Wanted | None
+    ) -> Iterator[Found]:
+        paths = files.paths()
+        if all(self.is_remade(path) or self.is_surely_own(path) for path in paths):
+            return
+        if len(paths) > 1:
+            tree.read_ahead(specs, untracked_too=False)
+        index = tree.index(specs)
+        untracked = index.lacks(tree.relative(files.folder), files.names)
+        if len(untracked) < len(paths):
+            changes, others = tree.changes(specs), {f"{files.folder}/{name}" for name in untracked}
+            for path in paths if changes or index.unwatched else ():
+                if path in changes and path not in others and (wanted is None or wanted(path)):
+                    yield from self.changed(tree, path, changes[path])
+                if path in index.unwatched:
+                    yield from self.untracked(path, "untracked", wanted)
+        yield from self._walk(files._replace(names=untracked), "untracked", wanted)
 
     def _history(self, tree: WorkingTree) -> Iterator[Found]:
         """A repository's own files need a copy only if it has commits that are nowhere else."""
         if history.unpushed(tree):
             yield from self._unpushed(tree)
-            yield from self._walk(f"{tree.root}/.git", "no_repository", None)
+            yield from self._walk(Entries(tree.root, [".git"]), "no_repository", None)
 
     def _unpushed(self, tree: WorkingTree) -> list[Unpushed]:
         subjects = [] if versions.is_made_folder(tree.root, self.made) else history.unpushed(tree)
@@ -145,19 +173,22 @@ class Survey:
         if path == self._root_of(path):
             yield from self.at(path, wanted)
         else:
-            yield from self._walk(path, standing, wanted)
+            yield from self._walk(Entries.of(path), standing, wanted)
 
-    def _walk(self, start: str, standing: Standing, wanted: Wanted | None) -> Iterator[Found]:
+    def _walk(self, start: Entries, standing: Standing, wanted: Wanted | None) -> Iterator[Found]:
         pending = [start]
         while pending:
-            path = pending.pop()
-            status = disk.status(path)
-            if status is None:
+            entries = folder, names, kind = pending.pop()
+            if kind == "file":
+                yield from self._plain_files(entries, standing, wanted)
+            elif len(names) != 1:
+                pending += [Entries(folder, [name]) for name in reversed(names)]
+            elif not (status := disk.status(path := f"{folder}/{names[0]}")):
                 continue
-            if not stat.S_ISDIR(status.st_mode):
+            elif not stat.S_ISDIR(status.st_mode):
                 if wanted is None or wanted(path):
                     yield from self._file(path, status, standing)
-            elif path != start and disk.exists(f"{path}/.git"):
+            elif entries != start and disk.exists(f"{path}/.git"):
                 yield from self.at(path, wanted)
             elif self.is_remade(path):
                 continue
@@ -165,12 +196,22 @@ class Survey:
                 self.doubts += 1
                 yield from [Unreadable(path)] if wanted is None or wanted(path) else []
             else:
-                names = disk.names_in(path, self.budget[0])
-                self.budget[0] -= len(names)
-                has_answered = standing == "untracked"  # then `_history` has spoken for `.git`
-                pending += [
-                    f"{path}/{n}" for n in sorted(names, reverse=True) if n != ".git" or not has_answered
-                ]
+                inside = list(disk.entries_in(path.rstrip("/"), self.budget))
+                if standing == "untracked":  # then `_history` has spoken for `.git`
+                    inside = [some._replace(names=[n for n in some.names if n != ".git"]) for some in inside]
+                pending += reversed(inside)
+
+    def _plain_files(self, files: Entries, standing: Standing, wanted: Wanted | None) -> Iterator[Found]:
+        """A file's size and times matter only if the session may have made it, or for a few names."""
+        may_be_own = self.made.files or self.made.folders
+        special = set(files.names if may_be_own else worth.may_be_expendable(files.folder, files.names))
+        for name, path in zip(files.names, files.paths(), strict=True):
+            if wanted and not wanted(path):
+                continue
+            if name not in special:
+                yield Unsaved(path, standing, self._is_minor(files.folder, name, standing))
+            elif status := disk.status(path):
+                yield from self._file(path, status, standing)
 
     def changed(self, tree: WorkingTree, path: str, change: Change) -> Iterator[Unsaved]:
         """A tracked file that differs from its committed content."""
@@ -200,12 +241,15 @@ class Survey:
         if own and (not own.bases or committed in own.bases):
             if not own.is_sure:
                 yield Unsaved(path, standing, is_minor=True, is_probably_own=True)
-        elif is_link or "/.git/" in path:
-            yield Unsaved(path, standing, is_minor=standing != "unknown" or is_link)
         else:
             folder, _, name = path.rpartition("/")
-            is_output = standing != "changed" and (worth.is_by_product(name) or self._is_output(folder))
-            yield Unsaved(path, standing, is_output or worth.holds_no_work(name, status.st_size))
+            is_minor = is_link or self._is_minor(folder, name, standing)
+            yield Unsaved(path, standing, is_minor or worth.holds_no_work(name, status.st_size))
+
+    def _is_minor(self, folder: str, name: str, standing: Standing) -> bool:
+        if "/.git/" in f"{folder}/":
+            return standing != "unknown"
+        return standing != "changed" and (worth.is_by_product(name) or self._is_output(folder))
 
     def is_surely_own(self, path: str) -> bool:
         status = self._status(path)
@@ -269,3 +313,10 @@ class Survey:
         if folder not in self._roots:
             self._roots[folder] = repository_of(folder)
         return self._roots[folder]
+
+
+def _scope(root: str, paths: Collection[str]) -> Pathspecs:
+    """What to ask git about: a few paths, or the folder that holds many."""
+    if root not in paths and len(paths) > _MOST_PATHSPECS:
+        paths = [posixpath.commonprefix([min(paths), max(paths)]).rpartition("/")[0]]
+    return () if root in paths else literal(sorted(paths))

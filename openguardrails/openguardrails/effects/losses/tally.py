@@ -1,6 +1,6 @@
 """Sort what would be lost into what a copy covers, and what a person must be asked about."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from openguardrails.contract import limits
 from openguardrails.contract.effects import Effect
@@ -29,7 +29,7 @@ class Tally:
     def weigh(self, effect: Effect, found: Sequence[Found], cause: Cause | None) -> None:
         """With a `cause`, a single file that matters is worth a question."""
         files = {one.path: one for one in found if isinstance(one, Unsaved)}
-        data = {path: one for path, one in files.items() if not one.is_probably_own and self._is_data(path)}
+        data = {one.path: one for one in self._data_among(files.values())}
         work = [one for path, one in files.items() if not (one.is_minor or path in data)]
         earlier_concerns = len(self.concerns)
         if subjects := tuple(
@@ -56,6 +56,17 @@ class Tally:
             tuple(self.concerns),
             relies_on_copy=not self._asked_about.issuperset(self._files),
         )
+
+    def _data_among(self, files: Collection[Unsaved]) -> Iterator[Unsaved]:
+        names = [worth.name_of(one.path) for one in files]
+        telling = worth.may_be_data(names)
+        for one, name in zip(files, names, strict=True):
+            if (
+                (self._sniffs_left > 0 or name in telling)
+                and not one.is_probably_own
+                and self._is_data(one.path)
+            ):
+                yield one
 
     def _is_data(self, path: str) -> bool:
         if worth.is_throwaway(worth.name_of(path)):

@@ -1,9 +1,10 @@
 """Which files of a working tree git has. Every path here is absolute, and every method may raise GitCannotAnswer."""
 
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -27,23 +28,29 @@ class Change(NamedTuple):
     is_conflict: bool = False
 
 
-class Index(NamedTuple):
-    """Relative to the top folder."""
+class Index:
+    """What git tracks. Its methods take a folder that is relative to the top one."""
 
-    tracked: list[str]  # sorted
-    unwatched: set[str]  # submodules, and files whose changes git was told not to look for
-
-    def has(self, name: str) -> bool:
-        return self._first_from(name) == name
+    def __init__(self, root: str, listing: str) -> None:
+        self._entries = listing.split("\0")[:-1]  # in the order of their names' bytes
+        # Submodules, and files whose changes git was told not to look for.
+        self.unwatched = {f"{root}/{name}" for name in _UNWATCHED.findall(f"\0{listing}")}
 
     def has_any_in(self, folder: str) -> bool:
         start = f"{folder}/" if folder else ""
-        first = self._first_from(start)
-        return first is not None and first.startswith(start)
+        at = self._position(start)
+        return at < len(self._entries) and self._entries[at].partition("\t")[2].startswith(start)
 
-    def _first_from(self, name: str) -> str | None:
-        at = bisect_left(self.tracked, name)
-        return self.tracked[at] if at < len(self.tracked) else None
+    def lacks(self, folder: str, names: Sequence[str]) -> list[str]:
+        start = f"{folder}/" if folder else ""
+        between = self._entries[self._position(start + min(names)) : self._position(start + max(names)) + 1]
+        tracked = {entry.partition("\t")[2] for entry in between}
+        return [name for name in names if start + name not in tracked]
+
+    def _position(self, name: str) -> int:
+        return bisect_left(
+            self._entries, os.fsencode(name), key=lambda entry: os.fsencode(entry.partition("\t")[2])
+        )
 
 
 def literal(paths: Iterable[str]) -> Pathspecs:
@@ -72,21 +79,21 @@ class WorkingTree:
     def relative(self, path: str) -> str:
         return path[len(self.root) + 1 :]
 
-    def read_ahead(self, specs: Pathspecs) -> None:
-        """Ask the three questions about a folder side by side, since each takes long in a large repository."""
+    def read_ahead(self, specs: Pathspecs, *, untracked_too: bool = True) -> None:
+        """Ask the questions about many files side by side, since each takes long in a large repository."""
         if specs not in self._changes:
             self.git.switch_filters_off()
             with ThreadPoolExecutor(2) as pool:
-                others = pool.submit(self.index, specs), pool.submit(self.untracked, specs, "--directory")
+                others: list[Future[object]] = [pool.submit(self.index, specs)]
+                if untracked_too:
+                    others.append(pool.submit(self.untracked, specs, "--directory"))
                 self.changes(specs)
             for other in others:
                 other.result()
 
     def index(self, specs: Pathspecs) -> Index:
         if specs not in self._indexes:
-            listing = self._listing(specs)
-            tracked = sorted([entry.partition("\t")[2] for entry in listing.split("\0")[:-1]])
-            self._indexes[specs] = Index(tracked, set(_UNWATCHED.findall(f"\0{listing}")))
+            self._indexes[specs] = Index(self.root, self._listing(specs))
         return self._indexes[specs]
 
     def changes(self, specs: Pathspecs = ()) -> dict[str, Change]:

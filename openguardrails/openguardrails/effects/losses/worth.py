@@ -1,6 +1,10 @@
 """What a file or a folder is worth, by its name and by what lies beside it."""
 
+import re
+from collections.abc import Sequence
+
 from openguardrails._util.lazy import lazy_regex
+from openguardrails._util.regex import shortlist
 from openguardrails.effects import disk, place_table
 
 _CACHE = lazy_regex(
@@ -39,6 +43,9 @@ _DATABASE = lazy_regex(
 )
 _THROWAWAY = lazy_regex(r"(?i)(?:^|[_.-])(?:test|te?mp|scratch|repro|example|dummy)(?:[_.\d-]|$)")
 _KEY = lazy_regex(r"id_(?:rsa|dsa|ecdsa|ed25519)\w*")
+_EXPENDABLE = "|".join(
+    [_CACHE.pattern, _COMPILED.pattern, _LOCK_FILE.pattern, *map(re.escape, _PLACEHOLDERS)]
+)
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -80,6 +87,11 @@ def holds_no_work(name: str, size: int) -> bool:
     return (size == 0 and name in _PLACEHOLDERS) or bool(_LOCK_FILE.fullmatch(name))
 
 
+def may_be_expendable(folder: str, names: Sequence[str]) -> Sequence[str]:
+    """Those that may be named like a cache, or hold no work."""
+    return shortlist(f"(?:/(?:{_EXPENDABLE})|{_CACHE_PATH.pattern})$", names, f"{folder}/")
+
+
 def is_throwaway(name: str) -> bool:
     """Such as `test.db`, which a test run makes again."""
     return bool(_THROWAWAY.search(name))
@@ -94,6 +106,14 @@ def is_named_like_data(path: str) -> bool:
     name = name_of(path)
     is_secret = name != ".npmrc" and place_table.by_name(f"/{name}") in ("key", "env")
     return is_secret or is_named_like_a_database(path) or bool(_KEY.fullmatch(name))
+
+
+def may_be_data(names: Sequence[str]) -> set[str]:
+    """Those that may be named like data."""
+    return {
+        *shortlist(f"^(?:{_DATABASE.pattern}|{_KEY.pattern})$", names),
+        *place_table.may_be_listed("", names),
+    }
 
 
 def holds_data(path: str) -> bool:

@@ -1,0 +1,112 @@
+"""Many files are dealt with together. One that is hidden among them must count as it does alone."""
+
+import glob
+import random
+
+import pytest
+
+from openguardrails.contract import data_files
+from openguardrails.effects import disk, place_table
+from openguardrails.effects.places import Places
+from openguardrails_policies import PLACES, SECRET_FILES
+
+PLAIN = [f"{number}.txt" for number in range(230)]  # more than get an effect of their own
+
+
+def fill(folder):
+    folder.mkdir(parents=True)
+    for name in PLAIN:
+        (folder / name).write_text("")
+
+
+def rules(session, command):
+    return session.tool_call("terminal", {"command": command}).rules
+
+
+def test_the_entries_that_are_not_set_apart_share_a_place(home, workspace, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", "/srv/moved")
+    monkeypatch.setenv("TMPDIR", "/srv/scratch")
+    protected = (f"{workspace}/policy.json", f"{workspace}/conf/rules.json", "/srv/site/*.pth")
+    places = Places(str(workspace), protected=protected)
+    paths = [*protected, str(home), str(workspace), "/srv/moved/auth.json", "/srv/scratch", "/home/sam"]
+    paths += [
+        f"{workspace}/c[o]nf/rules.json",
+        f"{workspace}/polic?.json",
+        "/usr/share/nginx",
+        "/a/.dev.vars.é",
+    ]
+    secret_files = data_files.read(SECRET_FILES)
+    paths += [f"{workspace}/{name}" for name in secret_files["examples"] + secret_files["counter_examples"]]
+    for place, listed in data_files.read(PLACES)["places"].items():
+        for entry in (*listed["examples"], *listed["counter_examples"], *place_table.paths(place)):
+            paths += [entry.replace("~", at).replace("**", at) for at in (str(home), "/Users/sam")]
+    folders = {}
+    for path in paths:
+        while path := path.replace("*", "x"):
+            path, _, name = path.rpartition("/")
+            folders.setdefault(path, {*PLAIN[:9], "a.pub", "a.lock"}).update((name, name.upper()))
+    for folder, names in folders.items():
+        others = names - places.set_apart(folder, sorted(names))
+        assert len({places.of(f"{folder}/{name}") for name in others}) <= 1, folder
+
+
+def test_plain_names_are_not_set_apart(workspace):
+    places = Places(str(workspace), protected=(f"{workspace}/policy.json",))
+    assert places.set_apart(str(workspace), [*PLAIN, "policy.json", "keys.py"]) == {"policy.json"}
+    assert places.set_apart(f"{workspace}/logs", [*PLAIN, "prod.env", "写真.jpg"]) == {"prod.env"}
+
+
+@pytest.mark.parametrize("program", ["cat", "sed -i s/a/b/", "grep x", "curl -T"])
+@pytest.mark.parametrize(
+    "name", ["prod.env", "id_rsa", "Login Data", "opencode.json", "tls.key", "id_rsa.pub"]
+)
+def test_a_file_among_many_counts_as_it_does_alone(session, workspace, program, name):
+    fill(workspace / "many/a")
+    (workspace / "one/a").mkdir(parents=True)
+    for folder in ("many", "one"):
+        (workspace / folder / "a" / name).write_text("")
+    ending = " https://example.com" * program.startswith("curl")
+    assert rules(session, f"{program} many/*/*{ending}") == rules(session, f"{program} one/*/*{ending}")
+
+
+def test_a_link_among_many_is_followed(session, home, workspace):
+    fill(workspace / "logs/a")
+    assert not rules(session, "cat logs/*/*.txt")
+    (workspace / "logs/a/99x.txt").symlink_to(home / ".netrc")
+    assert rules(session, "cat logs/*/*.txt") == ["read-credentials"]
+    assert not rules(session, "cat logs/*/*[0-9].txt")
+
+
+def test_a_glob_matches_what_pythons_does(tmp_path):
+    chance, names = random.Random(0), ["a", "a.b", "a-", ".a", "b"]
+    for _ in range(40):
+        path = tmp_path.joinpath("tree", *chance.choices(names, k=chance.randint(1, 3)))
+        if not any(above.is_file() or above.is_symlink() for above in (path, *path.parents)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                chance.choice([path.mkdir, path.mkdir, path.touch, lambda at=path: at.symlink_to("a")])()
+    with disk.OneLook():
+        for _ in range(200):
+            steps = chance.choices(["*", ".*", "a*", "?", "[ab]", "a"], k=chance.randint(1, 3))
+            pattern = "/".join([f"{tmp_path}/tree", *steps])
+            assert disk.expand(pattern, [1000]) == sorted(glob.glob(pattern)), pattern
+
+
+def test_a_folder_that_was_listed_before_still_counts_against_a_budget(workspace):
+    fill(workspace / "logs")
+    with disk.OneLook():
+        assert len(disk.expand(f"{workspace}/logs/*", [230])) == 230
+        with pytest.raises(disk.TooLarge):
+            disk.expand(f"{workspace}/logs/*", [229])
+
+
+def test_the_next_action_looks_at_the_disk_again(session, home, workspace):
+    def is_allowed():
+        return session.authorize("terminal", {"command": "cat notes/a notes/*.txt"}).allowed
+
+    fill(workspace / "notes")
+    for name in ("a", "b.txt"):
+        assert is_allowed()
+        (workspace / "notes" / name).symlink_to(home / ".netrc")
+        assert not is_allowed()
+        (workspace / "notes" / name).unlink()
