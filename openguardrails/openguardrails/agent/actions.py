@@ -22,6 +22,7 @@ from openguardrails.contract.events import GuardEvent, Kind
 from openguardrails.contract.frozen import freeze
 from openguardrails.contract.verdicts import Finding, Verdict
 from openguardrails.contract.wire import new_id
+from openguardrails.effects.disk import OneLook
 from openguardrails.engine.composition import joined, own_verdict
 from openguardrails.state import Moment
 
@@ -56,7 +57,7 @@ class Action(Request):
         If the host reports each command as it starts, its scripts are read now only for a question's sake.
         """
         try:
-            with Moment():
+            with Moment(), OneLook():
                 self._consider(self._whole_verdict())
             if not (self.refusal or self.question):
                 self._note_typing()

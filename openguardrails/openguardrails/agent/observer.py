@@ -20,6 +20,7 @@ from openguardrails.contract.shell import ShellState
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.effects.context import analyse
+from openguardrails.effects.disk import OneLook
 from openguardrails.effects.places import Places
 from openguardrails.engine.budgets import Budgets
 from openguardrails.engine.correlation import inherit
@@ -212,7 +213,7 @@ class Observer:
         `floor` and `first` are as for `Runtime.decide`.
         """
         action = str(guard_id or new_id())
-        with Moment():
+        with Moment(), OneLook():
             try:
                 event = self.event(kind, payload() if callable(payload) else payload, action, where)
             except Exception as error:
