@@ -7,11 +7,11 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import NamedTuple
 
 from openguardrails import Detector, Finding, Guard, GuardEvent, Policy, Verdict, load_policy
+from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.conformance import build
 from openguardrails.contract.errors import suggest
 from openguardrails.engine.discovery import activate, installed
 from openguardrails.policy.model import INTENT
-from openguardrails.state import MemoryStore
 from openguardrails_bench.cases import BenchError
 from openguardrails_detectors.intent_judge import IntentJudge
 
@@ -22,8 +22,7 @@ class Contender(NamedTuple):
     detectors: Sequence[Detector]
 
     def guard(self, *, local: bool = True) -> Guard:
-        """A new guard, which leaves no trace."""
-        return Guard(self.policy, self.detectors, store=MemoryStore(), audit=False, local=local)
+        return trial_guard(self.policy, self.detectors, local=local)
 
 
 def lacks_its_model(contender: Contender) -> bool:

@@ -8,7 +8,8 @@ import click
 
 from openguardrails import secrets
 from openguardrails.agent import wording
-from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
+from openguardrails.agent.trial_guard import trial_guard
+from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.contract.effects import Effect
 
 

@@ -8,8 +8,7 @@ import click
 from openguardrails import Guard
 from openguardrails._util.display import printable
 from openguardrails.contract import environment
-from openguardrails.policy import PolicySource
-from openguardrails.state import MemoryStore, open_store
+from openguardrails.state import open_store
 
 policy_option = click.option(
     "--policy", metavar="FILE|PRESET", help="The policy to use, in place of OGR_POLICY."
@@ -25,11 +24,6 @@ def print_json(data: Any) -> None:
 def say(line: str = "") -> None:
     """Print one line that may hold an agent's text."""
     click.echo(printable(line))
-
-
-def trial_guard(policy: PolicySource) -> Guard:
-    """A guard that leaves no trace in the user's state, audit trail or copies."""
-    return Guard(policy, store=MemoryStore(), audit=False, keep_copies=False)
 
 
 def plain_guard(tenant: str = "") -> Guard:

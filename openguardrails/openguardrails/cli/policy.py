@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from openguardrails import OGRError, Policy
+from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.audit import read_records
-from openguardrails.cli.common import json_option, policy_option, print_json, say, trial_guard
+from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.contract import environment
 from openguardrails.contract.errors import missing_extra
 from openguardrails.contract.verdicts import MACHINE

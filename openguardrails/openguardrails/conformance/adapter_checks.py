@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from openguardrails.agent.guard import Guard
+from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.conformance.checks import Problem
 from openguardrails.conformance.scenes import Call, Scene
 from openguardrails.contract.errors import StoreError, suggest
@@ -55,7 +56,7 @@ class _Stage:
 
     def __init__(self, play: Play, shell: Callable[[str], Call], workspace: Path) -> None:
         self.shell, self.workspace, self._play = shell, workspace, play
-        self.guard = Guard(_POLICY, [_Rewriter()], store=MemoryStore(), audit=False, keep_copies=False)
+        self.guard = trial_guard(_POLICY, [_Rewriter()])
 
     def play(self, *calls: Call, **setting: Any) -> Scene:
         self._play(scene := Scene(self.guard, self.workspace, calls, **setting))

@@ -1,14 +1,14 @@
 """Test a policy: its rules against their own examples, and a recorded session against expectations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from openguardrails.agent.guard import Guard
+from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.contract.errors import OGRError
 from openguardrails.oversight.program_examples import check_programs
 from openguardrails.policy import Policy
-from openguardrails.state import MemoryStore
+from openguardrails.policy.rules import CommandRule
 
 
 class Result(NamedTuple):
@@ -17,26 +17,20 @@ class Result(NamedTuple):
 
 
 def check_examples(policy: Policy) -> list[Result]:
-    """Each rule is tried alone, as if its hours and its agent applied."""
-    results = []
-    for rule in policy.config_rules.command_rules:
-        if rule.examples:
-            alone = rule.model_dump(exclude={"during", "agent"})
-            guard = Guard(
-                {"extends": "none", "config_rules": {"command_rules": [alone]}},
-                store=MemoryStore(),
-                audit=False,
-            )
-            for verb, commands in (
-                ("matches", rule.examples.match),
-                ("does not match", rule.examples.no_match),
-            ):
-                for command in commands:
-                    matched = (
-                        rule.id in guard.session("test").tool_call("terminal", {"command": command}).rules
-                    )
-                    results.append(Result(f"{rule.id} {verb}: {command}", matched == (verb == "matches")))
+    results = [result for rule in policy.config_rules.command_rules for result in _check_rule(rule)]
     return results + [Result(*result) for result in check_programs(policy.programs, policy)]
+
+
+def _check_rule(rule: CommandRule) -> Iterator[Result]:
+    """The rule is tried alone, as if its hours and its agent applied."""
+    if not rule.examples:
+        return
+    alone = rule.model_dump(exclude={"during", "agent"})
+    guard = trial_guard({"extends": "none", "config_rules": {"command_rules": [alone]}})
+    for verb, commands in (("matches", rule.examples.match), ("does not match", rule.examples.no_match)):
+        for command in commands:
+            verdict = guard.session("test").tool_call("terminal", {"command": command})
+            yield Result(f"{rule.id} {verb}: {command}", (rule.id in verdict.rules) == (verb == "matches"))
 
 
 def check_session(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from openguardrails.agent.guard import Guard
+from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.contract.wire import new_id
 from openguardrails.oversight import waivers
 from openguardrails.oversight.logged_actions import LoggedAction
@@ -10,14 +10,13 @@ from openguardrails.oversight.replay import Judged, Replayer
 from openguardrails.oversight.waivers import Waiver
 from openguardrails.policy import Policy, editing
 from openguardrails.policy.editing import Source
-from openguardrails.state import MemoryStore
 
 
 class _Judge:
     """Judges each action once, and apart from the others."""
 
     def __init__(self, policy: Policy) -> None:
-        guard = Guard(policy, store=MemoryStore(), audit=False, keep_copies=False)
+        guard = trial_guard(policy)
         self.policy, self._replayer = guard.policy, Replayer(guard)
         self._judged: dict[str, Judged | None] = {}
 

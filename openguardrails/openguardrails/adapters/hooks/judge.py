@@ -21,9 +21,9 @@ from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import digest
 from openguardrails.agent.guard import Guard
 from openguardrails.agent.session import RESULT, Session
+from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.contract import environment, limits
 from openguardrails.contract.frozen import FrozenDict
-from openguardrails.state import MemoryStore
 
 log = logging.getLogger("openguardrails")
 _IN_FLIGHT = 256
@@ -50,7 +50,7 @@ class Judge:
         """Do the imports that the first call and result would wait for."""
         with suppress(Exception):  # a real call meets the same fault, and reports it
             self._guard()
-            session = Guard(store=MemoryStore(), audit=False, keep_copies=False).session("warm-up")
+            session = trial_guard().session("warm-up")
             session.user_input("List the files.")
             session.authorize("Bash", {"command": "ls"})
             session.screen("Bash", {"command": "ls"}, "a.txt")
