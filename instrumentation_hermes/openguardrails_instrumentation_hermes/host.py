@@ -85,16 +85,22 @@ def current_folder(task_id: str, *, shell: bool) -> str | None:
     return folder
 
 
+def query_sessions(query: str, *values: object) -> list[Any]:
+    """Rows from Hermes' own database. There are none before its first session."""
+    database = home() / "state.db"
+    if not database.exists():
+        return []
+    with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        has_sessions = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'sessions'").fetchall()
+        return db.execute(query, values).fetchall() if has_sessions else []
+
+
 def parent_session(session_id: str) -> str | None:
     """The session that this one continues. Compression may start one and fire no hook."""
-    database = home() / "state.db"
-    if not (is_present() and database.exists()):
-        return None
     query = """SELECT parent.id FROM sessions child JOIN sessions parent ON parent.id = child.parent_session_id
                WHERE child.id = ? AND coalesce(parent.end_reason, '') NOT IN ('new_session', 'session_reset')"""
     try:
-        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as db:
-            row = db.execute(query, (session_id,)).fetchone()
+        rows = query_sessions(query, session_id) if is_present() else []
     except sqlite3.OperationalError as error:
         if "no such" not in str(error):
             raise
@@ -102,7 +108,7 @@ def parent_session(session_id: str) -> str | None:
             "Hermes' sessions can't be traced through compression: %s", error
         )
         return None
-    return row[0] if row else None
+    return rows[0][0] if rows else None
 
 
 def is_version_0_19() -> bool:

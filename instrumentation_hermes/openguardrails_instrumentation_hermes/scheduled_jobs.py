@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -60,27 +60,18 @@ def how_to_rerun(session_id: str) -> str | None:
     """The command that runs a job again, given its session or that of a subagent."""
     sessions = [session_id]
     with suppress(sqlite3.Error):
-        sessions += [name for (name,) in _ask_hermes(_ANCESTORS, session_id)]
+        sessions += [name for (name,) in host.query_sessions(_ANCESTORS, session_id)]
     return next((f"hermes cron run {job[1]}" for job in map(_JOB_SESSION.fullmatch, sessions) if job), None)
 
 
 def _runs(start: datetime, end: datetime) -> dict[str, list[Run]]:
     """By job. One that only runs a script has no session, and so nothing for a guard to see."""
     runs: dict[str, list[Run]] = {}
-    for root, started, sessions in _ask_hermes(_RUNS, start.timestamp(), end.timestamp()):
+    for root, started, sessions in host.query_sessions(_RUNS, start.timestamp(), end.timestamp()):
         if job := _JOB_SESSION.fullmatch(root):
             run = Run(datetime.fromtimestamp(started).astimezone(), tuple(sessions.split()))
             runs.setdefault(job[1], []).append(run)
     return runs
-
-
-def _ask_hermes(query: str, *values: object) -> list[Any]:
-    database = host.home() / "state.db"
-    if not database.exists():
-        return []
-    with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as db:
-        has_sessions = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'sessions'").fetchall()
-        return db.execute(query, values).fetchall() if has_sessions else []
 
 
 def _outcome(job_id: str, job: dict[str, Any], folder: Path, start: datetime, end: datetime) -> Job | None:

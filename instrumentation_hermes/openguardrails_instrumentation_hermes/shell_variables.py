@@ -16,7 +16,7 @@ def for_task(task_id: str) -> Mapping[str, str] | None:
         return None
     if environment := active(task_id):
         return of(environment)
-    return os.environ if os.environ.get("TERMINAL_ENV", "local") == "local" else None
+    return os.environ if host.uses_local_backend() else None
 
 
 def of(environment: Any) -> Mapping[str, str] | None:

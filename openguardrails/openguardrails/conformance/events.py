@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from openguardrails.contract.events import Altitude, GuardEvent, Kind
+from openguardrails.contract.events import ALTITUDES, GuardEvent, Kind
 from openguardrails.contract.provenance import Provenance
 
 _LARGE = "100 KB of text"
@@ -42,13 +42,6 @@ _PROVENANCE = {
     "trusted": [Provenance("user", "trusted")],
     "untrusted": [Provenance("web", "untrusted", "https://page.example", ["external_content"])],
 }
-_ALTITUDES: dict[Kind, Altitude] = {
-    "tool_call": "agent_hook",
-    "tool_result": "agent_hook",
-    "exec": "sandbox",
-    "network": "sandbox",
-    "file": "sandbox",
-}
 _MIXES = 3
 
 
@@ -65,9 +58,7 @@ def generate(seed: int = 0) -> list[Sample]:
     for kind in _PAYLOADS:
         for about, payload in _payloads(kind, chance):
             trust = chance.choice(list(_PROVENANCE))
-            event = GuardEvent(
-                kind, _ALTITUDES.get(kind, "gateway"), payload=payload, provenance=_PROVENANCE[trust]
-            )
+            event = GuardEvent(kind, ALTITUDES[kind], payload=payload, provenance=_PROVENANCE[trust])
             samples.append(Sample(f"{kind} with {about} ({trust})", event, about == _LARGE))
     return samples
 

@@ -9,7 +9,7 @@ from openguardrails.audit import read_records
 from openguardrails.contract import environment
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.verdicts import MACHINE
-from openguardrails.oversight import suggesting
+from openguardrails.oversight import gate, suggesting
 from openguardrails.oversight.logged_actions import LoggedAction, actions_in
 from openguardrails.oversight.trying import Trial
 from openguardrails.oversight.waivers import Waiver
@@ -95,7 +95,7 @@ def _find(guard: Deployment, name: str, stops: list[LoggedAction]) -> LoggedActi
         if asked and asked.guard_id == action.first["guard_id"]:
             return action
     if hold := guard.holds.get(name):
-        if hold.session_id == "gate":
+        if hold.session_id == gate.SESSION:
             raise OGRError(
                 "the gate holds this; to let a destination pass, add it to `gate.internal` in the policy"
             )

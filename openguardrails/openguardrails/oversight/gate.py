@@ -11,6 +11,7 @@ from openguardrails.contract.events import GuardEvent
 from openguardrails.contract.wire import new_id
 from openguardrails.policy.gate import Gate, plain_text
 
+SESSION = "gate"  # of its holds
 _POSTED_SECONDS = 90 * limits.DAY
 
 
@@ -28,11 +29,11 @@ def decide(guard: Deployment, name: str, text: str, destination: str) -> Outcome
     if not plain or guard.store.get(key):
         outcome = Outcome("DROP", ["it is a duplicate" if plain else "it is empty"])
     else:
-        gate = guard.policy.gate or Gate(internal=[], sensitive_entities=[])
+        gate = guard.policy.gate or Gate()
         reasons = [*map(secrets.mask, gate.concerns(text, [destination])), *_flags(guard, name, text)]
         if reasons and not guard.holds.redeem(digest, guard_id):
             question = Question(digest, reasons, [], f"{action}:\n{secrets.mask(text)}")
-            outcome = Outcome("HOLD", reasons, guard.holds.add(question, "gate", guard_id).id)
+            outcome = Outcome("HOLD", reasons, guard.holds.add(question, SESSION, guard_id).id)
         elif (
             guard.store.update(key, lambda first: first or guard_id.encode(), _POSTED_SECONDS)
             == guard_id.encode()

@@ -10,7 +10,7 @@ from openguardrails.audit.summary import summary
 from openguardrails.contract.verdicts import Decision, strictest
 
 Record = dict[str, Any]
-_PROBE_SESSION = "ogr-doctor"
+PROBE_SESSION = "ogr-doctor"
 _OPEN_ACTIONS = 2000  # a record joins its action if no more than these began in between
 _PLAIN_RECORDS, _RECORDS = 12, 100  # kept of one action, which under a sandbox may have thousands
 _OUTCOMES = {
@@ -56,7 +56,7 @@ class LoggedAction:
     @property
     def is_probe(self) -> bool:
         """Whether `ogr doctor` made it, to see that it is stopped."""
-        return _PROBE_SESSION in self.session_id
+        return PROBE_SESSION in self.session_id
 
     @property
     def decisions(self) -> list[Record]:

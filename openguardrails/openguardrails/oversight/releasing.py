@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from openguardrails._util.display import printable
 from openguardrails.agent.holds import KEY_PREFIX, Hold, Holds
+from openguardrails.oversight import gate
 from openguardrails.state import open_store, tenants_with
 
 HowToRerun = Callable[[str], str | None]
@@ -24,7 +25,7 @@ def tenants_lines() -> list[str]:
 
 def next_step(hold: Hold, how_to_rerun: HowToRerun) -> str:
     """The guard runs nothing itself."""
-    if hold.session_id == "gate":
+    if hold.session_id == gate.SESSION:
         return "To post it, run the same `ogr gate` command again."
     if command := how_to_rerun(hold.session_id):
         return printable(f"To run its job again now: {command}")

@@ -9,7 +9,7 @@ from typing import Any
 from openguardrails import Policy
 from openguardrails._util import addresses
 from openguardrails._util.denials import is_exception
-from openguardrails._util.globs import is_glob
+from openguardrails._util.globs import is_glob, within
 from openguardrails_sandbox.allowlist import is_accepted
 from openguardrails_sandbox.report import Compiled, Coverage, Status, values
 from openguardrails_sandbox.srt import installation
@@ -31,9 +31,9 @@ def policy_to_srt_settings(policy: Policy, cwd: str | None = None) -> dict[str, 
     return settings(boundary, boundary.writable, boundary.unreadable.entries, boundary.unwritable.entries)
 
 
-def compile_policy(policy: Policy, cwd: str | None = None) -> Compiled:
-    text = json.dumps(policy_to_srt_settings(policy, cwd), indent=2) + "\n"
-    return Compiled({"srt-settings.json": text}, coverage(Boundary.of(policy, cwd or os.getcwd())))
+def compile_policy(policy: Policy) -> Compiled:
+    text = json.dumps(policy_to_srt_settings(policy), indent=2) + "\n"
+    return Compiled({"srt-settings.json": text}, coverage(Boundary.of(policy, os.getcwd())))
 
 
 def settings(
@@ -41,7 +41,7 @@ def settings(
 ) -> dict[str, Any]:
     # srt opens these to every command unasked.
     extras = [os.path.expanduser(path) for path in ("~/.npm/_logs", "~/.claude/debug", "/tmp/claude")]
-    extras = [path for path in extras if not any(f"{root}/".startswith(f"{path}/") for root in writable)]
+    extras = [path for path in extras if not any(within(root, path) for root in writable)]
     ports = [port for _, port in map(addresses.parse_entry, boundary.local_hosts) if port]
     return {
         "network": {

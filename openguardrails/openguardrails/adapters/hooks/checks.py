@@ -17,10 +17,10 @@ from openguardrails.adapters.hooks.hosts import HOSTS, Host
 from openguardrails.audit import read_records
 from openguardrails.contract import environment
 from openguardrails.contract.errors import OGRError
+from openguardrails.oversight.logged_actions import PROBE_SESSION
 from openguardrails.oversight.policy_checks import Check, policy_checks
 
 _SECONDS = 60
-_SESSION = "ogr-doctor"
 
 
 def examine(name: str, policy: str | None = None) -> Iterator[Check]:
@@ -82,12 +82,12 @@ def probe(name: str, policy: str | None = None, commands: Mapping[str, str] | No
 
     def answer_to(command: str) -> str:
         call = {
-            "session_id": _SESSION,
+            "session_id": PROBE_SESSION,
             "cwd": os.getcwd(),
             "tool_name": "bash",
             "tool_input": {"command": command},
         }
-        call |= {"sessionId": _SESSION, "toolName": "bash", "toolArgs": {"command": command}}
+        call |= {"sessionId": PROBE_SESSION, "toolName": "bash", "toolArgs": {"command": command}}
         hook = host.command(event) if commands is None else commands.get(event, "true")
         done = subprocess.run(
             ["/bin/sh", "-c", hook], input=json.dumps(call), env=variables, capture_output=True, text=True

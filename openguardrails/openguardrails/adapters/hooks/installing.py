@@ -20,6 +20,7 @@ from openguardrails.contract.errors import OGRError
 from openguardrails.policy.loader import read_json
 
 _PINNED = "so that nobody can switch the guard's hooks off"
+_BLANK = "\ufeff \t\r\n"
 _COPILOTS_EMPTY_FILE = '{\n  "version": 1\n}\n'
 
 
@@ -42,7 +43,7 @@ def has_hooks(host: str, *, managed: bool) -> bool:
 def read(file: Path) -> dict[str, Any]:
     """A host's settings, which are empty if it has none. Raises OGRError."""
     with _naming(file):
-        if not file.exists() or not _text_of(file).strip("\ufeff \t\r\n"):
+        if not file.exists() or not _text_of(file).strip(_BLANK):
             return {}
         found = tomlkit.parse(_text_of(file)).unwrap() if file.suffix == ".toml" else read_json(file)
     if not isinstance(found, dict) or not isinstance(found.get("hooks") or {}, dict):
@@ -65,11 +66,9 @@ def install(host: str, *, managed: bool = False) -> list[str]:
             file, lambda text: _with_hooks(host, file, _without_hooks(text)), mode=0o644 if managed else 0o600
         )
     if not managed:
-        for path, text in {
-            **(settings.mod_files() if host == "claude-code" else {}),
-            _receipt(host): "",
-        }.items():
+        for path, text in settings.mod_files().items() if host == "claude-code" else ():
             _save(path, text, mode=0o600)
+        _save(_receipt(host), "", mode=0o600)
     return notes
 
 
@@ -82,12 +81,8 @@ def uninstall(host: str, *, managed: bool = False) -> bool:
     with _naming(file):
         if file.stem == settings.NAME and file.exists() and read(file).keys() <= {"version"}:
             file.unlink()
-        if (
-            host == "claude-code"
-            and not managed
-            and (mod := next(iter(settings.mod_files())).parents[1]).is_dir()
-        ):
-            shutil.rmtree(mod)
+        if host == "claude-code" and not managed and settings.mod_folder().is_dir():
+            shutil.rmtree(settings.mod_folder())
         if not managed:
             _receipt(host).unlink(missing_ok=True)
     return was_there
@@ -119,7 +114,7 @@ def _parse(text: str) -> dict[str, Any]:
 
 def _with_hooks(host: str, file: Path, text: str) -> str:
     layout = settings.LAYOUTS[host]
-    if not text.strip("\ufeff \t\r\n"):
+    if not text.strip(_BLANK):
         text = _COPILOTS_EMPTY_FILE if host == "copilot" else "{}\n"
     for event, hook in settings.wanted(host).items():
         if not isinstance((_parse(text).get("hooks") or {}).get(event), list | None):
@@ -130,7 +125,7 @@ def _with_hooks(host: str, file: Path, text: str) -> str:
 
 def _without_hooks(text: str) -> str:
     """Also without the lists that held nothing else."""
-    while text.strip("\ufeff \t\r\n") and (found := next(settings.ours_in(_parse(text)), None)):
+    while text.strip(_BLANK) and (found := next(settings.ours_in(_parse(text)), None)):
         text = json_edit.remove(text, found.path)
         if not _parse(text)["hooks"][found.event]:
             text = json_edit.remove(text, found.path[:2])

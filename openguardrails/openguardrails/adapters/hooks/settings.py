@@ -124,9 +124,13 @@ def is_current(host: str, settings: Mapping[str, Any]) -> bool:
     return len(found) == len(list(ours_in(settings))) == len(wanted(host)) and dict(found) == wanted(host)
 
 
+def mod_folder() -> Path:
+    return folder_of("claude-code") / "skills" / NAME
+
+
 def mod_files() -> dict[Path, str]:
     """Claude Code's mod, which masks what its hooks can't."""
-    folder = folder_of("claude-code") / "skills" / NAME
+    folder = mod_folder()
     code = Path(__file__).with_name("hosts").joinpath("claude_code_mod.js").read_text()
     manifest = {"name": NAME, "description": "Masks secrets in the output of a tool that failed"}
     return {

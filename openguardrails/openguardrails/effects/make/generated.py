@@ -58,10 +58,4 @@ def _custom_targets(machine: Machine, goals: list[str]) -> list[Source]:
 
 
 def _start_of(path: str) -> str:
-    if not disk.is_file(path):
-        return ""
-    try:
-        with open(disk.stored(path), "rb") as file:
-            return file.read(_START_BYTES).decode(errors="replace")
-    except OSError:
-        return ""
+    return disk.start_of(path, _START_BYTES).decode(errors="replace")
