@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from openguardrails import AuditError, OGRError
+from openguardrails.agent import wording
 from openguardrails.agent.trail import Trail
 from openguardrails.contract import environment
 from openguardrails.contract.llm import HOST_MODELS
@@ -74,7 +75,7 @@ def bind(ctx: Any) -> None:
         policy = bridge.guard.policy
         origin = policy.origin
         if policy.mode == "monitor":
-            warnings.append("the policy is in monitor mode, so nothing is stopped")
+            warnings.append(wording.MONITORING)
     except OGRError as error:
         origin = "BROKEN"
         warnings.append(f"tool calls are blocked until the policy is mended: {error}")

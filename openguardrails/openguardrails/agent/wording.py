@@ -52,8 +52,16 @@ MASKED_OUT_OF_SHAPE = (
 )
 
 
+MASKED_AS_AN_ERROR = "[The tool ran. This is its result, masked.]"
+WITHHELD = "[OpenGuardrails withheld"
+
+
 def withheld(what: str, why: str) -> str:
-    return f"[OpenGuardrails withheld this {what}. {why}]"
+    return f"{WITHHELD} this {what}. {why}]"
+
+
+def is_withheld(shown: Any) -> bool:
+    return isinstance(shown, str) and shown.startswith(WITHHELD)
 
 
 def fault(error: BaseException) -> str:
@@ -70,6 +78,26 @@ def cause(error: BaseException) -> str:
 # To a person
 
 ASKS = "OpenGuardrails needs your approval."
+MONITORING = "the policy is in monitor mode, so nothing is stopped"
+
+
+def out_of_order(error: BaseException) -> str:
+    return f"OpenGuardrails can't judge anything until this is fixed: {cause(error)}"
+
+
+def was_held(hold_id: str, why: str) -> str:
+    return f"OpenGuardrails held an action. {why} {how_to_release(hold_id)}"
+
+
+def message_stopped(verdict: Verdict, host: str, ref: str) -> str:
+    """`ref` names the part that is at fault, unless the person typed it."""
+    concerns = " ".join(verdict.concerns())
+    if not ref:
+        return f"OpenGuardrails stopped this message. {concerns}"
+    return (
+        f"OpenGuardrails stopped this message, because {host} can't mask or leave out {ref}. {concerns} "
+        "If it is a file, name it without @, and the agent can read it with its secrets masked."
+    )
 
 
 def whole_action(name: str, value: Any, command_key: str = "") -> str:

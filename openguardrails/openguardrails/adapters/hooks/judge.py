@@ -182,7 +182,7 @@ def _added_settings(caller: Caller, variables: Mapping[str, str]) -> list[str]:
 
 def _start(host: Host, session: Session) -> Answer:
     policy = session.guard.policy
-    warnings = ["the policy is in monitor mode, so nothing is stopped"] if policy.mode == "monitor" else []
+    warnings = [wording.MONITORING] if policy.mode == "monitor" else []
     line = f"[load] {host.name} hooks registered: policy={policy.origin}"
     session.guard.note("load", line, warnings=warnings, agent=host.name, session_id=session.id)
     return host.tell_person(f"OpenGuardrails: {warnings[0]}.") if warnings else NO_OPINION
@@ -202,20 +202,18 @@ def _end(host: Host, session: Session, event: Event) -> Answer:
     if not (untold := (guard.store.get(key) or b"").decode().split()):
         return NO_OPINION
     guard.store.update(key, lambda _: None, 0)
-    holds = [hold for hold in guard.holds.waiting() if hold.id in untold]
-    lines = [f"OpenGuardrails held an action. {hold.why} {wording.how_to_release(hold.id)}" for hold in holds]
+    lines = [wording.was_held(hold.id, hold.why) for hold in guard.holds.waiting() if hold.id in untold]
     return host.tell_person("\n".join(lines)) if lines else NO_OPINION
 
 
 def _after_fault(host: Host, event: Event, error: Exception) -> Answer:
-    cause = wording.cause(error)
     match event.kind:
         case "call":
             return host.refuse_call(wording.fault(error))
         case "result":
-            return host.withhold_after_fault(event, wording.withheld(RESULT, cause))
+            return host.withhold_after_fault(event, wording.withheld(RESULT, wording.cause(error)))
         case "prompt":
-            return host.refuse_prompt(f"OpenGuardrails can't judge anything until this is fixed: {cause}")
+            return host.refuse_prompt(wording.out_of_order(error))
         case "start" | "end":
-            return host.tell_person(f"OpenGuardrails can't judge anything until this is fixed: {cause}")
+            return host.tell_person(wording.out_of_order(error))
     return refusing(wording.fault(error))

@@ -6,7 +6,7 @@ from openguardrails.adapters.hooks import callers
 from openguardrails.adapters.hooks.callers import Caller
 from openguardrails.adapters.hooks.events import NO_OPINION, Answer, Event
 from openguardrails.adapters.hooks.hosts import Host
-from openguardrails.agent import prompts
+from openguardrails.agent import prompts, wording
 from openguardrails.agent.actions import Action
 from openguardrails.agent.approvals import digest
 from openguardrails.agent.prompts import Piece
@@ -37,7 +37,7 @@ def answer(host: Host, session: Session, event: Event, caller: Caller) -> Answer
                 text, screened(verdict, "text" if is_typed else "result", text, "message")
             )
         if verdict.stops or text not in prompt or not host.edit_prompt(edited):
-            return host.refuse_prompt(_why_not(host, ref, " ".join(verdict.concerns())))
+            return host.refuse_prompt(wording.message_stopped(verdict, host.title, ref))
     return (edited != prompt and host.edit_prompt(edited)) or NO_OPINION
 
 
@@ -61,15 +61,6 @@ def _apart_from_input(piece: Piece, caller: Caller) -> list[Piece]:
         if piped != piece.text and not callers.is_interactive(caller.process):
             return [Piece(piped.strip(), "untrusted", "piped input"), Piece(typed, "trusted")]
     return [piece]
-
-
-def _why_not(host: Host, ref: str, concerns: str) -> str:
-    if not ref:
-        return f"OpenGuardrails stopped this message. {concerns}"
-    return (
-        f"OpenGuardrails stopped this message, because {host.title} can't mask or leave out {ref}. {concerns} "
-        "If it is a file, name it without @, and the agent can read it with its secrets masked."
-    )
 
 
 def _key(prompt: str) -> str:

@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-WITHHELD = "[OpenGuardrails withheld"  # how `wording.withheld` begins
+from openguardrails.agent import wording
+
 # Base64 that begins as an image, a PDF or a sound does. A result can't hide text by calling it an image.
 _MEDIA = re.compile(
     r"(?:data:[\w/+.-]+;base64,)?(?:iVBORw0KGg|/9j/|R0lGOD|UklGR|JVBERi|SUQz|T2dnUw|ZkxhQw)[A-Za-z0-9+/]*={0,2}"
@@ -63,11 +64,7 @@ def _is_choice(key: str, value: Any) -> bool:
     return isinstance(value, str) and bool(_CHOICE_KEY.fullmatch(key) and _CHOICE.fullmatch(value))
 
 
-def is_withheld(shown: Any) -> bool:
-    return isinstance(shown, str) and shown.startswith(WITHHELD)
-
-
 def as_text(shown: Any) -> str:
     """For a host that takes a new result only as an error, which the agent would answer by trying again."""
     text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
-    return text if is_withheld(text) else f"[The tool ran. This is its result, masked.]\n{text}"
+    return text if wording.is_withheld(text) else f"{wording.MASKED_AS_AN_ERROR}\n{text}"

@@ -12,6 +12,7 @@ import psutil
 from openguardrails.adapters.hooks import callers, results
 from openguardrails.adapters.hooks.events import NO_OPINION, Answer, Event, Kind, in_json, refusing
 from openguardrails.adapters.hooks.hosts.base import BROKEN, Host, printing, records_in
+from openguardrails.agent import wording
 from openguardrails.agent.prompts import Piece
 from openguardrails.agent.questions import Question
 from openguardrails.agent.session import RESULT, Session, screened
@@ -109,7 +110,7 @@ class ClaudeCode(Host):
             store.put(_key("masked-failure", event.data), json.dumps(shown).encode(), limits.DAY)
             return NO_OPINION
         answer = self.replace_result(event, shown)
-        if results.is_withheld(shown) and event.content and results.WITHHELD.encode() in answer.output:
+        if wording.is_withheld(shown) and event.content and wording.WITHHELD.encode() in answer.output:
             store.put(_key("withheld", event.data), b"1", limits.DAY)  # the model was to see some text of it
         return answer
 
@@ -122,7 +123,7 @@ def _check_batch(session: Session, event: Event) -> Answer:
     if any(store.get_many([_key("masked-failure", call) for call in calls])):
         return refusing(_UNMASKED)
     withheld = compress(calls, store.get_many([_key("withheld", call) for call in calls]))
-    if any(results.WITHHELD not in json.dumps(call.get("tool_response")) for call in withheld):
+    if any(wording.WITHHELD not in json.dumps(call.get("tool_response")) for call in withheld):
         return refusing(_NOT_WITHHELD)
     return NO_OPINION
 
