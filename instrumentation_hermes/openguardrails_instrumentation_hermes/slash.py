@@ -55,7 +55,7 @@ def _run(bridge: Bridge, text: str) -> str:
                     releasing.release(guard.holds, ids, limits.GRANT_SECONDS, scheduled_jobs.how_to_rerun)
                 )
             case "drop", [_, *_]:
-                return "\n".join(f"Dropped {guard.holds.drop(name).line()}" for name in ids)
+                return "\n".join(releasing.drop(guard.holds, ids))
             case "allow", [name] | [name, "yes"] if _ID.fullmatch(name):
                 return "\n".join(_allow(guard, name, is_confirmed=len(ids) == 2))
             case "allow", [_, *_]:
@@ -73,13 +73,10 @@ def _run(bridge: Bridge, text: str) -> str:
 
 def _allow(guard: Guard, name: str, *, is_confirmed: bool) -> list[str]:
     """A chat has no prompt, so the person sees the entry first and then repeats the command."""
-    proposal, hold = allowing.propose(guard, name), guard.holds.get(name)
+    proposal = allowing.propose(guard, name)
     if proposal.entries and not is_confirmed:
         return [*proposal.lines(), f"To add it, send: /ogr allow {name} yes"]
-    lines = [*proposal.lines(), *allowing.accept(guard, proposal)]
-    if hold and not guard.holds.get(name):
-        lines.append(releasing.next_step(hold, scheduled_jobs.how_to_rerun))
-    return lines
+    return [*proposal.lines(), *allowing.accept(guard, proposal, scheduled_jobs.how_to_rerun)]
 
 
 def _latest_copies(copies: list[Copy]) -> str:

@@ -44,6 +44,15 @@ def test_listing_and_dropping_work_under_a_broken_policy(session, ogr, monkeypat
     assert ogr("release", hold.id).exit_code == 1
 
 
+@pytest.mark.parametrize("verb", ["release", "drop"])
+def test_one_wrong_id_decides_no_hold_and_a_repeated_one_counts_once(session, ogr, verb):
+    holds = session.guard.holds
+    hold = add_hold(holds, "a" * 64)
+    assert ogr(verb, hold.id, "b" * 10).exit_code == 1 and len(holds.waiting()) == 1
+    done = ogr(verb, hold.id, hold.id.upper())
+    assert (done.exit_code, done.stdout.count(hold.id), holds.waiting()) == (0, 1, [])
+
+
 @pytest.fixture
 def gate(ogr, workspace):
     (workspace / "policy.json").write_text(json.dumps(GATE))

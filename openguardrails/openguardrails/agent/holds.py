@@ -79,9 +79,10 @@ class Holds:
     def get(self, hold_id: str) -> Hold | None:
         return _decode(self._store.get(KEY_PREFIX + hold_id.strip().lower()))
 
-    def require(self, hold_id: str) -> None:
-        if self.get(hold_id) is None:
-            raise _not_held(hold_id)
+    def require(self, hold_id: str) -> Hold:
+        if hold := self.get(hold_id):
+            return hold
+        raise _not_held(hold_id)
 
     def add(self, question: Question, session_id: str, guard_id: str) -> Hold:
         """Hold an action and announce it, once however often and in whatever words it is tried."""

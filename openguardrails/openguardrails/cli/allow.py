@@ -4,7 +4,7 @@ import click
 
 from openguardrails.cli.common import json_option, plain_guard, policy_option, print_json, say, tenant_option
 from openguardrails.contract import environment
-from openguardrails.oversight import allowing, releasing, suggesting
+from openguardrails.oversight import allowing, suggesting
 from openguardrails.oversight.trying import Trial
 
 
@@ -26,11 +26,8 @@ def allow(name: str, yes: bool, policy: str | None, tenant: str) -> None:
         say(line)
     if proposal.entries and not yes:
         click.confirm("Add it?", abort=True)
-    hold = guard.holds.get(name)
-    for line in allowing.accept(guard, proposal):
+    for line in allowing.accept(guard, proposal, how_to_rerun):
         say(line)
-    if hold and not guard.holds.get(name):
-        say(releasing.next_step(hold, how_to_rerun))
 
 
 @click.command()

@@ -1,11 +1,7 @@
 """`ogr audit`: search the audit trail, and verify its chain."""
 
-import heapq
-import json
 import re
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,17 +10,9 @@ import click
 
 from openguardrails import AuditError
 from openguardrails import audit as trail
-from openguardrails.audit.summary import summary
-from openguardrails.cli.common import json_option, print_json, say
-from openguardrails.contract import environment
-from openguardrails.oversight.logged_actions import LoggedAction, Record, actions_in, is_about_the_attempt
-
-log_option = click.option(
-    "--log",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default=environment.audit_log,
-    help="The audit log.",
-)
+from openguardrails.cli.common import json_option, log_option, print_json, say
+from openguardrails.contract.verdicts import SEVERITY
+from openguardrails.oversight.searching import Search, line_for
 
 
 def parse_since(_ctx: click.Context, _param: click.Parameter, text: str | None) -> datetime | None:
@@ -41,9 +29,7 @@ def parse_since(_ctx: click.Context, _param: click.Parameter, text: str | None) 
 
 @click.group(invoke_without_command=True)
 @click.option("--grep", help="Only records that hold this text.")
-@click.option(
-    "--decision", type=click.Choice(["allow", "modify", "redact", "require_approval", "block", "stop"])
-)
+@click.option("--decision", type=click.Choice([*SEVERITY, "stop"]))
 @click.option("--session")
 @click.option("--guard-id", help="Each record of one action, by the id that the listing shows.")
 @click.option("--rule")
@@ -58,57 +44,15 @@ def audit(ctx: click.Context, /, log: Path, limit: int, as_json: bool, **filters
     """Search the audit trail. It lists each action once, and with --json gives the records themselves."""
     if ctx.invoked_subcommand:
         return
-    records = trail.read_records(log)
+    records, search = trail.read_records(log), Search(**filters)
     if as_json:
-        print_json(list(deque((record for record in records if _matches(record, **filters)), limit or None)))
+        print_json(search.records(records, limit))
         return
-    actions = (LoggedAction([record]) for record in records) if filters["guard_id"] else _listed(records)
-    found = (action for action in actions if any(_matches(record, **filters) for record in action.records))
-    latest = heapq.nlargest(limit or sys.maxsize, enumerate(found), key=lambda pair: (pair[1].time, pair[0]))
-    for _, action in reversed(latest):
-        say(_line(action))
-    if not latest:
+    found = search.actions(records, limit)
+    for action in found:
+        say(line_for(action))
+    if not found:
         click.echo(f"No matching records in {log}", err=True)
-
-
-def _listed(records: Iterable[Record]) -> Iterator[LoggedAction]:
-    """One for each action, and one for each note that says more than how a question ended."""
-    for action in actions_in(records):
-        own = [record for record in action.records if action.decisions and is_about_the_attempt(record)]
-        yield from [LoggedAction(own)] if own else ()
-        yield from (LoggedAction([record]) for record in action.records if record not in own)
-
-
-def _line(action: LoggedAction) -> str:
-    first = action.first
-    decision = action.decision if action.decisions else first["type"]
-    ending = (
-        f"({' '.join([action.outcome, *sorted(action.hold_ids)])})" if action.stops and action.outcome else ""
-    )
-    head = f"{first['timestamp'][:19]}  {action.id:<10}  {decision:<16} {first.get('kind', ''):<13}"
-    return f"{head} {action.summary()[:160]}  {', '.join(action.rules)} {ending}".rstrip()
-
-
-def _matches(
-    record: dict[str, Any],
-    grep: str | None,
-    decision: str | None,
-    session: str | None,
-    guard_id: str | None,
-    rule: str | None,
-    since: datetime | None,
-) -> bool:
-    decisions = ("block", "require_approval") if decision == "stop" else (decision,)
-    return (
-        (not decision or record.get("decision") in decisions)
-        and session in (None, record.get("session_id"))
-        and guard_id in (None, record.get("guard_id"), LoggedAction([record]).id)
-        and rule in (None, *record.get("rules", ()))
-        and (not since or datetime.fromisoformat(record["timestamp"]) >= since)
-        and (
-            not grep or grep.lower() in f"{summary(record)} {json.dumps(record, ensure_ascii=False)}".lower()
-        )
-    )
 
 
 @audit.command()

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,6 +16,12 @@ policy_option = click.option(
 )
 tenant_option = click.option("--tenant", default="", help="A tenant of the decision server.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+log_option = click.option(
+    "--log",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default=environment.audit_log,
+    help="The audit log.",
+)
 
 
 def print_json(data: Any) -> None:

@@ -62,6 +62,5 @@ def release(ids: tuple[str, ...], hours: float, tenant: str) -> None:
 @tenant_option
 def drop(ids: tuple[str, ...], tenant: str) -> None:
     """Discard a held action."""
-    holds = plain_guard(tenant).holds
-    for hold_id in ids:
-        say(f"Dropped {holds.drop(hold_id).line()}")
+    for line in releasing.drop(plain_guard(tenant).holds, list(ids)):
+        say(line)

@@ -141,11 +141,16 @@ def _report(found: Mapping[str, list[Check]], *, as_json: bool = False) -> None:
     healthy = all(row["ok"] for row in rows)
     if as_json:
         print_json({"ok": healthy, "checks": rows})
+    else:
+        _say_checks(found)
+    sys.exit(int(not healthy))
+
+
+def _say_checks(found: Mapping[str, list[Check]]) -> None:
     hosts_by_check: dict[Check, list[str]] = {}  # what they share, such as the policy, is said once
-    for host in () if as_json else found:
+    for host in found:
         for check in found[host]:
             hosts_by_check.setdefault(check, []).append(host)
     for (ok, text), hosts in hosts_by_check.items():
         where = "" if len(hosts) == len(found) else f"{', '.join(hosts)}: "
         say(f"{'ok  ' if ok else 'FAIL'}  {where}{text}")
-    sys.exit(int(not healthy))

@@ -28,7 +28,8 @@ def labels(ctx: click.Context, tenant: str, as_json: bool) -> None:
                 for s in sessions
             ]
         )
-    for found in () if as_json else sessions:
+        return
+    for found in sessions:
         say(found.session)
         for entry in found.provenance:
             say(f"  {entry.trust:<11}{entry.ref or entry.source}  {' '.join(entry.taint_tags)}".rstrip())

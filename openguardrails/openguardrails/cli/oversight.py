@@ -12,8 +12,15 @@ import click
 from openguardrails import Guard, LimitError, OGRError, load_policy
 from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.audit import read_records, verify
-from openguardrails.cli.audit import log_option
-from openguardrails.cli.common import json_option, plain_guard, policy_option, print_json, say, tenant_option
+from openguardrails.cli.common import (
+    json_option,
+    log_option,
+    plain_guard,
+    policy_option,
+    print_json,
+    say,
+    tenant_option,
+)
 from openguardrails.contract import environment, limits
 
 

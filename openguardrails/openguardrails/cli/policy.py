@@ -2,7 +2,6 @@
 
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -12,12 +11,11 @@ from openguardrails.agent.trial_guard import trial_guard
 from openguardrails.audit import read_records
 from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.contract import environment
-from openguardrails.contract.errors import missing_extra
 from openguardrails.contract.verdicts import MACHINE
 from openguardrails.oversight.layers import Setting, disputed_settings
+from openguardrails.oversight.policy_checks import warnings_about
 from openguardrails.policy import policy_in_force
 from openguardrails.policy.machine import tuning_of
-from openguardrails.policy.oversight import is_webhook
 from openguardrails_policies import PRESETS, SCHEMA
 
 _file_argument = click.argument("file", required=False)
@@ -34,29 +32,6 @@ def _disputed(in_force: Policy) -> list[Setting]:
     return disputed_settings(in_force, {name: rule.decision for name, rule in RULES.items()})
 
 
-def _warnings(in_force: Policy) -> list[str]:
-    warnings = ["monitor mode: nothing is stopped"] if in_force.mode == "monitor" else []
-    for name, layer, value, note in _disputed(in_force):
-        if layer == MACHINE:
-            warnings.append(f"{name}: the machine's policy decides: {json.dumps(value)} {note}".rstrip())
-    if not (
-        all(is_webhook(address.get_secret_value()) for address in in_force.notify) or find_spec("apprise")
-    ):
-        warnings.append(f"notify: an address that isn't http or https needs {missing_extra('notify')}")
-    loaded = in_force.user
-    for key, rule in loaded.composition.items():
-        ignored = [name for name in loaded.active_detectors() if name not in (rule.providers or [name])]
-        if key.startswith("security") and ignored:
-            warnings.append(
-                f"composition.{key}.providers leaves out {', '.join(ignored)}, whose verdicts there don't count"
-            )
-        elif key.startswith("security") and rule.strategy != "deny-wins":
-            warnings.append(
-                f"composition.{key}: under {rule.strategy}, one built-in rule alone may not stop an action"
-            )
-    return warnings
-
-
 @policy.command("check")
 @_file_argument
 @policy_option
@@ -64,7 +39,8 @@ def _warnings(in_force: Policy) -> list[str]:
 def check_policy(file: str | None, policy: str | None, as_json: bool) -> None:
     """Validate a policy and the detectors that it switches on."""
     runtime = trial_guard(file or policy).runtime
-    providers, warnings = [detector.provider for detector in runtime.detectors], _warnings(runtime.policy)
+    providers = [detector.provider for detector in runtime.detectors]
+    warnings = warnings_about(runtime.policy, _disputed(runtime.policy))
     origin = runtime.policy.user.origin
     if as_json:
         print_json({"valid": True, "policy": origin, "detectors": providers, "warnings": warnings})
@@ -116,7 +92,8 @@ def rules(policy: str | None, as_json: bool) -> None:
         )
     if as_json:
         print_json(rows)
-    for row in () if as_json else rows:
+        return
+    for row in rows:
         layer = f"{row['layer']:<9}" if in_force.machine else ""
         say(f"{row['id']:<21}{row['decision']:<18}{layer}{row['does']}")
 
@@ -165,7 +142,7 @@ def test_policy(
 )
 def init(file: Path | None, extends: str) -> None:
     """Write a starter policy, by default where the guard looks for one."""
-    from openguardrails.cli.sandbox import starter_block
+    from openguardrails_sandbox.starter import starter_block
 
     own = environment.home() / "policy.json"
     path = file or own
@@ -176,8 +153,6 @@ def init(file: Path | None, extends: str) -> None:
         "config_rules": {"command_rules": [], "builtin_rules": {}, "allow": []},
         "sandbox": starter_block(extends),
     }
-    if policy_in_force("default").enforced_machine:  # a list here could only narrow the machine's
-        starter["sandbox"] = {"deny_read": [], "deny_write": []}
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with path.open("x") as out:

@@ -7,33 +7,16 @@ import signal
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import click
 
-from openguardrails import Action, Guard, OGRError, PolicyError, load_policy
+from openguardrails import Action, Guard, OGRError, PolicyError
 from openguardrails.cli.common import json_option, policy_option, print_json, say
 from openguardrails.contract.wire import new_id
 from openguardrails.policy import policy_in_force
 
 _COMPILERS = {"srt": "srt.settings", "openshell": "openshell", "rego": "rego"}
 _COMPILERS |= {"claude-code": "claude_code", "codex": "codex"}
-
-
-def starter_block(extends: str) -> dict[str, Any]:
-    """The `sandbox` block of a new policy. A preset that sets its own boundary is not widened."""
-    from openguardrails_sandbox.indexes import configured_hosts
-
-    block = load_policy(extends).sandbox
-    is_tight = (
-        block.egress_allowlist != load_policy("default").sandbox.egress_allowlist or not block.workspace_write
-    )
-    return {
-        "workspace_write": block.workspace_write,
-        "deny_read": [],
-        "deny_write": [],
-        "egress_allowlist": block.egress_allowlist + ([] if is_tight else configured_hosts()),
-    }
 
 
 @click.group()

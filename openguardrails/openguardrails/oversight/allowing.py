@@ -5,11 +5,12 @@ from typing import NamedTuple
 from openguardrails._util.display import printable
 from openguardrails.agent import people, questions, wording
 from openguardrails.agent.deployment import Deployment
+from openguardrails.agent.holds import Hold
 from openguardrails.audit import read_records
 from openguardrails.contract import environment
 from openguardrails.contract.errors import OGRError
 from openguardrails.contract.verdicts import MACHINE
-from openguardrails.oversight import gate, suggesting
+from openguardrails.oversight import gate, releasing, suggesting
 from openguardrails.oversight.logged_actions import LoggedAction, actions_in
 from openguardrails.oversight.trying import Trial
 from openguardrails.oversight.waivers import Waiver
@@ -25,6 +26,7 @@ class Proposal(NamedTuple):
     others: list[LoggedAction]  # the other logged stops that they would let through
     covered_holds: list[str]
     before: Trial
+    hold: Hold | None  # if that is what the person named
 
     def lines(self) -> list[str]:
         """What a person must see before they agree."""
@@ -64,10 +66,10 @@ def propose(guard: Deployment, name: str, source: Source = None) -> Proposal:
     others = [other for other in passing if other is not action and not as_it_is.lets_through(other)]
     attempts = {other.first["guard_id"] for other in (action, *passing)}
     covered = [hold.id for hold in guard.holds.listed() if hold.guard_id in attempts]
-    return Proposal(action, entries, others, covered, as_it_is)
+    return Proposal(action, entries, others, covered, as_it_is, guard.holds.get(name))
 
 
-def accept(guard: Deployment, proposal: Proposal) -> list[str]:
+def accept(guard: Deployment, proposal: Proposal, how_to_rerun: releasing.HowToRerun) -> list[str]:
     """Add the entries, and drop the holds that they cover. Only a person may. Returns what to tell them."""
     environment.require_person()
     additions = [
@@ -84,6 +86,8 @@ def accept(guard: Deployment, proposal: Proposal) -> list[str]:
             return [*lines, printable(step)]  # until then, the holds are still needed
     for hold_id in filter(guard.holds.get, proposal.covered_holds):
         lines.append(f"Dropped the hold {guard.holds.drop(hold_id).id}, which needs nobody now.")
+    if proposal.hold and not guard.holds.get(proposal.hold.id):
+        lines.append(releasing.next_step(proposal.hold, how_to_rerun))
     return list(map(printable, lines))
 
 

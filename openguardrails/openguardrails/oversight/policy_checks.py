@@ -1,15 +1,19 @@
-"""The doctor's checks of the policy. Each trial is only judged, and leaves no trace."""
+"""The checks of a policy for `ogr doctor` and `ogr policy check`. Each trial is only judged, and leaves no trace."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from openguardrails.agent.guard import Guard
 from openguardrails.agent.session import Session
 from openguardrails.agent.trial_guard import trial_guard
-from openguardrails.contract.errors import OGRError
-from openguardrails.contract.verdicts import Verdict
+from openguardrails.contract.errors import OGRError, missing_extra
+from openguardrails.contract.verdicts import MACHINE, Verdict
+from openguardrails.oversight.layers import Setting
 from openguardrails.policy import Policy, PolicySource, machine
+from openguardrails.policy.oversight import is_webhook
 from openguardrails_policies import PRESETS
 
 Check = tuple[bool, str]
@@ -25,6 +29,30 @@ def policy_checks(source: PolicySource = None) -> list[Check]:
     except OGRError as error:
         return [(False, f"actions are blocked: {error}")]
     return [*_layers(policy), *(_protection(guard, *trial) for trial in _TRIALS)]
+
+
+def warnings_about(in_force: Policy, disputed: list[Setting]) -> list[str]:
+    """What is valid, and may not do what its writer meant."""
+    warnings = ["monitor mode: nothing is stopped"] if in_force.mode == "monitor" else []
+    for name, layer, value, note in disputed:
+        if layer == MACHINE:
+            warnings.append(f"{name}: the machine's policy decides: {json.dumps(value)} {note}".rstrip())
+    if not (
+        all(is_webhook(address.get_secret_value()) for address in in_force.notify) or find_spec("apprise")
+    ):
+        warnings.append(f"notify: an address that isn't http or https needs {missing_extra('notify')}")
+    loaded = in_force.user
+    for key, rule in loaded.composition.items():
+        ignored = [name for name in loaded.active_detectors() if name not in (rule.providers or [name])]
+        if key.startswith("security") and ignored:
+            warnings.append(
+                f"composition.{key}.providers leaves out {', '.join(ignored)}, whose verdicts there don't count"
+            )
+        elif key.startswith("security") and rule.strategy != "deny-wins":
+            warnings.append(
+                f"composition.{key}: under {rule.strategy}, one built-in rule alone may not stop an action"
+            )
+    return warnings
 
 
 def _layers(policy: Policy) -> Iterator[Check]:

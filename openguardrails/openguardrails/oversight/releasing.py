@@ -1,4 +1,4 @@
-"""What a person is told when they list or release holds."""
+"""What a person is told when they list, release or drop holds."""
 
 from collections.abc import Callable
 
@@ -33,9 +33,15 @@ def next_step(hold: Hold, how_to_rerun: HowToRerun) -> str:
 
 
 def release(holds: Holds, ids: list[str], seconds: float, how_to_rerun: HowToRerun) -> list[str]:
-    """An id that is wrong releases none."""
-    for hold_id in ids:
-        holds.require(hold_id)
-    released = [holds.release(hold_id, seconds) for hold_id in ids]
+    released = [holds.release(hold_id, seconds) for hold_id in _checked(holds, ids)]
     steps = dict.fromkeys(next_step(hold, how_to_rerun) for hold in released)
     return [*(hold.released_line() for hold in released), *steps]
+
+
+def drop(holds: Holds, ids: list[str]) -> list[str]:
+    return [f"Dropped {holds.drop(hold_id).line()}" for hold_id in _checked(holds, ids)]
+
+
+def _checked(holds: Holds, ids: list[str]) -> list[str]:
+    """Each id once. One that is wrong raises, before any hold is touched."""
+    return list(dict.fromkeys(holds.require(hold_id).id for hold_id in ids))
