@@ -64,3 +64,27 @@ def test_policy_test_names_the_example_that_fails(ogr, workspace):
     (workspace / "p.json").write_text(json.dumps({"config_rules": {"command_rules": [rule]}}))
     result = ogr("policy", "test", "p.json")
     assert (result.exit_code, result.stdout) == (1, "FAILED  r matches: deploy live\n2 passed, 1 failed\n")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "audit --log other.jsonl verify",
+        "audit --json verify",
+        "labels --tenant blue clear test",
+        "labels --tenant blue trace test page",
+        "detectors --policy strict list",
+    ],
+)
+def test_an_option_before_a_subcommand_is_refused_and_not_ignored(ogr, session, words):
+    session.content("A page", "https://x.test")
+    done = ogr(*words.split())
+    assert done.exit_code == 2 and "put the options after" in done.output
+    assert session.guard.ledger.sessions()
+
+
+@pytest.mark.parametrize("verb", ["install", "uninstall"])
+def test_hermes_has_no_managed_settings(ogr, home, verb):
+    (config := home / ".hermes/config.yaml").parent.mkdir()
+    config.write_text(text := "plugins:\n  enabled: [ogr-guard]\n")
+    assert (ogr(verb, "hermes", "--managed").exit_code, config.read_text()) == (2, text)

@@ -10,7 +10,7 @@ import click
 
 from openguardrails import AuditError
 from openguardrails import audit as trail
-from openguardrails.cli.common import json_option, log_option, print_json, say
+from openguardrails.cli.common import has_subcommand, json_option, log_option, print_json, say
 from openguardrails.contract.verdicts import SEVERITY
 from openguardrails.oversight.searching import Search, line_for
 
@@ -42,7 +42,7 @@ def parse_since(_ctx: click.Context, _param: click.Parameter, text: str | None) 
 @click.pass_context
 def audit(ctx: click.Context, /, log: Path, limit: int, as_json: bool, **filters: Any) -> None:
     """Search the audit trail. It lists each action once, and with --json gives the records themselves."""
-    if ctx.invoked_subcommand:
+    if has_subcommand(ctx):
         return
     records, search = trail.read_records(log), Search(**filters)
     if as_json:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from openguardrails import Guard
 from openguardrails._util.display import printable
@@ -31,6 +32,14 @@ def print_json(data: Any) -> None:
 def say(line: str = "") -> None:
     """Print one line that may hold an agent's text."""
     click.echo(printable(line))
+
+
+def has_subcommand(ctx: click.Context) -> bool:
+    """For a group that is also a command. Its own options don't reach a subcommand, so they are refused."""
+    is_given = (ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in ctx.params)
+    if ctx.invoked_subcommand and any(is_given):
+        raise click.UsageError(f"put the options after '{ctx.invoked_subcommand}'")
+    return ctx.invoked_subcommand is not None
 
 
 def plain_guard(tenant: str = "") -> Guard:

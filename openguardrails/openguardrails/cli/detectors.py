@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from openguardrails import Detector, Policy, PolicyError, conformance, load_policy
-from openguardrails.cli.common import json_option, policy_option, print_json, say
+from openguardrails.cli.common import has_subcommand, json_option, policy_option, print_json, say
 from openguardrails.contract.events import KINDS
 from openguardrails.engine.discovery import installed
 from openguardrails.policy import policy_in_force
@@ -19,10 +19,8 @@ from openguardrails.policy import policy_in_force
 @click.pass_context
 def detectors(ctx: click.Context, policy: str | None, as_json: bool) -> None:
     """List the detectors, or check one."""
-    if ctx.invoked_subcommand is None:
+    if not has_subcommand(ctx):
         ctx.invoke(list_detectors, policy=policy, as_json=as_json)
-    elif policy or as_json:
-        raise click.UsageError(f"put the options after '{ctx.invoked_subcommand}'")
 
 
 @detectors.command("list")

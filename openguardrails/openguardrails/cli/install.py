@@ -48,8 +48,7 @@ def install(
     python: Path | None,
 ) -> None:
     """Guard these agents. With none named, offer those that are on this machine."""
-    if managed and _HERMES in hosts:
-        raise click.UsageError("Hermes has no settings for every user; install without --managed")
+    _refuse_managed_hermes(hosts, managed)
     if (source or extras or packages) and _HERMES not in hosts:
         raise click.UsageError(
             "--source, --extra and --with are for `ogr install hermes`. "
@@ -75,6 +74,7 @@ def install(
 @_managed_option
 def uninstall(hosts: tuple[str, ...], managed: bool) -> None:
     """Take the guard out of these agents, or out of all. Your policy, audit trail and copies stay."""
+    _refuse_managed_hermes(hosts, managed)
     notes, failures = [], []
     for host in hosts or [*HOSTS, *([] if managed else [_HERMES])]:
         try:
@@ -103,6 +103,11 @@ def doctor(hosts: tuple[str, ...], python: Path | None, policy: str | None, as_j
     guarded += [_HERMES] if hermes.is_installed() else []
     chosen = hosts or ([_HERMES] if python else guarded or _on_this_machine(None))
     _report({host: _examine(host, python, policy) for host in chosen}, as_json=as_json)
+
+
+def _refuse_managed_hermes(hosts: tuple[str, ...], managed: bool) -> None:
+    if managed and _HERMES in hosts:
+        raise click.UsageError("Hermes has no settings for every user; leave out --managed")
 
 
 def _title(host: str) -> str:

@@ -4,7 +4,7 @@ import click
 
 from openguardrails import OGRError
 from openguardrails.agent import hearing
-from openguardrails.cli.common import json_option, plain_guard, print_json, say, tenant_option
+from openguardrails.cli.common import has_subcommand, json_option, plain_guard, print_json, say, tenant_option
 from openguardrails.contract import environment
 
 
@@ -14,7 +14,7 @@ from openguardrails.contract import environment
 @click.pass_context
 def labels(ctx: click.Context, tenant: str, as_json: bool) -> None:
     """List each session's provenance labels."""
-    if ctx.invoked_subcommand:
+    if has_subcommand(ctx):
         return
     sessions = plain_guard(tenant).ledger.sessions()
     if as_json:
