@@ -48,6 +48,12 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:_LISTED]) + more
 
 
+def _counted(stops: list[LoggedAction]) -> str:
+    rules = Counter(rule for stop in stops for rule in stop.rules)
+    by_rule = _some([f"{rule} {count}" for rule, count in rules.most_common()])
+    return f"{len(stops)} ({by_rule})" if by_rule else str(len(stops))
+
+
 @dataclass
 class Digest:
     start: datetime
@@ -91,11 +97,12 @@ class Digest:
         for outcome, title in _TITLES.items():
             if names := [f"{job.name} ({job.why})" if job.why else job.name for job in self._jobs(outcome)]:
                 lines.append(f"{title}: {_some(names)}")
-        rules = Counter(rule for stop in self.stops for rule in stop.rules)
-        counted = _some([f"{rule} {count}" for rule, count in rules.most_common()])
-        is_monitored = any(stop.is_monitored for stop in self.stops)
-        title = "Would have stopped (monitor mode)" if is_monitored else "Stopped"
-        lines.append(f"{title}: {len(self.stops)}" + (f" ({counted})" if counted else ""))
+        monitored = [stop for stop in self.stops if stop.is_monitored]
+        stopped = [stop for stop in self.stops if not stop.is_monitored]
+        if stopped or not monitored:
+            lines.append(f"Stopped: {_counted(stopped)}")
+        if monitored:
+            lines.append(f"Would have stopped (monitor mode): {_counted(monitored)}")
         for title, holds in (("Held", self.holds), ("Released", self.grants)):
             lines += [f"{title}: {hold.line()}" for hold in holds[:_LISTED]]
             lines += [f"{title}: {len(holds) - _LISTED} more; see `ogr held`"] * (len(holds) > _LISTED)

@@ -1,7 +1,7 @@
 """Judge the audit trail again under another policy.
 
-The trail holds no results, so values can't be traced again. What provenance found at the time
-stands, as the new policy tunes it. Scripts are read as they are on disk now.
+The trail holds no results, so values can't be traced again. What rested on them, or on other
+state of the time, stands as the new policy tunes it. Scripts are read as they are on disk now.
 """
 
 from collections import Counter
@@ -26,23 +26,23 @@ from openguardrails.oversight.logged_actions import LoggedAction, Record, action
 from openguardrails.policy.machine import tuning_of
 from openguardrails.policy.model import INTENT
 
-# Each rule that rests on state which the trail doesn't hold: its provider, and its default decision.
+_PROVENANCE, _INJECTION = "ogr.provenance", "ogr.injection"
+# Each built-in rule that rests on state which the trail doesn't hold: its provider, and its default decision.
 _STANDING: dict[str, tuple[str, Decision]] = {
-    "untrusted-action": ("ogr.provenance", "block"),
+    "untrusted-action": (_PROVENANCE, "block"),
+    "untrusted-target": (_PROVENANCE, "require_approval"),
+    "unrequested-action": (_PROVENANCE, "require_approval"),
+    "untrusted-payload": (_PROVENANCE, "require_approval"),
+    "private-data-out": (_PROVENANCE, "require_approval"),
+    "untrusted-memory": (_PROVENANCE, "require_approval"),
+    "untrusted-code": (_PROVENANCE, "require_approval"),
     "unneeded-action": (INTENT, "require_approval"),
-    "model-call-limit": ("limits", "block"),
-    "repeated-call": ("limits", "block"),
-    **dict.fromkeys(
-        (
-            "untrusted-target",
-            "unrequested-action",
-            "untrusted-payload",
-            "private-data-out",
-            "untrusted-memory",
-        ),
-        ("ogr.provenance", "require_approval"),
-    ),
+    "poisoned-definition": (_INJECTION, "block"),
+    "changed-definition": (_INJECTION, "require_approval"),
 }
+# No detector finds these, and `builtin_rules` can't tune them.
+_LIMITS = ("model-call-limit", "repeated-call")
+_SEEN_AT_THE_TIME = ("no-copy", "script-being-written", "sandbox-write", "sandbox-egress")
 
 
 class _Vouching:
@@ -87,7 +87,6 @@ class Replayer:
     def __init__(self, guard: Guard) -> None:
         self._guard, self._runtime, self._policy = guard, guard.runtime, guard.policy
         self._active = {detector.provider for detector in self._runtime.detectors}
-        self._active |= {"limits"} if self._policy.limits else set()
         self._sessions: Recent[str, Session] = Recent(limits.REMEMBERED_EVENTS)
 
     def judge(self, action: LoggedAction, session_id: str) -> Judged | None:
@@ -122,18 +121,22 @@ class Replayer:
             [rule for rule in standing if standing[rule] != "allow"],
         )
 
-    def _tuned(self, rule: str) -> Any:
-        provider, default = _STANDING[rule]
-        return default if provider == "limits" else tuning_of(self._policy, rule, default)[0]
+    def _tuned(self, rule: str, record: Record) -> Any:
+        """What a finding of the time decides now. It is "off" if judging the record again is enough."""
+        if rule in _SEEN_AT_THE_TIME or (rule in _LIMITS and self._policy.limits):
+            return record["decision"]
+        provider, default = _STANDING.get(rule, ("", "allow"))
+        is_the_definition = provider == _INJECTION and record["kind"] not in ACTIONS  # and not a call to it
+        if provider not in self._active or is_the_definition:
+            return "off"
+        return tuning_of(self._policy, rule, default)[0]
 
     def _standing(self, record: Record, verdict: Verdict) -> dict[str, Decision]:
         policy = self._policy
         tuned = {
-            rule: self._tuned(rule)
+            rule: self._tuned(rule, record)
             for rule in record.get("rules", ())
-            if rule in _STANDING
-            and _STANDING[rule][0] in self._active
-            and (verdict.stops or rule != "untrusted-action")
+            if (verdict.stops or rule != "untrusted-action")
             and not waivers.lifts(policy, rule, waivers.recorded([record]), record["decision"])
         }
         was_cleared = policy.asks_intent and record.get(EVIDENCE, {}).get("outcome") == "cleared"
