@@ -25,13 +25,8 @@ def waiver_for(ev: GuardEvent, rule: str, effect: Effect | None) -> str:
 
 def host_entry(effect: Effect) -> str:
     """The entry for `egress_allowlist`, as JSON."""
-    host, port = addresses.split(effect.address)
-    entry = f"{host}:{port}" if port else host
-    try:
-        addresses.parse_entry(entry)
-    except ValueError:
-        return ""
-    return "" if "*" in entry else json.dumps(entry)
+    entry = addresses.entry_for(*addresses.split(effect.address))
+    return entry and json.dumps(entry)
 
 
 def _candidates(ev: GuardEvent, effect: Effect) -> Iterator[dict[str, str]]:

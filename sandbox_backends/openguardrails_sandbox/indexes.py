@@ -47,11 +47,8 @@ def configured_hosts() -> list[str]:
     entries = []
     for url in re.findall(r"https?://[^\s\"']+", " ".join(values)):
         host, port = addresses.split(url)
-        entry = host if port in (80, 443) else f"{host}:{port}"
-        with suppress(ValueError):
-            addresses.parse_entry(entry)
-            entries.append(entry)
-    return sorted(set(entries))
+        entries.append(addresses.entry_for(host, None if port in (80, 443) else port))
+    return sorted(set(entries) - {""})
 
 
 def _files() -> Iterator[Path]:

@@ -188,3 +188,8 @@ def test_pips_index_and_its_file_host_are_one_question():
 )
 def test_an_answer_about_one_port_of_a_machine_opens_no_other(host, port, entry):
     assert Denial(host, port).entry == entry
+
+
+@pytest.mark.parametrize("port", [443, 8080])
+def test_a_connection_never_asks_for_a_wildcard(port):
+    assert Denial("*.example.com", port).entry == ""

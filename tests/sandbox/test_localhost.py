@@ -5,8 +5,11 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import pytest
+
 from openguardrails import Guard, load_policy
 from openguardrails.contract import environment
+from openguardrails.policy import policy_in_force
 from openguardrails_sandbox.srt.guard_ports import guard_ports
 
 SERVER = """
@@ -153,3 +156,27 @@ def test_the_guards_own_ports_are_found_in_its_settings(monkeypatch):
     host = {"model": {"base_url": "http://localhost:11434/v1"}, "other": "https://localhost.test:4000"}
     found = guard_ports(policy, host)
     assert found >= {6379, 8118, 8181, 9000, 11434} and not found & {3000, 4000}
+
+
+@pytest.mark.parametrize("layer", ["machine", "user"])
+@pytest.mark.parametrize(
+    ("settings", "port"),
+    [
+        (
+            {
+                "clearing": {
+                    "intent": {"backend": "openai", "model": "m", "base_url": "http://127.0.0.1:8080/v1"}
+                }
+            },
+            8080,
+        ),
+        ({"notify": ["http://localhost:8090/dummy"]}, 8090),
+        ({"notify": ["json://user:dummy@LOCALHOST:8091"]}, 8091),
+        ({"detectors": {"team": {"use": "ogr.opa"}}}, 8181),
+        ({"composition": {"x.team": {"providers": ["ogr.opa"]}}}, 8181),
+        ({"detectors": {"ogr.http": {"url": "http://judge.localhost:9001"}}}, 9001),
+    ],
+)
+def test_every_server_that_either_layer_trusts_keeps_its_port(machine_policy, layer, settings, port):
+    machine_policy(settings if layer == "machine" else {})
+    assert port in guard_ports(policy_in_force(settings if layer == "user" else {"extends": "none"}), None)

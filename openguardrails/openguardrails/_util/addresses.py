@@ -28,6 +28,16 @@ def parse_entry(entry: str) -> tuple[str, int | None]:
     return match[1], int(match[2]) if match[2] else None
 
 
+def entry_for(host: str, port: int | None) -> str:
+    """The allow-list entry for this host and no other, or an empty string if there is none."""
+    entry = host if port is None else f"{host}:{port}"
+    try:
+        parse_entry(entry)
+    except ValueError:
+        return ""
+    return "" if "*" in entry else entry
+
+
 def split(address: str) -> tuple[str, int | None]:
     """The lower-case host and the port of a URL, `user@host:path` or bare name."""
     match = _ADDRESS.match(address.strip())

@@ -22,12 +22,9 @@ class Denial(NamedTuple):
     def entry(self) -> str:
         """The allow-list entry for a connection, safe to put in a command. Empty if there is none."""
         is_machine = addresses.is_loopback(self.target) or _NUMERIC.fullmatch(self.target)
-        entry = self.target if self.port in (80, 443) and not is_machine else f"{self.target}:{self.port}"
-        try:
-            addresses.parse_entry(entry)
-        except ValueError:
-            return ""
-        return entry
+        return addresses.entry_for(
+            self.target, self.port if is_machine or self.port not in (80, 443) else None
+        )
 
     @property
     def payload(self) -> dict[str, Any]:
