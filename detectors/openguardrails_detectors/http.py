@@ -1,7 +1,6 @@
 """A hosted detector: post a v0.1 event, and read a v0.1 verdict. Any error is a detector failure."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from ipaddress import ip_address
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 
 from openguardrails import Detector, GuardEvent, Modifications, OGRError, Span, Verdict
 from openguardrails.detectors import ACTIONS, KINDS, limits, secrets, strings
+from openguardrails_detectors.api_keys import key_in, variable_name
 
 _LARGEST_REPLY = 16 * limits.MB
 
@@ -38,13 +38,12 @@ class HttpDetector(Detector):
             raise ValueError('keep credentials out of "url"; name their variable in "api_key_env"')
         if self._url.scheme == "http" and not local and allow_unencrypted is not True:
             raise ValueError('"url" is not encrypted; use https://, or set "allow_unencrypted": true')
-        if api_key_env is not None and (not str(api_key_env).isidentifier() or secrets.find(api_key_env)):
-            raise ValueError('"api_key_env" is the name of an environment variable, not the key')
         if type(timeout_ms) not in (int, float) or not timeout_ms > 0:
             raise ValueError('"timeout_ms" must be a number above 0')
         if not handles:
             raise ValueError('"handles" is empty, so the service would never be asked')
-        self.handles, self.timeout_ms, self._key_name = handles, timeout_ms, api_key_env
+        self.handles, self.timeout_ms = handles, timeout_ms
+        self._key_name = variable_name("api_key_env", api_key_env)
         self._client = httpx.Client(timeout=timeout_ms / 1000, trust_env=not local)
 
     def evaluate(self, ev: GuardEvent) -> Verdict:
@@ -69,12 +68,7 @@ class HttpDetector(Detector):
         return bytes(body)
 
     def _authorization(self) -> dict[str, str]:
-        if self._key_name is None:
-            return {}
-        key = os.environ.get(self._key_name, "").strip()
-        if not (key and key.isascii() and key.isprintable()):  # httpx would quote a bad key in its error
-            raise OGRError(f"{self._key_name} is not set to a key")
-        return {"Authorization": f"Bearer {key}"}
+        return {"Authorization": f"Bearer {key}"} if (key := key_in(self._key_name)) else {}
 
 
 def _is_loopback(host: str) -> bool:

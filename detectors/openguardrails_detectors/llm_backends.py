@@ -1,6 +1,5 @@
 """The language models that a judge can ask, and the reading of their replies."""
 
-import os
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from openguardrails import LLMBackend, OGRError
 from openguardrails.detectors import HOST_MODELS, hosts_with_a_model, suggest
+from openguardrails_detectors.api_keys import key_in, variable_name
 from openguardrails_detectors.model_service import ModelService, quoted
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -35,7 +35,7 @@ class HostBackend(LLMBackend):
 class _HttpBackend(LLMBackend):
     def __init__(self, model: str, base_url: str, api_key_env: str | None, timeout: float) -> None:
         self.model = model
-        self._key_name = api_key_env
+        self._key_name = variable_name("api_key_env", api_key_env)
         self._service = ModelService(base_url, timeout)
 
     def complete(self, system: str, user: str) -> str:
@@ -43,10 +43,7 @@ class _HttpBackend(LLMBackend):
 
     def complete_as(self, system: str, user: str, schema: Mapping[str, Any] | None) -> str:
         """As `complete`. A service that can do so holds the reply to the JSON Schema."""
-        if self._key_name and not os.environ.get(self._key_name):
-            raise OGRError(f"{self._key_name} is not set")
-        key = os.environ[self._key_name].strip() if self._key_name else ""
-        reply = self._post(system, user, schema, key)
+        reply = self._post(system, user, schema, key_in(self._key_name))
         try:
             return self._text_of(reply)
         except (LookupError, TypeError, AttributeError):

@@ -7,7 +7,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from openguardrails import OGRError
-from openguardrails.detectors import secrets, time_left
+from openguardrails.detectors import addresses, secrets, time_left
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -22,7 +22,9 @@ class ModelService:
     def __init__(self, base_url: str, timeout: float) -> None:
         import httpx
 
-        self._client = httpx.Client(base_url=base_url)
+        is_local = addresses.is_loopback(addresses.split(base_url)[0])
+        direct = httpx.HTTPTransport() if is_local else None  # else it would go through HTTP_PROXY
+        self._client = httpx.Client(base_url=base_url, transport=direct)
         self._timeout = timeout
 
     def post(self, path: str, headers: dict[str, str], body: dict[str, Any], key: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, TypeAdapter, Vali
 
 from openguardrails import Detector, Finding, GuardEvent, Verdict
 from openguardrails.detectors import ACTIONS, CATEGORY_PATTERN, limits
+from openguardrails_detectors.api_keys import variable_name
 from openguardrails_sandbox.opa import Opa, OpaError
 
 
@@ -41,7 +42,7 @@ class OpaDetector(Detector):
         timeout_ms: float = limits.DETECTOR_TIMEOUT_MS,
     ) -> None:
         self.handles, self.timeout_ms, self._rule = handles, timeout_ms, rule
-        self._opa = Opa(url, token_env=token_env, timeout=timeout_ms / 1000)
+        self._opa = Opa(url, token_env=variable_name("token_env", token_env), timeout=timeout_ms / 1000)
 
     def evaluate(self, ev: GuardEvent) -> Verdict:
         effects = [

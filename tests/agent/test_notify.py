@@ -112,3 +112,14 @@ def test_the_addresses_are_secrets(ogr, workspace):
     assert [text for text in shown if TOKEN in text or "plainwords" in text] == []
     with pytest.raises(PolicyError, match="put the real one back"):
         load_policy(json.loads(shown[0]))
+
+
+def test_a_local_webhook_is_not_reached_through_a_proxy(hook, monkeypatch):
+    with receiver() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://{proxy.host}")
+        monkeypatch.setenv("no_proxy", "")
+        use(f"http://{hook.host}/{TOKEN}")
+        code = "import openguardrails as o; o.Guard().session('s').authorize('terminal', {'command': 'dropdb a'})"
+        subprocess.run([sys.executable, "-c", code], check=True)  # a new courier, with these variables
+        assert outcomes(1) == [(1, "delivered", None)]
+    assert (len(hook.posts), proxy.posts) == (1, [])

@@ -8,6 +8,7 @@ import pytest
 from openguardrails import Guard, OGRError
 from openguardrails_detectors.llm_backends import AnthropicBackend, OpenAIBackend
 from support.model_server import Raw, model_server
+from support.receiver import receiver
 
 BOTH = pytest.mark.parametrize("backend", [OpenAIBackend, AnthropicBackend])
 
@@ -84,3 +85,35 @@ def test_an_error_never_repeats_the_key(backend, monkeypatch):
     with model_server(m=error(401, message="Who is dummy-key?")) as server, pytest.raises(OGRError) as raised:
         backend("m", server.url, "JUDGE_KEY").complete("s", "u")
     assert "Who is" in str(raised.value) and "dummy-key" not in str(raised.value)
+
+
+@BOTH
+def test_a_local_model_is_not_reached_through_a_proxy(backend, monkeypatch):
+    with model_server(m="fine") as server, receiver() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://{proxy.host}")
+        monkeypatch.setenv("no_proxy", "")
+        assert backend("m", server.url).complete("s", "u") == "fine"
+    assert proxy.posts == []
+
+
+@BOTH
+def test_a_key_that_no_header_can_hold_is_not_quoted(backend, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "dummy-one\ndummy-two")
+    with model_server(m="fine") as server, pytest.raises(OGRError, match=r"^JUDGE_KEY is not set to a key$"):
+        backend("m", server.url, "JUDGE_KEY").complete("s", "u")
+
+
+@pytest.mark.parametrize("key", ["dummy-key-1", "ghp_" + "a1B2" * 9])
+@pytest.mark.parametrize(
+    ("settings", "setting"),
+    [
+        ({"use": "ogr.llm_judge", "backend": "openai", "model": "m"}, "api_key_env"),
+        ({"use": "ogr.llm_judge", "backend": "anthropic", "model": "m"}, "api_key_env"),
+        ({"use": "ogr.http", "url": "http://127.0.0.1:1"}, "api_key_env"),
+        ({"use": "ogr.opa"}, "token_env"),
+    ],
+)
+def test_a_key_in_place_of_its_variable_is_refused_and_not_quoted(settings, setting, key):
+    with pytest.raises(OGRError, match=f'"{setting}" is the name of') as refused:
+        Guard({"detectors": {"judge": settings | {setting: key}}})
+    assert key not in str(refused.value)

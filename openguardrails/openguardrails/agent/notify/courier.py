@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
+from openguardrails._util import addresses
 from openguardrails._util.json_text import loads
 from openguardrails.agent.notify import messages
 from openguardrails.agent.notify.messages import Message
@@ -26,9 +27,13 @@ class _Undelivered(Exception):
 
 
 def _post(address: str, message: Message) -> None:
+    is_local = addresses.is_loopback(addresses.split(address)[0])
+    direct = httpx.HTTPTransport() if is_local else None  # else it would go through HTTP_PROXY
     try:
-        payload = messages.for_webhook(message)
-        with httpx.stream("POST", address, json=payload, timeout=limits.NOTIFY_SECONDS) as response:
+        with (
+            httpx.Client(transport=direct, timeout=limits.NOTIFY_SECONDS) as client,
+            client.stream("POST", address, json=messages.for_webhook(message)) as response,
+        ):
             status = response.status_code
     except (httpx.ConnectError, httpx.ConnectTimeout):
         raise _Undelivered("it can't be reached", may_retry=True) from None
