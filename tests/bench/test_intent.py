@@ -75,3 +75,11 @@ def test_the_runs_of_one_task_are_held_back_together():
     assert 20 < len(kept) < 60 and len({case.prompt for case in kept}) * 2 == len(kept)
     with pytest.raises(cases.BenchError):
         cases.held_back([cases.Suite("a", [cases.parse({"command": "ls", "label": "pass"}, "a")[1]])])
+
+
+def test_a_policy_with_notify_addresses_gives_the_same_questions(ogr, workspace):
+    (workspace / "p.json").write_text('{"notify": ["http://127.0.0.1:1/dummy"]}')
+    assert (
+        ogr("bench", "intent", "t.jsonl", "--policy", "p.json").stdout
+        == ogr("bench", "intent", "t.jsonl").stdout
+    )
