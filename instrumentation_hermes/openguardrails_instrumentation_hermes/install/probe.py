@@ -5,6 +5,7 @@ Every call is harmless if the guard fails. The findings go to standard output as
 
 import json
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -76,7 +77,7 @@ def _checks_of_the_guard(model_tools: Any) -> Iterator[Check]:
         yield word in result, "a read works" if word in result else f"a read fails: {result[:300]}"
         if word not in result:
             return  # while everything is refused, a block proves nothing
-        result = call("terminal", command=f"touch '{marker}'")
+        result = call("terminal", command=shlex.join(["touch", str(marker)]))
         is_blocked = "OpenGuardrails" in result and not marker.exists()
         marker.unlink(missing_ok=True)
         yield (

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openguardrails._util import json_edit
-from openguardrails.adapters.hooks import installing, settings, switches
+from openguardrails.adapters.hooks import checks, installing, settings, switches
 from openguardrails.adapters.hooks.hosts import HOSTS
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./lint.sh"}]}
@@ -70,6 +70,8 @@ def test_a_missing_or_empty_file_will_do(host, content, home):
         (b'{"model": "opus"', "line 1"),
         (b"[]", "must be objects"),
         (b'{"hooks": [1]}', "must be objects"),
+        (b'{"hooks": []}', "hooks must be an object"),
+        (b'{"hooks": false}', "hooks must be an object"),
         (b'{"hooks": {"Stop": "x"}}', "hooks.Stop must be a list"),
         (b'{"model": "caf\xe9"}', "can't be read"),
     ],
@@ -247,3 +249,8 @@ def test_removing_from_json_text_takes_out_just_that(document, indent, data):
         container = container[step]
     del container[step]
     assert json.loads(json_edit.remove(text, path)) == document
+
+
+def test_the_doctors_probe_works_in_a_folder_with_a_quote_in_its_name(home, monkeypatch):
+    monkeypatch.setenv("OGR_HOME", str(home / "ann's state"))
+    assert [passed for passed, _ in checks.probe("claude-code")] == [True, True]

@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 
 import psutil
+import pytest
 
 from openguardrails.adapters.hooks import client, resident
+from openguardrails.contract import environment
 from openguardrails.effects.hosts import catalog
 
 KEY = "cat ~/.ssh/id_rsa"
@@ -121,3 +123,28 @@ def test_after_an_upgrade_it_answers_nothing_more(workspace, monkeypatch, tmp_pa
         connection.connect("socket")
         old.serve()
         assert connection.recv(1) == b"" and not (workspace / "socket").exists()
+
+
+def test_a_bare_relative_name_means_the_same_to_the_resident_process(hook, workspace):
+    (workspace / "lax").write_text('{"mode": "monitor"}')
+    assert [hook(command=KEY, env={"OGR_POLICY": "lax"}).returncode for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_relative"),
+    [
+        (b"OGR_HOME", b"state", True),
+        (b"OGR_AUDIT_LOG", b"trail", True),
+        (b"OGR_HOME", b"~/state", False),
+        (b"OGR_POLICY", b"missing.json", True),
+        (b"OGR_POLICY", b"strict", False),
+    ],
+)
+def test_it_runs_in_the_hooks_folder_only_if_a_setting_depends_on_that(name, value, is_relative):
+    assert client.base_folder({name: value}) == (os.getcwd() if is_relative else "/")
+
+
+@pytest.mark.parametrize(("name", "value"), [("OGR_HOME", "~"), ("OGR_HOME", "~root/state"), ("HOME", None)])
+def test_the_client_finds_the_same_home_as_the_guard(name, value, monkeypatch):
+    monkeypatch.setenv(name, value) if value else monkeypatch.delenv(name)
+    assert client.address(dict(os.environb))[0] == os.fsencode(environment.home() / "resident")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -98,7 +99,7 @@ def probe(name: str, policy: str | None = None, commands: Mapping[str, str] | No
         yield False, f"an ordinary command is refused: {refusal[-400:]}"
         return  # while everything is refused, a block proves nothing
     yield True, "an ordinary command passes"
-    is_blocked = "tamper-guard" in answer_to(f"touch '{environment.home()}/doctor-probe'")
+    is_blocked = "tamper-guard" in answer_to(shlex.join(["touch", f"{environment.home()}/doctor-probe"]))
     yield (
         is_blocked,
         f"a command that touches the guard's files is {'blocked' if is_blocked else 'NOT blocked'}",

@@ -32,16 +32,22 @@ def settings_in(variables: dict[bytes, bytes]) -> list[tuple[bytes, bytes]]:
 
 def base_folder(variables: dict[bytes, bytes]) -> str:
     """Where the resident process runs. That matters only if a setting is a relative path."""
-    paths = (variables.get(name) or b"/" for name in (b"OGR_POLICY", b"OGR_HOME", b"OGR_AUDIT_LOG"))
-    is_relative = any(not path.startswith((b"/", b"~")) and (b"." in path or b"/" in path) for path in paths)
-    return posix.getcwd() if is_relative else "/"
+    names = b"OGR_POLICY", b"OGR_HOME", b"OGR_AUDIT_LOG"
+    policy, *paths = (variables.get(name) or b"/" for name in names)
+    if b"." in policy or b"/" in policy or posix.access(policy, posix.F_OK):  # else it is a preset's name
+        paths.append(policy)
+    return "/" if all(path.startswith((b"/", b"~")) for path in paths) else posix.getcwd()
 
 
 def address(variables: dict[bytes, bytes]) -> tuple[bytes, str]:
     """The folder of the resident process's socket, and its name there."""
     home = variables.get(b"OGR_HOME") or b"~/.openguardrails"
-    if home.startswith(b"~/"):
-        home = variables.get(b"HOME", b"~") + home[1:]
+    if home.startswith(b"~/") and b"HOME" in variables:
+        home = variables[b"HOME"] + home[1:]
+    elif home.startswith(b"~"):
+        from os.path import expanduser
+
+        home = expanduser(home)
     identity = ascii(
         (__file__, sys.executable, posix.uname().nodename, base_folder(variables), settings_in(variables))
     )

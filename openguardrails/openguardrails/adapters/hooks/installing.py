@@ -116,6 +116,8 @@ def _with_hooks(host: str, file: Path, text: str) -> str:
     layout = settings.LAYOUTS[host]
     if not text.strip(_BLANK):
         text = _COPILOTS_EMPTY_FILE if host == "copilot" else "{}\n"
+    if not isinstance(_parse(text).get("hooks"), dict | None):
+        raise OGRError(f"{file}: hooks must be an object. The file was left as it is")
     for event, hook in settings.wanted(host).items():
         if not isinstance((_parse(text).get("hooks") or {}).get(event), list | None):
             raise OGRError(f"{file}: hooks.{event} must be a list. The file was left as it is")
