@@ -53,7 +53,8 @@ def replay(source: str | None, suites: Sequence[Suite], answers: Path, *, misses
 
 
 def _contender(name: str, source: str | None, backend: LLMBackend | None) -> Contender:
-    data = load_policy(source).to_json() | {"notify": []}  # a masked address would not load
+    data = load_policy(source).to_json()
+    del data["notify"]  # the addresses are masked, and so would not load
     policy = load_policy(data | {"clearing": data.get("clearing", {}) | {"intent": backend is not None}})
     judges = [IntentJudge(backend)] if backend else []
     return Contender(name, policy, [*activate(policy, [IntentJudge.provider]), *judges])

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 from types import SimpleNamespace as Object
 
 import pytest
@@ -18,6 +19,7 @@ from openguardrails_instrumentation_hermes import (
     host,
     register,
     selftest,
+    shell_variables,
 )
 from openguardrails_instrumentation_hermes.simulator import Simulator
 from support.detectors import does
@@ -319,3 +321,20 @@ def test_a_chat_that_cannot_show_every_dangerous_part_gets_a_hold(session, monke
 
     assert "~/folder9`" in prompt(10) and len(prompt(10)) <= 900
     assert prompt(100) is None
+
+
+@pytest.mark.parametrize(
+    ("variable", "setting", "is_here"), [("", "", True), (" Local", "", True), ("", "docker", False)]
+)
+def test_a_first_command_gets_this_machines_variables_only_on_the_local_backend(
+    monkeypatch, variable, setting, is_here
+):
+    if variable:
+        monkeypatch.setenv("TERMINAL_ENV", variable)
+    modules = {
+        "tools.terminal_tool": SimpleNamespace(get_active_env=lambda _: None),
+        "hermes_cli.plugins": object(),
+    }
+    monkeypatch.setattr(host, "loaded", modules.get)
+    monkeypatch.setattr(host, "settings", lambda: {"terminal": {"backend": setting}})
+    assert (shell_variables.for_task("task") is not None) == is_here

@@ -29,7 +29,7 @@ def decide(guard: Deployment, name: str, text: str, destination: str) -> Outcome
     if not plain or guard.store.get(key):
         outcome = Outcome("DROP", ["it is a duplicate" if plain else "it is empty"])
     else:
-        gate = guard.policy.gate or Gate()
+        gate = guard.policy.gate or Gate(internal=[], sensitive_entities=[])
         reasons = [*map(secrets.mask, gate.concerns(text, [destination])), *_flags(guard, name, text)]
         if reasons and not guard.holds.redeem(digest, guard_id):
             question = Question(digest, reasons, [], f"{action}:\n{secrets.mask(text)}")
