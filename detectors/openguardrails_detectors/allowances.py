@@ -80,9 +80,8 @@ def _has_words(words: list[str], argv: Sequence[str], effect: Effect, ev: GuardE
     if len(argv) != len(words) or not fnmatchcase(argv[0], program_name(words[0])):
         return False
     own = [other for other in ev.effects if other.argv == effect.argv and other.place and not other.host]
-    is_guess = not normal_arguments(
-        effect.argv
-    ).needs_folder  # that a word such as a database's name is a file
+    # Where the folder doesn't matter, a word such as a database's name is only guessed to be a file.
+    is_guess = not normal_arguments(effect.argv).needs_folder
     paths = [other.target for other in own if not (is_guess and other.kind == "open")]
     return (
         _is_program(words[0], argv[0], own, ev)

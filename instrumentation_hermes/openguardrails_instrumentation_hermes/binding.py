@@ -44,9 +44,8 @@ def bind_hooks(ctx: Any, bridge: Bridge) -> ExecWrapper:
 
 
 def bind(ctx: Any) -> None:
-    if (
-        os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1"
-    ):  # it would see no command start, and edit no result
+    # In a process of its own it would see no command start, and edit no result.
+    if os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1":
         raise OGRError("it must run inside Hermes, so set `plugins.isolation: in_process` in config.yaml")
     bridge = Bridge()
     wrapper = bind_hooks(ctx, bridge)

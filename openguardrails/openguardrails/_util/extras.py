@@ -10,6 +10,5 @@ def install_command(package: str, extra: str) -> str:
     """It names what the extra needs, and not the package, whose source may be gone and whose name isn't ours."""
     lines = (line.partition(";") for line in requires(package) or ())
     wanted = [need.strip() for need, _, marker in lines if extra in re.findall(r"extra == .([\w-]+)", marker)]
-    return shlex.join(
-        [sys.executable, "-m", "pip", "install", *wanted]
-    )  # pip comes with us, even under uv or pipx
+    # pip comes with us, even under uv or pipx.
+    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])

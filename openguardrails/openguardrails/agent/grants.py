@@ -20,9 +20,8 @@ from openguardrails.effects.normal_form.splitting import DefinesFunction
 from openguardrails.effects.normal_form.statements import normal_statement
 from openguardrails.effects.normal_form.words import ACTIVE, absolute
 
-_INCIDENTAL = frozenset(
-    {"timeout", "description", "notify_on_complete"}
-)  # a retry of a command may vary them
+# A retry of a command may vary them.
+_INCIDENTAL = frozenset({"timeout", "description", "notify_on_complete"})
 
 
 def is_plain_shell(call: ToolCall) -> bool:

@@ -95,9 +95,8 @@ class Holds:
             if old and old.covers(question) and (old.is_granted or old.granted_until is None):
                 return old._replace(attempts=old.attempts + 1, session_id=session_id, guard_id=guard_id)
             if old and old.fingerprint != new.fingerprint and not old.covers(question):
-                raise OGRError(
-                    f"another action is already held as {old.id}"
-                )  # a release could go to this one
+                # Two actions can't share an id, or a release could go to the wrong one.
+                raise OGRError(f"another action is already held as {old.id}")
             return new._replace(id=hold_id)  # also if its grant ran out, since a person is needed again
 
         covering = sorted(self._covering(question), key=lambda hold: not hold.is_granted)

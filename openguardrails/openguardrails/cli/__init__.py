@@ -62,6 +62,5 @@ class _Ogr(click.Group):
 @click.version_option(package_name="openguardrails")
 def main() -> None:
     """Guard an AI agent under one policy."""
-    atexit.register(
-        gc.freeze
-    )  # collecting garbage on the way out would take a seventh of a short command's time
+    # Collecting garbage on the way out would take a seventh of a short command's time.
+    atexit.register(gc.freeze)

@@ -59,9 +59,8 @@ def rebased(policy: Policy, base: Policy) -> Policy:
     """The policy, with `base` put in just above the `default` preset. One that doesn't extend it stays as it is."""
     if not _starts_from_default(policy):
         return policy
-    if (
-        assemble(policy.parts, policy.origin, ()).digest() != policy.digest()
-    ):  # a program has changed it since
+    # A program may have changed it since it was loaded.
+    if assemble(policy.parts, policy.origin, ()).digest() != policy.digest():
         return policy
     default, *own = policy.parts
     between = base.parts[1:] if _starts_from_default(base) else base.parts

@@ -74,9 +74,7 @@ class Command(NamedTuple):
     keep: Sequence[str] = ()  # secret variables that the host itself hands to the command
     restores_env: bool = False  # it loads an earlier command's environment, and so needs PROXY_VARIABLE
     withheld: Collection[str] = ()  # the variables that were taken out of `env`
-    reads_notes: bool = (
-        True  # false if a program parses its output, which then gets no notes about other commands
-    )
+    reads_notes: bool = True  # false if a program parses its output, so that it hears of no other command
 
 
 class _Prompt(subprocess.Popen[Any]):

@@ -38,9 +38,8 @@ _PROGRAM = re.compile(r"core\.(?:editor|pager)|sequence\.editor|pager\..+")
 _IDLE_PROGRAMS = "", ":", "true", "false", "cat"
 _SET_BY_GIT = "core.worktree", "extensions.worktreeconfig"  # safe only in some repositories
 _ADDRESS = re.compile(r"remote\..+\.(?:push)?url|submodule\..+\.url")
-_REMOTE = re.compile(
-    r"branch\..+\.(?:push)?remote|remote\.pushdefault"
-)  # a remote's name, or else an address
+# A remote's name, or else an address.
+_REMOTE = re.compile(r"branch\..+\.(?:push)?remote|remote\.pushdefault")
 _ON_A_HOST = re.compile(
     r"https?://[^\s/]+(?:/\S*)?|(?:ssh|git)://\w[\w.@:\[\]-]*/\S*|\w[\w.@-]*:(?!:|//|-)\S+", re.ASCII
 )

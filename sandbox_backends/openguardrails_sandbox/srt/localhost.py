@@ -51,9 +51,8 @@ class Localhost:
         self._published = _Crossing(socket.socket, self.namespace.socket)
         self._own: list[Listener] = []
         self._boundary: Boundary | None = None
-        self._granted: dict[
-            str, set[int]
-        ] = {}  # for each running command, the ports that a person allowed it
+        # For each running command, the ports that a person allowed it.
+        self._granted: dict[str, set[int]] = {}
         self._inside: dict[int, str] = {}  # what sandboxed programs listen on
         self._outside: dict[int, str] = {}  # what the user's programs listen on
         self._told: set[int] = set()

@@ -41,9 +41,8 @@ class Masks:
     unreadable: tuple[Entry, ...]
     unwritable: tuple[Entry, ...]
     absent: tuple[str, ...] = ()  # unwritable, so a stand-in holds the place while a sandbox lives
-    settings_files: frozenset[str] = (
-        frozenset()
-    )  # unwritable only because they could run code, by no other rule
+    # Unwritable only because they could run code, by no other rule.
+    settings_files: frozenset[str] = frozenset()
     removable: tuple[str, ...] = ()  # the folders that may be deleted whole, with their settings files
     tmp: PrivateTmp | None = None
 
@@ -139,9 +138,8 @@ class Masks:
         reserved = [
             f"{root}/{name}" for root in self.boundary.writable for name in _SETTINGS if name[:5] != ".git/"
         ]
-        as_named = [
-            entry for entry in self.boundary.unwritable.built_in if not entry.glob
-        ]  # a link is no mount
+        # A link is no mount.
+        as_named = [entry for entry in self.boundary.unwritable.built_in if not entry.glob]
         masked = [entry.path for entry in (*self.unwritable, *self.unreadable, *as_named)]
         masked = [path for path in masked if not any(within(root, path) for root in self.writable)]
         return tuple({f"{path}/" for path in (*masked, *self.absent, *reserved)})

@@ -82,9 +82,8 @@ class Writes:
         if action == "mkdir" and self._adds_worktree(request) and not masks.opens(path):
             return self._make_worktree(request, path)
         self._deny(Denial(catalog.without_draft(path) or "/", instead=advice.for_path(path, masks)))
-        return (
-            errno.EROFS if masks.forbids(path) else 0
-        )  # no mount covers a path that was absent at the start
+        # No mount covers a path that was absent at the start.
+        return errno.EROFS if masks.forbids(path) else 0
 
     def _git_file(self, request: Request, file: GitFile, source: str) -> int:
         masks = self._masks

@@ -8,9 +8,8 @@ import marshal
 import posix
 import sys
 
-Request = tuple[
-    str, str, dict[bytes, bytes], bytes
-]  # the host, the event's name, the variables and the input
+# The host, the event's name, the variables and the input.
+Request = tuple[str, str, dict[bytes, bytes], bytes]
 Answer = tuple[int, bytes, bytes]  # the exit status, standard output and standard error
 
 GREETING = b"+"

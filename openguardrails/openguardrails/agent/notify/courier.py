@@ -77,9 +77,8 @@ def _deliver(number: int, address: str, message: Message, trail: Trail | None) -
 
 
 def main() -> None:
-    queues: dict[
-        str, ThreadPoolExecutor
-    ] = {}  # one for each receiver, so that a dead one keeps no other waiting
+    # One for each receiver, so that a dead one keeps no other waiting.
+    queues: dict[str, ThreadPoolExecutor] = {}
     for line in sys.stdin.buffer:
         if line.endswith(b"\n"):  # else it was cut short, and has gone to another courier
             errand = loads(line)

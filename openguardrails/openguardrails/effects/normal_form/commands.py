@@ -198,9 +198,8 @@ class _Walk:
         texts = [*words, *(value for _, value in pairs), *(target for _, target in redirects)]
         is_known = not any(text.startswith(AS_TYPED) for text in texts)
         self._is_literal &= is_known
-        if any(
-            text.startswith(AS_TYPED) and "$?" in text for text in texts
-        ):  # an `echo` would have changed it
+        # An `echo` that was left out would have changed `$?`.
+        if any(text.startswith(AS_TYPED) and "$?" in text for text in texts):
             raise _NotPlain
         folder = self._folder if arguments.needs_folder or pairs or not is_known else ""
         if arguments.folder and is_known and not (pairs or redirects):

@@ -27,9 +27,8 @@ def plain(word: str, variables: Mapping[str, str]) -> str:
     value = _unquoted(rest, variables)
     if value is None or (ACTIVE + "[" in value and "://" not in value and re.search("['\"]", word)):
         return AS_TYPED + word
-    return (
-        value.replace(ACTIVE, "") if re.match(r"\w+://", value) else home + value
-    )  # no file has such a name
+    # No file has a URL for its name, so its wildcards match nothing.
+    return value.replace(ACTIVE, "") if re.match(r"\w+://", value) else home + value
 
 
 def _unquoted(word: str, variables: Mapping[str, str]) -> str | None:
