@@ -43,6 +43,8 @@ _CHANGES_ROWS = lazy_regex(
     rf"|\bupdate (?:(?:only|low_priority|ignore|or \w+) )*(?P<updated>{_NAME}) (?:(?:as )?\w+ )?"
     r"set\b(?! (?:null|default)\b)"
 )
+# Each loss above has one of these words. Most statements have none.
+_MAY_LOSE = lazy_regex("drop|truncate|delete|update|replace|overwrite|reset|purge|terminate|shutdown")
 _PARENTHESIS = lazy_regex(r"[()]")
 _ONE_CONDITION = lazy_regex(r"(?!.*\bselect\b).*? where [a-z_\"][\w.\"]*+ ?= ?(?:\d+|'\d+'|\?|%s|\$\d+)")
 _PLAINLY_NARROWED = lazy_regex(r""" where (?:current of |[a-z_"][\w."]*+ ?(?:[=<]|in ?\((?! ?select)))""")
@@ -60,7 +62,7 @@ class Losses:
         code = statement.code
         if made := _MAKES_TEMPORARY.match(code):
             self.temporary.add(made[1].strip('"'))
-        if _ONLY_MENTIONS.match(code):
+        if _ONLY_MENTIONS.match(code) or not _MAY_LOSE.search(code):
             return
         for drop in _DROPS.finditer(code):
             names = _names(drop["names"])

@@ -48,6 +48,7 @@ _DIALECTS_DIFFER = re.compile(r'["`[\\$#]|--\S|/\*|\r(?!\n)')
 _CLIENT_COMMAND = (
     r"\\[gG]\b|\\[^\n;\\]*+|^[ \t]*+(?:\.[a-z][^\n;]*+|(?i:go)[ \t\r]*+$|(?i:delimiter|source) [^\n;]*+)"
 )
+_STARTS_A_TOKEN = r"[^\w (),.=]|[eE]'|^|\Z"  # spares most characters a try of each kind of token
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _COPIES_ROWS = re.compile(r"copy .* from stdin\b")
 _REST_OF_LINE_IS_BLANK = re.compile(r"[ \t\r]*+\n")
@@ -93,9 +94,9 @@ def _tokens(dialect: Dialect) -> re.Pattern[str]:
     dollar = r"(?<![\w$])\$(?:[^\W\d]\w*+)?\$" if dialect.has_dollar_quotes else "(?!)"
     executed = r"/\*M?!\d*+|\*/" if dialect is MYSQL else "(?!)"
     return re.compile(
-        rf"(?P<string>{dialect.strings})|(?P<name>{dialect.names})|(?P<end>;|\Z)"
+        rf"(?={_STARTS_A_TOKEN})(?:(?P<string>{dialect.strings})|(?P<name>{dialect.names})|(?P<end>;|\Z)"
         rf"|(?P<space>{dialect.comments}|{executed})|(?P<comment>/\*)|(?P<dollar>{dollar})"
-        rf"|(?P<command>{_CLIENT_COMMAND})|(?P<unclosed>['\"`])",
+        rf"|(?P<command>{_CLIENT_COMMAND})|(?P<unclosed>['\"`]))",
         re.DOTALL | re.MULTILINE,
     )
 
