@@ -162,6 +162,13 @@ class Places:
         return usual and self._moved.get(variable, self.home + usual[1:])
 
     def credential_stores(self) -> list[str]:
+        return list(self._stores)
+
+    def credentials_under(self, folder: str) -> bool:
+        return any(within(store, folder) for store in self._stores if store.startswith(folder))
+
+    @lazy
+    def _stores(self) -> list[str]:
         stores = [store for store in table.paths("credentials") if store[0] == "~" and not is_glob(store)]
         folders = [*((home, "~") for home in self._homes), *self._stand_ins]
         return [
@@ -170,9 +177,6 @@ class Places:
             for store in stores
             if within(store, usual)
         ]
-
-    def credentials_under(self, folder: str) -> bool:
-        return any(within(store, folder) for store in self.credential_stores())
 
     def of(self, path: str) -> Place:
         home = self._home_of(path)
