@@ -8,12 +8,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import translate
+from functools import wraps
 from itertools import groupby, islice
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from openguardrails._util.globs import is_glob
 from openguardrails._util.private_tmp import PrivateTmp
 from openguardrails.contract import limits
+
+T = TypeVar("T")
 
 
 class TooLarge(Exception):
@@ -71,14 +74,15 @@ class Skips(Protocol):
 
 
 class OneLook:
-    """Inside `with OneLook():`, this thread lists each folder once, and looks once whether a path is a link.
+    """Inside `with OneLook():`, this thread lists each folder, follows each link and reads each script once.
 
-    Judging an action comes back to the same folders several times.
+    Judging an action comes back to the same paths several times.
     """
 
     def __init__(self) -> None:
         self.listed: dict[str, tuple[list[Entries], int]] = {}
         self.without_links: set[str] = set()
+        self.answers: dict[tuple[object, str], Any] = {}
 
     def __enter__(self) -> None:
         _thread.look = _thread.look or self
@@ -94,6 +98,17 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 _tmp: PrivateTmp | None = None
+
+
+def _once_in_a_look(ask: Callable[[str], T]) -> Callable[[str], T]:
+    @wraps(ask)
+    def remembered(path: str) -> T:
+        answers: dict[tuple[object, str], T] = _thread.look.answers if _thread.look else {}
+        if (ask, path) not in answers:
+            answers[ask, path] = ask(path)
+        return answers[ask, path]
+
+    return remembered
 
 
 def see_tmp_as(tmp: PrivateTmp | None) -> None:
@@ -113,6 +128,7 @@ def stored(path: str, *, follows_link: bool = True) -> str:
     return tmp.stored(os.path.join(real, name) if name else real)
 
 
+@_once_in_a_look
 def real_path(path: str) -> str:
     """The path with its symbolic links followed."""
     if path.startswith(("/dev/std", "/dev/fd/", "/dev/null", "/proc/self/fd")) or len(path) > 4096:
@@ -212,6 +228,7 @@ def _sorted_by_name(folder: str, found: list[os.DirEntry[str]]) -> list[Entries]
     return [Entries(folder, list(names), "file" if kind is None else kind) for kind, names in runs]
 
 
+@_once_in_a_look
 def script_text(path: str) -> str | None:
     """The text of a script, or None for a missing file or a compiled program. Raises TooLarge."""
     try:
