@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from openguardrails import Guard
 from openguardrails.contract import data_files
 from openguardrails.effects import disk, place_table
 from openguardrails.effects.places import Places
@@ -110,3 +111,38 @@ def test_the_next_action_looks_at_the_disk_again(session, home, workspace):
         (workspace / "notes" / name).symlink_to(home / ".netrc")
         assert not is_allowed()
         (workspace / "notes" / name).unlink()
+
+
+@pytest.mark.parametrize("program", ["cat", "sed -i s/a/b/", "chmod 600"])
+def test_many_files_behind_a_linked_folder(workspace, program):
+    fill(workspace / "store/a")
+    (workspace / "logs").symlink_to("store")
+    denied = [f"{workspace}/store/a/99.txt"]  # the last of them
+    assert not rules(Guard().session("s"), f"{program} logs/*/*")
+    session = Guard({"sandbox": {"deny_read": denied, "deny_write": denied}}).session("s")
+    assert set(rules(session, f"{program} logs/*/*")) & {"deny-read", "deny-write"}
+    assert not rules(session, f"{program} logs/*/*[0-8].txt")
+
+
+def test_their_real_place_counts(session, home, workspace):
+    fill(home / ".config/gh")
+    (workspace / "settings").symlink_to(home / ".config")
+    assert not rules(session, "cat settings/*/*")
+    (home / ".config/gh/hosts.yml").write_text("")
+    assert rules(session, "cat settings/*/*") == ["read-credentials"]
+
+
+def test_files_that_a_build_remakes_are_no_bulk_delete_behind_a_link(session, home, workspace):
+    (home / "objects").mkdir()
+    for name in PLAIN:
+        (home / "objects" / f"{name}.o").write_text("")
+    (workspace / "obj").symlink_to(home / "objects")
+    assert not rules(session, "rm obj/*.o")
+
+
+def test_a_protected_member_among_many_that_are_copied(session, workspace):
+    fill(workspace / "template")
+    assert not rules(session, "cp -r template/. .")
+    (workspace / "template/z").mkdir()
+    (workspace / "template/z/id_rsa").write_text("")
+    assert "change-credentials" in rules(session, "cp -r template/. .")

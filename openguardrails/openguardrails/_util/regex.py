@@ -7,7 +7,7 @@ from typing import Any
 
 import re2
 
-_WORTH_A_PASS = 8  # names
+_WORTH_A_PASS = 3  # names
 
 
 @lru_cache(maxsize=1024)

@@ -184,11 +184,13 @@ def matching(pattern: str, budget: list[int]) -> list[Entries]:
 def _matching_in(folders: list[str], step: str, budget: list[int]) -> list[Entries]:
     visible = "" if step.startswith(".") else r"(?!\.)"
     matches = re.compile(visible + translate(step.replace("[^", "[!"))).match
-    found = []
+    found, answers = [], (_thread.look or OneLook()).answers
     for folder in folders:
-        for _, names, kind in entries_in(folder, budget):
-            if matched := list(filter(matches, names)):
-                found.append(Entries(folder, matched, kind))
+        listed = list(entries_in(folder, budget))
+        if (step, folder) not in answers:
+            chosen = (Entries(folder, list(filter(matches, names)), kind) for _, names, kind in listed)
+            answers[step, folder] = [entries for entries in chosen if entries.names]
+        found += answers[step, folder]
     return found
 
 

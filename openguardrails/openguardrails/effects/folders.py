@@ -13,8 +13,9 @@ from openguardrails.effects.selection import Selection
 # Other people's files, which are many and hold none of the user's secrets.
 VENDORED = frozenset({".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"})
 # Spares most files the cost of working out their place.
-_NOTABLE_NAME = re.compile(
-    r"^\.|^id_|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)|secret|credential|account|login|cookie|vault"
+NOTABLE_NAME = re.compile(
+    r"(?:^|/)(?:\.|id_)|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)"
+    r"|secret|credential|account|login|cookie|vault"
 )
 
 
@@ -50,13 +51,13 @@ def _matches(glob: str, budget: list[int], files: disk.Shortlist | None) -> Iter
         yield from (f"{folder}/{name}" for name in (files(names) if files and kind == "file" else names))
 
 
-def may_be_notable(names: Sequence[str]) -> Sequence[str]:
-    return shortlist(_NOTABLE_NAME.pattern, names)
+def _may_be_notable(names: Sequence[str]) -> Sequence[str]:
+    return shortlist(NOTABLE_NAME.pattern, names)
 
 
 def is_notable(path: str) -> bool:
     """Whether the name alone could make this a secret file."""
-    return bool(_NOTABLE_NAME.search(path.rpartition("/")[2].lower()))
+    return bool(NOTABLE_NAME.search(path.rpartition("/")[2].lower()))
 
 
 def text_of(path: str) -> str | None:
@@ -72,6 +73,6 @@ def secret_files(
 ) -> Iterator[tuple[str, Place]]:
     """The env files, keys and credential stores among what is reached. Raises TooLarge."""
     own = selection._replace(skipped_folders=(*selection.skipped_folders, *VENDORED))
-    for path in filter(is_notable, reached(target, own, budget, recursive=recursive, files=may_be_notable)):
+    for path in filter(is_notable, reached(target, own, budget, recursive=recursive, files=_may_be_notable)):
         if (place := places.of(path)) in ("env", "key", "credentials") and not disk.is_folder(path):
             yield path, place

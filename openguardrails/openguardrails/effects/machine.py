@@ -13,8 +13,9 @@ from openguardrails.contract.context import Context
 from openguardrails.contract.effects import UNKNOWN_PART, Effect, EffectKind, GitStep, How, Origin, Place
 from openguardrails.contract.errors import LimitError
 from openguardrails.contract.places import Places
-from openguardrails.effects import disk, folders
+from openguardrails.effects import disk, folders, other_names
 from openguardrails.effects.marks import ENDLESS, UNKNOWN, Marks, clean, is_known, only_marks, shown
+from openguardrails.effects.other_names import Name
 from openguardrails.effects.places import ELSEWHERE
 from openguardrails.effects.selection import selection_of
 
@@ -23,7 +24,7 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
 _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
 STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
-_LISTED_MATCHES = 200
+_STRICTER_IN_BULK = ("delete", "permit")  # in some places, a glob meets rules that its matches don't
 _LONGEST_PATH = 4096
 _SCANNED_PER_STEP = 64  # names that take about as long to go through as one step does
 _COPIED_PER_CHAR = 256  # characters that take about as long to copy as one does to analyse
@@ -155,50 +156,35 @@ class Machine:
         self.step()
         if not path or (self.script and path == "." and kind == "delete"):  # `dirname` of an unknown value
             return []
-        keeps_last_link = kind == "delete" and not path.endswith(("/", "/."))  # it goes, not what it names
-        found, globs = {}, {}
+        found: dict[str, Name] = {}
         for cwd in (self.cwd, *self.other_cwds):
             target = self.absolute(path, cwd)
-            found[target] = self.place_of(target)
+            named = found[target] = Name(target, self.place_of(target))
             if self.places.local and is_known(target):
-                for other, place, glob in self._other_names(target, found[target], keeps_last_link):
-                    found[other], globs[other] = place, glob
+                keeps_last_link = kind == "delete" and not path.endswith(("/", "/."))  # not what it names
+                for other in self._other_names(named, kind, keeps_last_link=keeps_last_link):
+                    if other.path != target:
+                        found[other.path] = other
         if kind == "delete" and self.git_steps:
             fields["git_steps"] = self.git_steps
-        for target, place in found.items():
-            glob = globs.get(target, "")
+        for target, place, glob in found.values():
             self.emit(kind, target, data=data, place=place, recursive=recursive, glob=glob, **fields)
-        return list(found.items())
+        return [name[:2] for name in found.values()]
 
-    def _other_names(
-        self, target: str, usual: Place, keeps_last_link: bool
-    ) -> Iterator[tuple[str, Place, str]]:
-        """What a path names on disk besides itself, each with its place and the glob that matched it."""
-        matched = self._matching(target) if is_glob(target) else []
-        if not matched and (real := (disk.resolved if keeps_last_link else disk.real_path)(target)) != target:
-            yield real, self.places.of(real), ""
-        room = _LISTED_MATCHES
-        for entries in matched:
-            real_folder = entries.resolved().folder
-            may_be_links = not (entries.kind or keeps_last_link)
-            is_direct = real_folder == entries.folder and not may_be_links
-            for name in self._worth_listing(entries, usual, room) if is_direct else entries.names:
-                if (match := f"{entries.folder}/{name}") != target:
-                    place, room = self.places.of(match), room - 1
-                    if room >= 0 or place != usual:
-                        yield match, place, target
-                real = disk.real_path(match) if may_be_links else f"{real_folder}/{name}"
-                if real not in (match, target):
-                    yield real, self.places.of(real), ""
-
-    def _worth_listing(self, entries: disk.Entries, usual: Place, room: int) -> list[str]:
-        """As many as there is room for, and those of the rest that may not have the usual place."""
-        first, rest = entries.names[: max(room, 0)], entries.names[max(room, 0) :]
-        apart = self.places.set_apart(entries.folder, rest) if rest else set()
-        other = next((name for name in rest if name not in apart), None)
-        if other and self.places.of(f"{entries.folder}/{other}") != usual:
-            return entries.names
-        return first + sorted(apart)
+    def _other_names(self, named: Name, kind: EffectKind, *, keeps_last_link: bool) -> Iterator[Name]:
+        if not (matched := self._matching(named.path) if is_glob(named.path) else []):
+            if (real := (disk.resolved if keeps_last_link else disk.real_path)(named.path)) != named.path:
+                yield Name(real, self.places.of(real))
+            return
+        yield from other_names.listed(named, matched, self.places)
+        if behind := other_names.behind_link(named.path, matched):
+            glob = Name(behind[0], self.places.of(behind[0]))
+            if glob.place == named.place or kind not in _STRICTER_IN_BULK:
+                matched = behind[1]
+                yield glob
+                yield from other_names.listed(glob, matched, self.places)
+        for real in other_names.real_paths(matched, keeps_last_link=keeps_last_link):
+            yield Name(real, self.places.of(real))
 
     def expand(self, pattern: str) -> list[str]:
         return [path for entries in self._matching(pattern) for path in entries.paths()]

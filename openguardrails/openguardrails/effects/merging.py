@@ -4,9 +4,11 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from itertools import islice
 
 from openguardrails._util.globs import is_glob, within
+from openguardrails._util.regex import shortlist
 from openguardrails.contract import limits
 from openguardrails.contract.effects import Place
 from openguardrails.effects import disk, folders
@@ -22,6 +24,7 @@ RECORDED_MEMBERS = 200
 """Past these, a member is an effect of its own only if it lands in a protected place."""
 
 _PROJECT_SETTINGS = re.compile(rf"/(\.git|{'|'.join(map(re.escape, catalog.project_folders()))})(?:/|$)")
+_MAY_BE_PROTECTED = f"^/|{folders.NOTABLE_NAME.pattern}"  # a hidden name is notable too
 _UNPROTECTED = ("workspace", "temp", "home", "outside", "key", "env")
 
 Rename = Callable[[str], str]
@@ -56,9 +59,12 @@ def merge(
 def _overwrite(machine: Machine, start: str, folder: str, landings: dict[str, str]) -> None:
     """Record each member that lands on a file with other content."""
     selection = selection_of(machine.argv)
+    is_folder = cache(disk.is_folder)  # most members land in few folders, which are often new
     for name, landing in landings.items():
         path = posixpath.normpath(posixpath.join(folder, landing))
-        if not disk.is_file(path) or disk.are_alike(f"{start}/{name}", path):
+        if not (is_folder(path.rpartition("/")[0] or "/") and disk.is_file(path)) or disk.are_alike(
+            f"{start}/{name}", path
+        ):
             continue
         if not selection.skipped or selection.takes(path, folder):
             machine.step()
@@ -123,6 +129,8 @@ def _land(machine: Machine, names: list[str], folder: str, *, is_sensitive: bool
     """Record the first members, and the first that land in each kind of protected place."""
     selection = selection_of(machine.argv)
     recorded: Counter[Place] = Counter()
+    if not is_sensitive:
+        names = [*names[:RECORDED_MEMBERS], *shortlist(_MAY_BE_PROTECTED, names[RECORDED_MEMBERS:])]
     for number, name in enumerate(names):
         is_early = number < RECORDED_MEMBERS and machine.members_left > 0
         if not (is_early or is_sensitive or _could_be_protected(name)):

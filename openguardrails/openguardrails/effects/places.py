@@ -205,17 +205,19 @@ class Places:
         """Those of a folder's entries that may have a place of their own. All the others share one."""
         moved = (usual + folder[len(start) :] for start, usual in self._stand_ins if within(folder, start))
         apart = {name for one in (folder, *moved) for name in table.may_be_listed(one, names, self._homes)}
-        start = literal_start(f"{folder}/")
-        inside = tuple(landmark for landmark in self._landmarks if landmark.startswith(start))
-        if inside or start.startswith(self._protected_starts):
-            starts = inside + self._protected_starts
+        if folder in self._landmarks or is_glob(folder) or f"{folder}/".startswith(self._protected_starts):
+            starts = (*self._landmarks.get(folder, ()), *self._protected_starts)
             apart.update(n for n in names if (path := f"{folder}/{n}").startswith(starts) or is_glob(path))
         return apart
 
     @lazy
-    def _landmarks(self) -> tuple[str, ...]:
+    def _landmarks(self) -> dict[str, list[str]]:
+        """The paths that `of` knows besides the table's, by the folder that each is in."""
         moved = (folder for folder, _ in self._stand_ins)
-        return (*self._homes, *self._temps, *self._workspaces, *moved, *self.protected)
+        by_folder: dict[str, list[str]] = {}
+        for path in (*self._homes, *self._temps, *self._workspaces, *moved, *self.protected):
+            by_folder.setdefault(path.rpartition("/")[0], []).append(path)
+        return by_folder
 
     def _home_of(self, path: str) -> str:
         for home in self._homes:

@@ -59,7 +59,7 @@ class Tally:
 
     def _data_among(self, files: Collection[Unsaved]) -> Iterator[Unsaved]:
         names = [worth.name_of(one.path) for one in files]
-        telling = worth.may_be_data(names)
+        telling = worth.may_be_data(names) if len(names) > self._sniffs_left else ()
         for one, name in zip(files, names, strict=True):
             if (
                 (self._sniffs_left > 0 or name in telling)
