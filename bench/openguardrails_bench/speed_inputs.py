@@ -62,6 +62,19 @@ def _globs(folder: Path, scaled: Scale) -> Iterator[Input]:
     yield _command("An edit of as many", "sed -i s/line/row/ logs/*/*.txt")
     yield _command("A delete of as many", "rm logs/*/*.txt")
     yield _command("A search through as many", "grep -rn timeout logs")
+    yield _command("A loop over as many", 'for f in logs/*/*; do grep -c line "$f"; head -1 "$f"; done')
+    yield _command("An archive of as many", "tar czf logs.tgz logs/*/*.txt")
+    yield _command("A `find -delete` of as many", "find logs -name '*.txt' -delete")
+    (folder / "latest").symlink_to("logs")
+    yield _command("A glob of as many, through a linked folder", "cat latest/*/*.txt")
+
+
+def _one_folder(folder: Path, scaled: Scale) -> Iterator[Input]:
+    (folder / "runs").mkdir()
+    for number in range(count := scaled(40_000)):
+        (folder / f"runs/{number}.log").write_text(f"run {number}\n")
+    yield _command(f"A glob of {count:,} logs in one folder", "cat runs/*.log")
+    yield _command("A delete of those, which git doesn't have", "rm runs/*.log")
 
 
 def _edits(folder: Path, scaled: Scale) -> Iterator[Input]:
@@ -160,4 +173,4 @@ def _records(count: int) -> list[dict[str, Any]]:
     ]
 
 
-MAKERS = (_globs, _edits, _tasks, _migration, _request, _push, _results)
+MAKERS = (_globs, _one_folder, _edits, _tasks, _migration, _request, _push, _results)

@@ -113,7 +113,7 @@ def test_the_next_action_looks_at_the_disk_again(session, home, workspace):
         (workspace / "notes" / name).unlink()
 
 
-@pytest.mark.parametrize("program", ["cat", "sed -i s/a/b/", "chmod 600"])
+@pytest.mark.parametrize("program", ["cat", "touch", "chmod 600"])
 def test_many_files_behind_a_linked_folder(workspace, program):
     fill(workspace / "store/a")
     (workspace / "logs").symlink_to("store")
@@ -121,7 +121,7 @@ def test_many_files_behind_a_linked_folder(workspace, program):
     assert not rules(Guard().session("s"), f"{program} logs/*/*")
     session = Guard({"sandbox": {"deny_read": denied, "deny_write": denied}}).session("s")
     assert set(rules(session, f"{program} logs/*/*")) & {"deny-read", "deny-write"}
-    assert not rules(session, f"{program} logs/*/*[0-8].txt")
+    assert not rules(session, f"{program} logs/*/*[012345678].txt")
 
 
 def test_their_real_place_counts(session, home, workspace):
