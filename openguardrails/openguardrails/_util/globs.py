@@ -6,7 +6,7 @@ from functools import lru_cache
 from openguardrails._util.regex import compile_regex
 
 _WILD = re.compile(r"\*\*/?|\*|\?|\[!?\]?[^][/]{0,64}\]")
-_SPECIAL = re.compile(r"[^\w/\x80-\U0010ffff]")
+_ESCAPES = {code: f"\\x{code:02x}" for code in range(128) if not (chr(code).isalnum() or chr(code) in "_/")}
 
 
 def within(path: str, folder: str) -> bool:
@@ -19,7 +19,7 @@ def is_glob(path: str) -> bool:
 
 def literal_regex(text: str) -> str:
     """RE2 source for this very text."""
-    return _SPECIAL.sub(lambda char: f"\\x{ord(char[0]):02x}", text)
+    return text.translate(_ESCAPES)
 
 
 @lru_cache(maxsize=512)
