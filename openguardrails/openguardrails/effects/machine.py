@@ -163,8 +163,7 @@ class Machine:
             if self.places.local and is_known(target):
                 keeps_last_link = kind == "delete" and not path.endswith(("/", "/."))  # not what it names
                 for other in self._other_names(named, kind, keeps_last_link=keeps_last_link):
-                    if other.path != target:
-                        found[other.path] = other
+                    found.setdefault(other.path, other)
         if kind == "delete" and self.git_steps:
             fields["git_steps"] = self.git_steps
         for target, place, glob in found.values():
