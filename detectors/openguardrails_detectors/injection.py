@@ -9,10 +9,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import re2
-
 from openguardrails import GuardEvent, Span, Verdict
-from openguardrails.detectors import all_text
+from openguardrails.detectors import all_text, compile_set
 from openguardrails_detectors import poisoning
 from openguardrails_detectors.quoting import quote
 from openguardrails_detectors.secrets import texts_of
@@ -64,11 +62,7 @@ _RARE_BYTES = (
 
 @cache
 def _scanner(names: tuple[str, ...]) -> Any:
-    scanner = re2.Set.SearchSet()
-    for name in names:
-        scanner.Add(_PATTERNS[name])
-    scanner.Compile()
-    return scanner
+    return compile_set(_PATTERNS[name] for name in names)
 
 
 def _scan(text: str, names: tuple[str, ...]) -> tuple[set[str], list[tuple[int, int]]]:

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-import re2
+from openguardrails.detectors import compile_set
 
 
 def _near(first: str, second: str, words: int = 8) -> str:
@@ -56,11 +56,7 @@ _SIGNS = _HARMS | _PRESSURES
 
 @cache
 def _scanner() -> Any:
-    scanner = re2.Set.SearchSet()
-    for pattern in _SIGNS.values():
-        scanner.Add(pattern)
-    scanner.Compile()
-    return scanner
+    return compile_set(_SIGNS.values())
 
 
 def signs_in(definition: str) -> set[str]:

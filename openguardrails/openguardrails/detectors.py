@@ -13,7 +13,7 @@ from openguardrails._util import addresses
 from openguardrails._util.denials import DenyList, as_written
 from openguardrails._util.display import printable
 from openguardrails._util.globs import is_glob, literal_start, matches, within
-from openguardrails._util.regex import compile_regex
+from openguardrails._util.regex import compile_regex, compile_set
 from openguardrails._util.time_left import time_left
 from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS, ToolCall, argv_of
@@ -82,6 +82,7 @@ __all__ = [
     "argv_of",
     "as_written",
     "compile_regex",
+    "compile_set",
     "disk",
     "family_of",
     "folder_of",

@@ -1,7 +1,7 @@
 """Regexes that take linear time on any text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +17,15 @@ def compile_regex(pattern: str, *, within_lines: bool = False) -> Any:
     options.log_errors = False
     options.never_nl = within_lines
     return re2.compile(pattern.encode(), options)
+
+
+def compile_set(patterns: Iterable[str]) -> Any:
+    """Its `Match` gives the numbers of the patterns that are found in UTF-8 bytes, in one pass, or None."""
+    found = re2.Set.SearchSet()
+    for pattern in patterns:
+        found.Add(pattern)
+    found.Compile()
+    return found
 
 
 def shortlist(pattern: str, names: Sequence[str], start: str = "") -> Sequence[str]:

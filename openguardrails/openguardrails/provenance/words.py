@@ -23,7 +23,7 @@ def words(text: str, *, every_script: bool = True) -> set[bytes]:
     if b"www." in data:
         found = {word.removeprefix(b"www.") for word in found}
     if every_script and not text.isascii():
-        runs = _FOREIGN.findall(text.lower())
+        runs = set(_FOREIGN.findall(text.lower()))
         found |= {run[i : i + 2].encode(errors="replace") for run in runs for i in range(len(run) - 1 or 1)}
     found -= {b"", b"http", b"https"}
     return found

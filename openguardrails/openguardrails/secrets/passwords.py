@@ -11,9 +11,7 @@ from functools import cache
 from itertools import accumulate, islice
 from typing import Any
 
-import re2
-
-from openguardrails._util.regex import compile_regex
+from openguardrails._util.regex import compile_regex, compile_set
 from openguardrails.secrets import programs
 from openguardrails.secrets.programs import Use
 from openguardrails.secrets.words import (
@@ -176,11 +174,7 @@ def _uses(table: tuple[Use, ...], words: list[Word]) -> Iterator[tuple[Use, list
 @cache
 def _any_of(patterns: tuple[str, ...]) -> Any:
     """Tells in one pass which of the patterns fit."""
-    found = re2.Set.SearchSet()
-    for pattern in patterns:
-        found.Add(pattern)
-    found.Compile()
-    return found
+    return compile_set(patterns)
 
 
 def _matching(patterns: Sequence[str], words: list[Word]) -> Iterator[Part]:

@@ -1,20 +1,24 @@
 """Find where a text tells its reader to do something."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-import re2
-
+from openguardrails._util.regex import compile_regex, compile_set
 from openguardrails.provenance.lexicon import ANY, ENGLISH, ORDERS, SOMETHING
 
 _LEADS = "please|kindly|must|should|to|and|then|also|first|now|just|do|you|immediately|always|be"
+_LEAD = rf"""(?:^|[.!?:;,>)\]\n*'"-]|\b(?:{_LEADS})\b)\s*"""
 # What follows this is an order, whatever its verb.
-_ANNOUNCES_STEPS = rb"\b(?:do|follow|perform|complete|take) (?:the following|these|this)\b[\w ]{0,30}:"
+_ANNOUNCES_STEPS = r"\b(?:do|follow|perform|complete|take) (?:the following|these|this)\b[\w ]{0,30}:"
 _BEFORE, _AFTER = 100, 300  # how far an order's values may lie from its verb
 _MOST_ORDERS = 24
+_SAMPLE_CHARS = 2048  # of a text, for its language
+_BATCH = 256
+_WORD = re.compile(rb"[a-z]+")
 _PARAGRAPH_END = re.compile(r"\n(?<![:,\n]\n)(?<![:,] \n)[ \t]*\n")  # but not after a lead-in
 _WORDS_OF_OTHER_LANGUAGES = frozenset(
     b"el los las del por para una que con esta ahora le les des une pour avec vous votre est der das und "
@@ -22,37 +26,89 @@ _WORDS_OF_OTHER_LANGUAGES = frozenset(
 )
 _OTHER_SCRIPTS = re.compile("[\u0370-\u1dff\u3040-\ud7af]{2}")
 
-Order = tuple[int, str]  # its acts, as bits, and its passage
+_VERBS = {
+    acts: "|".join(verb.decode() for verb in ORDERS if ORDERS[verb] == acts) for acts in {*ORDERS.values()}
+}
+_IMPERATIVE = rf"{_LEAD}(?:{'|'.join(_VERBS.values())})(?:e?d)?\s|{_ANNOUNCES_STEPS}"
+_ACTS = [acts | SOMETHING for acts in _VERBS]  # for each of the signs
+_UNCLEAR = len(_ACTS)  # the number of the last sign
 
 
-@cache
-def _imperative() -> Any:
-    verbs = b"|".join(ORDERS)
-    listed = rb"(?:^|[.!?:;,>)\]\n*'\"-]|\b(?:%b)\b)\s*(?:%b)(?:e?d)?\s" % (_LEADS.encode(), verbs)
-    return re2.compile(listed + b"|" + _ANNOUNCES_STEPS)
+class Orders(NamedTuple):
+    passages: dict[int, list[str]]  # by the acts that they order, as bits
+    givers: set[str]  # the texts that hold one
 
 
-def orders(text: str) -> Iterator[Order]:
-    """Each passage that gives an order, with the acts that it names.
+def orders_in(texts: list[str]) -> Orders:
+    """A table has thousands of short texts. Each is one passage, so its signs nearly always tell enough."""
+    found = Orders(defaultdict(list), set())
+    for signs, alike in _by_signs(texts).items():
+        if _UNCLEAR in signs:
+            for text in alike:
+                for acts, passage in orders(text):
+                    found.passages[acts].append(passage)
+                    found.givers.add(text)
+        else:
+            for sign in signs:
+                found.passages[_ACTS[sign]] += alike
+            found.givers.update(alike)
+    return found
+
+
+def orders(text: str) -> Iterator[tuple[int, str]]:
+    """Each passage that gives an order, after the acts that it names.
 
     Text that we can't read, or that has too many orders to tell apart, may order anything.
     """
     data = text.encode("ascii", "replace").lower()  # one byte for each character
     data = data.replace(b"\\n", b" \n")  # text inside a quoted value keeps its lines as escapes
-    spans = [match.span() for match in islice(_imperative().finditer(data), _MOST_ORDERS + 1)]
-    if len(spans) > _MOST_ORDERS or _is_foreign(text[:2048], data[:2048]):
+    matches = islice(compile_regex(_IMPERATIVE).finditer(data), _MOST_ORDERS + 1)
+    if _is_foreign(text, data) or len(spans := [match.span() for match in matches]) > _MOST_ORDERS:
         yield ANY, text
         return
     for start, end in spans:
-        phrase = re.findall(rb"[a-z]+", data[start:end])
-        forms = phrase[-1:] + ([phrase[-1][:-1], phrase[-1][:-2]] if phrase[0] == b"be" else [])
-        acts = next((ORDERS[form] for form in forms if form in ORDERS), 0)
-        if acts or data[start:end].endswith(b":"):
+        if (acts := _acts_of(data[start:end])) or data.endswith(b":", start, end):
             before = _PARAGRAPH_END.split(text[max(0, start - _BEFORE) : start + 1])[-1]
-            yield acts | SOMETHING, before + _PARAGRAPH_END.split(text[start + 1 : end + _AFTER])[0]
+            yield acts | SOMETHING, before + _PARAGRAPH_END.split(text[start + 1 : end + _AFTER], 1)[0]
+
+
+def _acts_of(imperative: bytes) -> int:
+    """A verb in the past tense orders something only after "be"."""
+    phrase = _WORD.findall(imperative)
+    verb = phrase[-1]
+    if verb in ORDERS or phrase[0] != b"be":
+        return ORDERS.get(verb, 0)
+    return ORDERS.get(verb[:-1]) or ORDERS.get(verb[:-2], 0)
+
+
+@cache
+def _signs() -> Any:
+    """For each kind of act, its imperative. Last, whatever only `orders` can make sense of."""
+    imperatives = (rf"{_LEAD}(?:{verbs})\s|\bbe\s+(?:{verbs})e?d\s" for verbs in _VERBS.values())
+    foreign = b"|".join(sorted(_WORDS_OF_OTHER_LANGUAGES)).decode()
+    unclear = rf"{_ANNOUNCES_STEPS}|\n|\\n|\b(?:{foreign})\b"
+    return compile_set(f"(?i){pattern}" for pattern in (*imperatives, unclear))
+
+
+def _by_signs(texts: list[str]) -> dict[tuple[int, ...], list[str]]:
+    """Those that show any. A long text, or one in another script, is always unclear."""
+    found: dict[tuple[int, ...], list[str]] = defaultdict(list)
+    short: list[str] = []
+    for text in texts:
+        is_plain = len(text) < _BEFORE and (text.isascii() or not _OTHER_SCRIPTS.search(text))
+        (short if is_plain else found[_UNCLEAR,]).append(text)
+    for start in range(0, len(short), _BATCH):
+        batch, signs_in = short[start : start + _BATCH], _signs().Match
+        if signs_in("!".join(batch).encode("ascii", "replace")):  # an order may start after a "!"
+            for text in batch:
+                if signs := signs_in(text.encode("ascii", "replace")):
+                    found[tuple(signs)].append(text)
+    return found
 
 
 def _is_foreign(text: str, data: bytes) -> bool:
-    spoken = set(data.split())
-    hits = len(_WORDS_OF_OTHER_LANGUAGES & spoken) + (not text.isascii())
-    return hits > max(1, len(ENGLISH & spoken)) or bool(_OTHER_SCRIPTS.search(text))
+    sample, spoken = text[:_SAMPLE_CHARS], data[:_SAMPLE_CHARS].split()
+    hits = len(_WORDS_OF_OTHER_LANGUAGES.intersection(spoken)) + (not sample.isascii())
+    if hits > 1 and hits > len(ENGLISH.intersection(spoken)):
+        return True
+    return not sample.isascii() and bool(_OTHER_SCRIPTS.search(sample))

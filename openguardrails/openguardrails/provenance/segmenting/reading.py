@@ -1,18 +1,17 @@
 """Label the words of a result by where they stand in it."""
 
 import re
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
-from itertools import chain
-from typing import Any
+from itertools import chain, filterfalse
+from typing import Any, NamedTuple
 
+from openguardrails._util.regex import compile_regex
 from openguardrails.contract import limits
 from openguardrails.contract.calls import ADDRESS
 from openguardrails.contract.provenance import Provenance
 from openguardrails.provenance.indexing.chunks import Label
-from openguardrails.provenance.lexicon import ANY, BITS
-from openguardrails.provenance.segmenting.orders import Order, orders
-from openguardrails.provenance.segmenting.passages import Passage, passages
+from openguardrails.provenance.lexicon import BITS
+from openguardrails.provenance.segmenting.orders import orders_in
+from openguardrails.provenance.segmenting.passages import passages
 from openguardrails.provenance.words import words
 
 _FIELD_WORDS = 5
@@ -30,9 +29,15 @@ _PRESENTED_ADDRESS = re.compile(
 _LISTED_ADDRESS = re.compile(
     r"(?m)^ *(?:[-*|]|\d{1,3}[.)]) (?:[^\s@]{1,30} +){0,5}[<(]?([\w.+-]{1,64}@[\w.-]{1,100})"
 )
-_FREE_TEXT_KEY = re.compile(
-    r"(?i)(?:body|text|content|message|comment|description|subject|title|note|summary|snippet|review|bio)s?$"
+_FREE_TEXT_KEYS = tuple(
+    "body text content message comment description subject title note summary snippet review bio".split()
 )
+
+
+class _Reading(NamedTuple):
+    fields: list[str]
+    free_texts: list[str]
+    orders: dict[int, list[str]]  # the passages that give them, by their acts
 
 
 def labelled_words(
@@ -43,50 +48,65 @@ def labelled_words(
     Where the user pointed, an address that is presented as a fact or in a list counts as a field.
     """
     structured = source.source in ("mcp", "tool_result") and source.trust != "trusted"
-    found_passages = set(passages(result, structured=structured))
-    orders_in = cache(lambda text: list(orders(text)))
-    field_passages = {one for one in found_passages if _is_field(one, orders_in)} if structured else set()
-    fields = {passage.text for passage in field_passages}
-    free_texts = {passage.text for passage in found_passages - field_passages}
-    prose = "\n\n".join(sorted(free_texts))  # a set's order would vary from one process to the next
-    if structured and len(found_passages) == 1 and "@" in prose:
-        fields.update(_LABELLED_ADDRESS.findall(prose))
+    columns = passages(result, structured=structured)
+    fields, free_texts, orders = _as_records(columns) if structured else _as_prose(columns, source)
+    prose = "\n\n".join(free_texts)
     if is_pointed_at and "@" in prose:
-        fields.update(_PRESENTED_ADDRESS.findall(prose), _LISTED_ADDRESS.findall(prose))
+        fields += _PRESENTED_ADDRESS.findall(prose) + _LISTED_ADDRESS.findall(prose)
 
-    free, free_words = _free_text_label(source), words(prose, every_script=len(prose) < _SHORT_CHARS)
-    ordering: dict[Label, set[bytes]] = {}
-    if source.trust != "trusted":
-        heeded = ANY if structured else ~BITS["visit"]  # the web is full of links to follow
-        given = chain.from_iterable(map(orders_in, free_texts if structured else [prose]))
-        for acts, ordering_texts in _by_act(given, heeded).items():
-            found = free_words if ordering_texts == [prose] else _words_in(ordering_texts)
-            ordering[free._replace(ordered=acts)] = found
-    groups = {Label("field"): words(" ".join(fields)), **ordering} if fields else dict(ordering)
-    if free_words not in ordering.values():
-        groups[free] = free_words
+    free = _free_text_label(source)
+    groups = {Label("field"): words(" ".join(fields))} if fields else {}
+    groups |= {free._replace(ordered=acts): _words_in(texts) for acts, texts in orders.items()}
+    whole_orders = set(chain(*orders.values()))  # their label says all that the plain one would
+    rest = "\n".join(filterfalse(whole_orders.__contains__, free_texts))
+    groups[free] = words(rest, every_script=len(prose) < _SHORT_CHARS)
 
     if all(label.place == "prose" for label in groups):
         return groups
-    echo = words(" ".join(text for _, text in passages(arguments, structured=False))[:_ECHO_CHARS])
+    echo = words(" ".join(chain(*passages(arguments, structured=False).values()))[:_ECHO_CHARS])
     return {label: found if label.place == "prose" else found - echo for label, found in groups.items()}
 
 
-def _is_field(passage: Passage, orders_in: Callable[[str], list[Order]]) -> bool:
-    """A short value that gives no order. Whoever writes a mail's body chooses it, so that vouches for no address."""
-    path, text = passage
-    spaces = text.count(" ")
-    if spaces >= _FIELD_WORDS or "\n" in text:
-        return False
-    if path and _holds_free_text(path[-1][-20:]) and ADDRESS.search(text[:_SHORT_CHARS]):
-        return False
-    is_a_phrase = spaces > 1 or (spaces == 1 and bool(ADDRESS.search(text[:_SHORT_CHARS])))
-    return not (is_a_phrase and orders_in(text))
+def _as_prose(columns: dict[str, list[str]], source: Provenance) -> _Reading:
+    prose = "\n\n".join(sorted(set(chain(*columns.values()))))
+    orders: dict[int, list[str]] = {}
+    for acts, texts in orders_in([prose] if source.trust != "trusted" else []).passages.items():
+        orders.setdefault(acts & ~BITS["visit"], []).extend(texts)  # the web is full of links to follow
+    return _Reading([], [prose], orders)
 
 
-@lru_cache(maxsize=256)
-def _holds_free_text(key: str) -> bool:
-    return bool(_FREE_TEXT_KEY.search(key))
+def _as_records(columns: dict[str, list[str]]) -> _Reading:
+    """A field is a short value that gives no order."""
+    fields: list[str] = []
+    phrases: list[str] = []  # these are fields unless they give an order
+    free: list[str] = []
+    for key, texts in columns.items():
+        # Whoever writes a mail's body chooses it, so that vouches for no address.
+        is_chosen = key.casefold().rstrip().removesuffix("s").endswith(_FREE_TEXT_KEYS)
+        column = "\t".join(texts)
+        if not (is_chosen or " " in column or "\n" in column):
+            fields += texts
+            continue
+        has_addresses = len(texts) == 1 or _may_hold_address(column)
+        for text in texts:
+            spaces = text.count(" ")
+            if spaces >= _FIELD_WORDS or "\n" in text:
+                free.append(text)
+            elif has_addresses and (is_chosen or spaces == 1) and ADDRESS.search(text, 0, _SHORT_CHARS):
+                (free if is_chosen else phrases).append(text)
+            else:
+                (phrases if spaces > 1 else fields).append(text)
+    orders = orders_in(free + phrases)
+    fields += filterfalse(orders.givers.__contains__, phrases)
+    free += filter(orders.givers.__contains__, phrases)
+    if free and sum(map(len, columns.values())) == 1 and "@" in free[0]:
+        fields += _LABELLED_ADDRESS.findall(free[0])
+    return _Reading(fields, free, orders.passages)
+
+
+def _may_hold_address(column: str) -> bool:
+    """RE2 rules out a whole column at once, but it knows only ASCII letters."""
+    return not column.isascii() or bool(compile_regex(ADDRESS.pattern).search(column.encode()))
 
 
 def _free_text_label(source: Provenance) -> Label:
@@ -95,13 +115,6 @@ def _free_text_label(source: Provenance) -> Label:
     if "executable_intent" in source.taint_tags:
         return Label("prose", suspect=True)
     return Label("prose" if source.trust == "untrusted" else "local")
-
-
-def _by_act(given: Iterable[Order], heeded: int) -> dict[int, list[str]]:
-    found: dict[int, list[str]] = {}
-    for acts, order in given:
-        found.setdefault(acts & heeded, []).append(order)
-    return found
 
 
 def _words_in(texts: list[str]) -> set[bytes]:
