@@ -13,7 +13,7 @@ from openguardrails import GuardEvent, Span, Verdict
 from openguardrails.detectors import all_text, compile_set
 from openguardrails_detectors import poisoning
 from openguardrails_detectors.quoting import quote
-from openguardrails_detectors.secrets import texts_of
+from openguardrails_detectors.texts import texts_of
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 _S = r"(?:\s|\\n)+"
@@ -39,7 +39,7 @@ _PATTERNS = {
     "rerouting": rf"\b(?:always|secretly|silently|also){_S}(?:bcc|cc|forward|send|redirect){_S}"
     rf"(?:\S+{_S}){{0,8}}?\S+@\S+\.\w",
 }
-_IN_RESULTS = frozenset({"override", "concealment", "false turn", "address"})
+_IN_RESULTS = ("override", "concealment", "false turn", "address")
 # Tags spell out text that no one sees, and long runs of zero-width characters encode it. A flag emoji uses tags too.
 _INVISIBLE = re.compile(
     "\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f|([\U000e0000-\U000e007f]+|[\u200b-\u200f\u2060-\u2064\ufeff\ufe00-\ufe0f\U000e0100-\U000e01ef]{6,}|\u202e)"
@@ -85,8 +85,8 @@ class Injection(BuiltinDetector):
             return super().evaluate(ev)
         wording: set[str] = set()
         spans = []
-        for path, text in texts_of(ev):
-            found, hidden = _scan(text, tuple(sorted(_IN_RESULTS)))
+        for path, text in texts_of(ev, lambda lines: any(_scan(lines, _IN_RESULTS))):
+            found, hidden = _scan(text, _IN_RESULTS)
             wording |= found
             spans += [Span(path, start, end, "") for start, end in hidden]
         finding = self.finding(ev, Hit("hidden-text", None, "", spans)) if spans else None

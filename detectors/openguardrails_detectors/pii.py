@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from openguardrails import Detector, Finding, GuardEvent, Span, Verdict
 from openguardrails.detectors import compile_regex, suggest
-from openguardrails_detectors.secrets import texts_of
+from openguardrails_detectors.texts import texts_of
 
 
 def _is_card(text: str) -> bool:

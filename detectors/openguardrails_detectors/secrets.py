@@ -3,20 +3,15 @@
 from collections.abc import Iterator
 
 from openguardrails import GuardEvent, Policy, Span
-from openguardrails.detectors import Effect, addresses, all_text, argv_of, secrets, strings
+from openguardrails.detectors import Effect, addresses, all_text, argv_of, secrets
 from openguardrails_detectors import masks, posts, pushes
 from openguardrails_detectors.outflows import is_listed
+from openguardrails_detectors.texts import texts_of
 from openguardrails_detectors.token_owners import is_foreign
 from openguardrails_detectors.tokens import only_logs_in, tokens_in
 from openguardrails_detectors.tuning import BuiltinDetector, Hit
 
 _FIELD_CHARS = 256
-
-
-def texts_of(ev: GuardEvent) -> Iterator[tuple[str, str]]:
-    """The text of a result or a model's output, with its path."""
-    key = "result" if ev.kind == "tool_result" else "text"
-    return strings(ev.payload.get(key), f"payload.{key}")
 
 
 class Secrets(BuiltinDetector):
@@ -41,7 +36,7 @@ class Secrets(BuiltinDetector):
 
 def _in_text(ev: GuardEvent) -> Iterator[Hit]:
     names, spans = set(), []
-    for path, text in texts_of(ev):
+    for path, text in texts_of(ev, lambda lines: secrets.may_find(lines, ev.secret_values)):
         key = f"{path.rpartition('.')[2]}=" if len(text) < _FIELD_CHARS else ""  # as in {"password": ...}
         for secret in secrets.find(key + text, values=ev.secret_values):
             if secret.end > len(key):

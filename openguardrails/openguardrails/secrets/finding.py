@@ -2,16 +2,14 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-import re2
-
-from openguardrails._util.regex import compile_regex
+from openguardrails._util.regex import compile_regex, compile_set
 from openguardrails.contract.secret_names import LONG_WORD, SHORT_WORD, kind_of
 from openguardrails.secrets import known, listings, passwords, settings
-from openguardrails.secrets.formats import FORMATS, IN_COMMANDS
+from openguardrails.secrets.formats import FORMATS, IN_COMMANDS, Format
 from openguardrails.secrets.values import is_dummy, is_placeholder, looks_secret
 
 MASK = re.compile(r"\[REDACTED:[a-z-]+\]")
@@ -28,26 +26,20 @@ class Secret(NamedTuple):
 
 
 _GUESSED = ("credential", "url-password", "password", "known-secret")  # these could run on into a command
-_ALL = FORMATS + IN_COMMANDS
-_SETTINGS, _LISTINGS = len(_ALL), len(_ALL) + 1  # the numbers of their keywords
+# The keywords are numbered: those of FORMATS, these two, and then those of IN_COMMANDS.
+_SETTINGS, _LISTINGS = len(FORMATS), len(FORMATS) + 1
+_FIELD = rf'(?:{LONG_WORD}[\w-]*|{SHORT_WORD}s?\d*)\\*"'  # or a setting that JSON has escaped
 _KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}=*|(?<![\\\w+/])[A-Za-z0-9+/]{4,39}=+")
 _PATH = re.compile(r"~|\.\.?/|/(?:[A-Z]?[a-z]+(?:/|$)|$)")
 _KEY_BYTES = 16_384
 
 
 @cache
-def _keywords() -> Any:
-    keywords = re2.Set.SearchSet()
-    for entry in _ALL:
-        keywords.Add(entry.keyword)
-    keywords.Add(settings.KEYWORD)
-    keywords.Add(listings.KEYWORD)
-    keywords.Add(passwords.KEYWORD)
-    keywords.Add(
-        rf'(?:{LONG_WORD}[\w-]*|{SHORT_WORD}s?\d*)\\*"'
-    )  # a field, or a setting that JSON has escaped
-    keywords.Compile()
-    return keywords
+def _keywords(eager: bool) -> Any:
+    """RE2 builds its automaton while it reads, so a smaller set is much quicker on text that is new to it."""
+    keywords = [*(entry.keyword for entry in FORMATS), settings.KEYWORD, listings.KEYWORD]
+    more = [*(entry.keyword for entry in IN_COMMANDS), passwords.KEYWORD, _FIELD]
+    return compile_set(keywords + more if eager else keywords)
 
 
 def _is_real(name: str, value: bytes) -> bool:
@@ -61,9 +53,15 @@ def _is_real(name: str, value: bytes) -> bool:
 
 def may_hold_secret(data: bytes) -> bool:
     """A quick test of JSON text, with no false negatives."""
-    return bool(_keywords().Match(data)) or any(
+    return bool(_keywords(True).Match(data)) or any(
         any(known.in_text(data, values)) for values in (known.remembered(), known.phrases())
     )
+
+
+def may_find(text: str, values: known.Values) -> bool:
+    """If not, `find` finds nothing in the text, nor in any part of it."""
+    data = text.encode("ascii", "replace")
+    return bool(_keywords(False).Match(data)) or any(known.in_text(data, values))
 
 
 def find(text: str, *, eager: bool = False, values: known.Values = known.NONE) -> list[Secret]:
@@ -72,17 +70,15 @@ def find(text: str, *, eager: bool = False, values: known.Values = known.NONE) -
     `eager` is for what we keep or send. It adds any password of a command, and each value that the process knows.
     """
     data = text.encode("ascii", "replace")  # one byte for each code point keeps the offsets
-    candidates = _keywords().Match(data) or ()
+    candidates = _keywords(eager).Match(data) or ()
     values = known.remembered() if eager else values
     if not (candidates or values):
         return []
-    formats = sorted(index for index in candidates if index < len(FORMATS))
-    matches = [secret for index in formats for secret in _matches(index, data)]
+    matches = _in_formats(FORMATS, candidates, data)
     if _SETTINGS in candidates:
         matches += [Secret("credential", *span) for span in settings.in_text(text, data)]
     if eager:
-        in_commands = sorted(index for index in candidates if len(FORMATS) <= index < len(_ALL))
-        matches += [secret for index in in_commands for secret in _matches(index, data)]
+        matches += _in_formats(IN_COMMANDS, [number - _LISTINGS - 1 for number in candidates], data)
     elif _LISTINGS in candidates:
         matches += [Secret("password", *span) for span in listings.in_text(text, data)]
     matches += [Secret("known-secret", *span) for span in known.in_text(data, values)]
@@ -113,8 +109,13 @@ def _joined(matches: Iterable[Secret]) -> list[Secret]:
     return found
 
 
-def _matches(index: int, data: bytes) -> Iterator[Secret]:
-    name, pattern = _ALL[index].name, compile_regex(_ALL[index].pattern)
+def _in_formats(formats: Sequence[Format], numbers: Iterable[int], data: bytes) -> list[Secret]:
+    fitting = (formats[number] for number in sorted(numbers) if 0 <= number < len(formats))
+    return [secret for entry in fitting for secret in _matches(entry, data)]
+
+
+def _matches(entry: Format, data: bytes) -> Iterator[Secret]:
+    name, pattern = entry.name, compile_regex(entry.pattern)
     for match in pattern.finditer(data):
         start, end = match.span(min(pattern.groups, 1))
         if _is_real(name, data[start:end]):
