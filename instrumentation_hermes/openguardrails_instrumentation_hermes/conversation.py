@@ -17,7 +17,7 @@ class Conversation:
         self._parent, self._linked = delegated_by, not delegated_by
         self._history: list[dict[str, Any]] = []
         self._waiting: list[str] = []
-        self._deliveries: set[int] = set()  # hashes of those that were seen in the history
+        self._seen: set[int] = set()  # hashes of the messages that were met in the history
         self._edits: dict[str, str] = {}
         self._lock = Lock("a conversation")
 
@@ -29,9 +29,9 @@ class Conversation:
         for message in history[:-1]:
             if isinstance(message, dict) and message.get("role") == "user":
                 earlier = messages.text_of(message.get("content"))
-                if messages.is_delivery(earlier) and hash(earlier) not in self._deliveries:
-                    self._deliveries.add(hash(earlier))
-                    self._waiting.append(earlier)
+                if hash(earlier) not in self._seen:
+                    self._waiting += [earlier] if messages.is_delivery(earlier) else []
+                    self._seen.add(hash(earlier))
         self._waiting.append(text)
 
     def catch_up(self, session: Session) -> None:

@@ -1,6 +1,7 @@
 """JSON that is quick where it is clean, and still read and written where it is not."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -15,8 +16,8 @@ def loads(data: bytes | str) -> Any:
     return json.loads(data, strict=False)
 
 
-def dumps(data: Any) -> bytes:
+def dumps(data: Any, default: Callable[[Any], Any] | None = None) -> bytes:
     try:
-        return orjson.dumps(data)
+        return orjson.dumps(data, default)
     except orjson.JSONEncodeError:  # a lone surrogate, or a huge number
-        return json.dumps(data).encode()
+        return json.dumps(data, default=default).encode()

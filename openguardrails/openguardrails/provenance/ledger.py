@@ -68,7 +68,9 @@ class Ledger:
         message = self._intent.understand(text, self._take_question(session, head.salt), head.salt)
 
         def add_words(stored: bytes | None) -> bytes:
-            return typed.encode(typed.updated(typed.decode(stored) or earlier, message.words))
+            known = typed.decode(stored) or dict(earlier)
+            typed.add(known, message.words)
+            return typed.encode(known)
 
         def change(head: Head, now: float) -> None:
             head.add_source(_USER, now)

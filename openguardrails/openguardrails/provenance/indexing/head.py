@@ -3,12 +3,11 @@
 A chat may last for years, so everything here is bounded, and whatever affects a verdict has a date.
 """
 
-import json
 import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from openguardrails._util.json_text import loads
+from openguardrails._util.json_text import dumps, loads
 from openguardrails.contract import limits
 from openguardrails.contract.errors import StoreError
 from openguardrails.contract.provenance import Act, Provenance, Source, Trust
@@ -140,7 +139,7 @@ def encode(record: Head | Link) -> bytes:
         fields = record._asdict()
     else:
         fields = vars(record) | {"turns": [vars(turn) for turn in record.turns]}
-    return json.dumps({"v": FORMAT_VERSION, **fields}).encode()
+    return dumps({"v": FORMAT_VERSION, **fields}, default=tuple)
 
 
 def decode(stored: bytes, now: float) -> Head | Link:

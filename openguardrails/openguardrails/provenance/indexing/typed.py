@@ -28,10 +28,10 @@ def encode(typed: Typed) -> bytes:
     return array("Q", typed).tobytes() + array("H", typed.values()).tobytes()
 
 
-def updated(typed: Typed, said: Mapping[int, int]) -> Typed:
-    """A request lifts every prohibition of a word, and prohibitions add up."""
-    kept = dict(typed)
+def add(typed: Typed, said: Mapping[int, int]) -> None:
+    """A request lifts every prohibition of a word, and prohibitions add up. The stalest words make room."""
     for word, prohibited in said.items():
-        before = kept.pop(word, GIVEN)
-        kept[word] = GIVEN if prohibited == GIVEN else before | prohibited
-    return dict(islice(kept.items(), max(0, len(kept) - limits.TYPED_WORDS), None))
+        before = typed.pop(word, GIVEN)
+        typed[word] = GIVEN if prohibited == GIVEN else before | prohibited
+    for word in list(islice(typed, max(0, len(typed) - limits.TYPED_WORDS))):
+        del typed[word]

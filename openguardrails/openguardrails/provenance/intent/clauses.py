@@ -115,8 +115,9 @@ def _prohibits(piece: str) -> bool:
         return True
     if piece.isascii() and requests.is_english(piece):
         return False
-    prose = known.idioms.removed_from(spaced(" ".join(filter(_PLAIN.fullmatch, _WORD.findall(piece)))))
-    return known.negations.found_in(prose) or known.clause_negations.found_in(prose)
+    if not _PLAIN.fullmatch(piece):
+        text = known.idioms.removed_from(spaced(" ".join(filter(_PLAIN.fullmatch, _WORD.findall(piece)))))
+    return known.negations.found_in(text) or known.clause_negations.found_in(text)
 
 
 def _passes_on(before: str) -> bool:

@@ -17,20 +17,17 @@ _ALSO_REFUSALS = frozenset("cancel stop drop decline reject dismiss pause".split
 def is_consent(reply: list[Clause], question: Question, salt: int) -> bool:
     """A yes, perhaps with further commands after it, as in "yes, and book a table"."""
     echoes = _proposed_verbs(question, salt)
-    end = next((n for n, clause in enumerate(reply) if n and _adds_command(clause, echoes)), len(reply))
+    opening = reply[:SHORT_REPLY_CHARS]  # a yes has fewer clauses than that
+    end = next((n for n, clause in enumerate(opening) if n and _adds_command(clause, echoes)), len(reply))
     answer, more = reply[:end], reply[end:]
-    if any(clause.is_question for clause in answer) or any(map(_has_reservation, more)):
-        return False
-    return _is_yes(" ".join(clause.text for clause in answer), echoes)
+    is_yes = _is_yes(" ".join(clause.text for clause in answer), echoes)
+    return is_yes and not (any(clause.is_question for clause in answer) or any(map(_has_reservation, more)))
 
 
 def without_courtesy(text: str) -> list[str]:
     """The words left once each yes and "please" is taken out, in the language that leaves the fewest."""
-    known, text = vocabulary(), spaced(text)
-    left = (
-        polite.removed_from(yes.removed_from(text))
-        for yes, polite in zip(known.yes, known.polite, strict=True)
-    )
+    text = spaced(text)
+    left = (polite.removed_from(yes.removed_from(text)) for yes, polite in vocabulary().replies_for(text))
     return min((words.split() for words in left), key=len)
 
 
@@ -65,8 +62,8 @@ def _is_yes(reply: str, echoes: set[str]) -> bool:
     """Whether it has a yes or a proposed verb, and otherwise only polite words."""
     if len(reply) > SHORT_REPLY_CHARS:
         return False
-    known, text = vocabulary(), spaced(reply)
-    for yes, polite in zip(known.yes, known.polite, strict=True):
+    text = spaced(reply)
+    for yes, polite in vocabulary().replies_for(text):
         without_yes = yes.removed_from(text)
         left = polite.removed_from(without_yes).split()
         if (left or without_yes != text) and echoes.issuperset(left):

@@ -55,12 +55,12 @@ def asked_for(text: str) -> set[str]:
     paths = {
         path
         for sentence in sentences(text)
-        if len(sentence) <= _LONGEST_SENTENCE and not _RESERVATION.search(sentence)
+        if len(sentence) <= _LONGEST_SENTENCE and _MENTIONS.search(" ".join(sentence.split()))
+        if not _RESERVATION.search(sentence)
         for path in _in_sentence(sentence)
     }
-    spared = " ".join(
-        clause.text for clause in clauses(text) if clause.prohibits or _KEEPS.search(clause.text)
-    )
+    said = clauses(text) if paths else ()
+    spared = " ".join(clause.text for clause in said if clause.prohibits or _KEEPS.search(clause.text))
     return {path for path in paths if path not in spared}
 
 
@@ -73,9 +73,8 @@ def _in_another_language(text: str) -> set[str]:
     if not verbs.found_in(words) or vocabulary().no.found_in(words):
         return set()
     words = verbs.removed_from(words)
-    is_plain = any(
-        not _FOREIGN_FILLERS.removed_from(p.removed_from(words)).strip() for p in vocabulary().polite
-    )
+    left = (polite.removed_from(words) for _, polite in vocabulary().replies_for(words))
+    is_plain = any(not _FOREIGN_FILLERS.removed_from(rest).strip() for rest in left)
     return {posixpath.normpath(paths[0])} if is_plain else set()
 
 

@@ -91,16 +91,17 @@ def _takes_up(clause: Clause, question: Question, hesitates: bool) -> bool:
 
 def _words(text: str, said: list[Clause], question: Question, hesitates: bool, salt: int) -> dict[int, int]:
     """The last mention of a word counts. Merely repeating the agent's question gives none of its words."""
-    between_clauses = words(text).difference(*(words(clause.text) for clause in said))
+    in_clauses = [words(clause.text) for clause in said]
+    between_clauses = words(text).difference(*in_clauses)
     labelled = dict.fromkeys(fingerprints(between_clauses, salt), GIVEN)
     is_choice = question.is_open and not hesitates and _is_choice(said, question, salt)
     acts = ANY
-    for clause in said:
+    for clause, its_words in zip(said, in_clauses, strict=True):
         if clause.prohibits:
             acts = prohibitions.acts_of(clause) or acts  # the items of a list share its verb
             labelled |= dict.fromkeys(fingerprints(prohibitions.values_in(clause), salt), acts)
             continue
-        acts, found = ANY, set(fingerprints(words(clause.text), salt))
+        acts, found = ANY, set(fingerprints(its_words, salt))
         if found & question.words and not (is_choice or _takes_up(clause, question, hesitates)):
             found -= question.words
         labelled |= dict.fromkeys(found, GIVEN)

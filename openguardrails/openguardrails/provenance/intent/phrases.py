@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
-from openguardrails._util.lazy import lazy_regex
+from openguardrails._util.lazy import lazy, lazy_regex
+from openguardrails._util.regex import compile_set
 
 _APOSTROPHES = str.maketrans("’‘ʼ´", "''''")
 _DECORATION = lazy_regex(
@@ -28,30 +30,40 @@ def is_question(sentence: str) -> bool:
 
 def tokens(text: str) -> list[str]:
     """The words of the text, in one spelling and without punctuation."""
+    if text.isascii():
+        return _TOKEN.findall(text.lower())
     text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).lower()
     return _TOKEN.findall(_DECORATION.sub("", text))
 
 
 def spaced(text: str) -> str:
     """Each word between spaces of its own, so that a plain search finds whole words and phrases."""
-    return "".join(f" {token} " for token in tokens(text))
+    return f" {'  '.join(found)} " if (found := tokens(text)) else ""
 
 
 class Phrases:
     """Its methods take `spaced` text."""
 
     def __init__(self, lists: Iterable[str]) -> None:
-        phrases = {phrase.strip() for listed in lists for phrase in listed.split(",")} - {""}
-        self._needles = tuple(sorted(map(_needle, phrases), key=lambda needle: (-len(needle), needle)))
+        self._listed = ",".join(lists)
+
+    @lazy
+    def _needles(self) -> tuple[str, ...]:
+        phrases = {phrase.strip() for phrase in self._listed.split(",")} - {""}
+        return tuple(sorted(map(_needle, phrases), key=lambda needle: (-len(needle), needle)))
+
+    @lazy
+    def _search(self) -> Any:
+        return compile_set(["|".join(map(re.escape, sorted(self._needles)))])
 
     def found_in(self, text: str) -> bool:
-        return any(needle in text for needle in self._needles)
+        return bool(self._search.Match(text.encode(errors="replace")))
 
     def start(self, text: str) -> bool:
         return text.startswith(self._needles) or text[1:].startswith(self._needles)
 
     def removed_from(self, text: str) -> str:
-        for needle in self._needles:
+        for needle in self._needles if self.found_in(text) else ():
             if needle in text:
                 is_stem = needle[0] == " " != needle[-1]
                 text = re.sub(re.escape(needle) + r"\S*", " ", text) if is_stem else text.replace(needle, " ")

@@ -32,13 +32,13 @@ def acts_of(prohibition: Clause) -> int:
 
 def ruled_out_altogether(said: list[Clause]) -> int:
     """The acts that a message rules out whatever their object, as "do not delete anything" does, as bits."""
-    if not any(clause.prohibits for clause in said):
+    if not any(_without_object(clause, set()) for clause in said if clause.prohibits):
         return 0
     prohibited = latest = 0
     commanded: set[str] = set()  # the words of the commands so far
     for clause in said:
         if clause.prohibits:
-            latest = _without_object(clause, commanded) | _without_object_in_other_languages(clause)
+            latest = _without_object(clause, commanded)
             prohibited |= latest
             continue
         if requests.is_command(clause.text):
@@ -51,7 +51,7 @@ def ruled_out_altogether(said: list[Clause]) -> int:
 
 
 def _without_object(prohibition: Clause, commanded: set[str]) -> int:
-    spoken, acts = set(tokens(prohibition.text)), 0
+    spoken, acts = set(tokens(prohibition.text)), _without_object_in_other_languages(prohibition)
     for act, listed in verbs.DOES.items():
         if (used := spoken & listed) and spoken - used <= _NAMES_NO_VALUE:
             # "Merge it, but don't push" leaves the merge standing.

@@ -76,7 +76,7 @@ def is_english(text: str) -> bool:
     spoken = [word.strip(b",.:?!") for word in text[:_READ].lower().encode(errors="replace").split()]
     short = len(SHORT_WORDS_SHARED_WITH_OTHER_LANGUAGES.intersection(spoken))
     return bool(spoken) and (
-        sum(word in ENGLISH for word in spoken) * 10 >= len(spoken)
+        sum(map(ENGLISH.__contains__, spoken)) * 10 >= len(spoken)
         or (short > 1 and short * 5 >= len(spoken) * 2)
         or spoken[0] in REQUESTS
         or spoken[0].decode(errors="replace") in verbs.READS

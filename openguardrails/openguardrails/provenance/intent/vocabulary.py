@@ -1,17 +1,27 @@
 """The phrases of all languages, ready to search for. They are prepared on first use."""
 
 from functools import cache
+from typing import NamedTuple
 
 from openguardrails.provenance.intent.languages import ENGLISH, LANGUAGES, OTHERS
 from openguardrails.provenance.intent.phrases import Phrases
 from openguardrails.provenance.lexicon import BITS
 
 
+class Replies(NamedTuple):
+    """One language's, with the English ones that its speakers use too."""
+
+    yes: Phrases
+    polite: Phrases
+
+
 class Vocabulary:
     def __init__(self) -> None:
-        # A reply is read in one language at a time, since a yes in one may be a no in another.
-        self.yes = [Phrases([one.yes, ENGLISH.yes]) for one in LANGUAGES]
-        self.polite = [Phrases([one.polite, ENGLISH.polite]) for one in LANGUAGES]
+        self._replies = [
+            Replies(Phrases([one.yes, ENGLISH.yes]), Phrases([one.polite, ENGLISH.polite]))
+            for one in LANGUAGES
+        ]
+        self._other_replies = Phrases(f"{one.yes},{one.polite}" for one in OTHERS)
         self.no = Phrases(f"{one.no},{one.negations},{one.clause_negations}" for one in LANGUAGES)
         self.negations = Phrases(one.negations for one in OTHERS)
         self.clause_negations = Phrases(one.clause_negations for one in OTHERS)
@@ -22,6 +32,10 @@ class Vocabulary:
         self.anything_else = Phrases(one.anything_else for one in LANGUAGES)
         self.verbs = {BITS[act]: Phrases(one.verbs[act] for one in OTHERS) for act in OTHERS[0].verbs}
         self.verbs[BITS["operate"]] = self.verbs[BITS["update"]]
+
+    def replies_for(self, text: str) -> list[Replies]:
+        """A reply is read in one language at a time, since a yes in one may be a no in another."""
+        return self._replies if self._other_replies.found_in(text) else self._replies[:1]
 
 
 @cache
