@@ -67,6 +67,8 @@ def before_call(guard: Deployment, call: GuardEvent) -> None:
 
 
 def after_call(guard: Deployment, call: GuardEvent) -> None:
+    if not call.call.profile.may_write:
+        return
     if not (before := entries.decode(guard.in_flight.get(key := _key(call)), FORMAT_VERSION)):
         return
     guard.in_flight.update(key, lambda _: None, 0)

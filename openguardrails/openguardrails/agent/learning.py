@@ -1,8 +1,9 @@
 """What a session learns from an event, and keeps for later ones."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from openguardrails import secrets
@@ -77,11 +78,13 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
     )
     seen, seen_by_user = guard.last_runtime.views(call)
     source = _source_of(seen)
-    from_text(guard, source, event, verdict, arguments, is_pointed_at=_is_pointed_at(seen))
+    from_text(guard, source, event, verdict, arguments, is_pointed_at=partial(_is_pointed_at, seen))
     if seen_by_user is not seen and (trust := _source_of(seen_by_user).trust) != source.trust:
         apart = replace(event, session_id=overlay_session(guard.ledger.labels(session_id)))
         source = replace(source, trust=trust)
-        from_text(guard, source, apart, verdict, arguments, is_pointed_at=_is_pointed_at(seen_by_user))
+        from_text(
+            guard, source, apart, verdict, arguments, is_pointed_at=partial(_is_pointed_at, seen_by_user)
+        )
     authorship.after_call(guard, call)
     is_subagent = event.subject.get("agent_type") == "subagent"  # whoever answers it is no person
     if not is_subagent and (answer := call.call.answer_in(result)):
@@ -98,7 +101,7 @@ def from_text(
     verdict: Verdict,
     arguments: Any = None,
     *,
-    is_pointed_at: bool = False,
+    is_pointed_at: Callable[[], bool] = lambda: False,
 ) -> None:
     tags = set(verdict.taint_tags)
     trust = "untrusted" if "executable_intent" in tags and source.trust != "trusted" else source.trust

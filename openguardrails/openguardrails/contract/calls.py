@@ -76,6 +76,12 @@ class Profile(NamedTuple):
         )
         return bool(self.commands) and not (runs or touches or self.family or self.effects)
 
+    @property
+    def may_write(self) -> bool:
+        """Whether a call could be seen to write a file."""
+        runs = self.commands or self.code or self.sql or self.job_scripts
+        return bool(runs or self.patches or self.paths or self.effects)
+
 
 class ToolCall(NamedTuple):
     name: str

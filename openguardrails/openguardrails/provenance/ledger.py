@@ -100,9 +100,9 @@ class Ledger:
         result: Any,
         arguments: Any = None,
         *,
-        is_pointed_at: bool = False,
+        is_pointed_at: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Label a result, which may come from a page or a file that the user named."""
+        """Label a result. `is_pointed_at` tells whether the user named its page or file, if that matters."""
         self._shelve(session, source, labelled_words(source, result, arguments, is_pointed_at=is_pointed_at))
 
     def vouch(self, session: str, values: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """Label the words of a result by where they stand in it."""
 
 import re
+from collections.abc import Callable
 from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ class _Reading(NamedTuple):
 
 
 def labelled_words(
-    source: Provenance, result: Any, arguments: Any, *, is_pointed_at: bool = False
+    source: Provenance, result: Any, arguments: Any, *, is_pointed_at: Callable[[], bool] = lambda: False
 ) -> dict[Label, set[bytes]]:
     """The words under each label. An echo of the call's own arguments vouches for nothing.
 
@@ -51,7 +52,7 @@ def labelled_words(
     columns = passages(result, structured=structured)
     fields, free_texts, orders = _as_records(columns) if structured else _as_prose(columns, source)
     prose = "\n\n".join(free_texts)
-    if is_pointed_at and "@" in prose:
+    if "@" in prose and is_pointed_at():
         fields += _PRESENTED_ADDRESS.findall(prose) + _LISTED_ADDRESS.findall(prose)
 
     free = _free_text_label(source)
