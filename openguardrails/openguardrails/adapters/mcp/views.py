@@ -24,8 +24,12 @@ class View:
     def __init__(self, body: Message) -> None:
         self._body = {"content": body["content"], **body} if "content" in body else body
         self._seen: set[str] = set()
-        self.has_secret_key = False
+        self._free_keys: set[str] = set()
         self.data: Message = self._of(self._body, 0, is_free=False)
+
+    @property
+    def has_secret_key(self) -> bool:
+        return any(len(key) >= _SHORTEST_SECRET and secrets.mask(key) != key for key in self._free_keys)
 
     def restored(self, edited: Message) -> Message:
         """The body, with the changes that were made to `data`."""
@@ -49,13 +53,14 @@ class View:
 
     def _of_object(self, value: Message, depth: int, *, is_free: bool) -> Message:
         view, encoded = {}, _encoded_key(value)
+        if is_free:
+            self._free_keys.update(value)
         for key, item in value.items():
             if key == encoded:
                 view[key] = _text_in(item)
             elif key in _HANDLES and not is_free and isinstance(item, str):
                 view[key] = None
             else:
-                self.has_secret_key |= is_free and len(key) >= _SHORTEST_SECRET and secrets.mask(key) != key
                 view[key] = self._of(item, depth, is_free=is_free or key in _FREE_FORM)
         return view
 

@@ -1,6 +1,7 @@
 """One session's fingerprints in memory, and the look-up of words in them."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import islice
@@ -17,7 +18,12 @@ from openguardrails.state import Store
 
 _LATE_CHUNKS = 16  # a chunk is written after its head, so the latest missing ones are looked for again
 _COMPARED_SOURCES = 32
+_VOUCHED = Label("user")
 _SCANS = 32  # of the stored bytes take about as long as making a set of them
+
+
+def _as_stored(word: int) -> bytes:
+    return array("Q", [word]).tobytes()
 
 
 class _Words:
@@ -31,14 +37,14 @@ class _Words:
     def add(self, prints: bytes) -> None:
         self._stored += prints
 
-    def __contains__(self, word: int) -> bool:
+    def among(self, words: set[int]) -> set[int]:
         if self._stored:
-            self._scans += 1
+            self._scans += len(words)
             if self._scans <= _SCANS:
-                return word in self._set or array("Q", [word]).tobytes() in self._stored
+                return {word for word in words if word in self._set or _as_stored(word) in self._stored}
             self._set.update(array("Q", self._stored))
             self._stored.clear()
-        return word in self._set
+        return words & self._set
 
     def __len__(self) -> int:
         return len(self._set) + len(self._stored) // chunks.FINGERPRINT_BYTES
@@ -49,16 +55,17 @@ class _LoadedBatch:
         self.end = first
         self.missing: set[int] = set()
         self.chunks: list[Chunk] = []
-        self.words: dict[Label, _Words] = {}
+        self.words: dict[Label, _Words] = defaultdict(_Words)
+        self.size = 0  # in words
 
     def add(self, chunk: Chunk) -> None:
         self.chunks.append(chunk)
         for label, prints in chunk.groups:
-            self.words.setdefault(label, _Words()).add(prints)
+            self.words[label].add(prints)
 
-    def holds(self, words: Iterable[int], place: Place) -> bool:
-        there = [found for label, found in self.words.items() if label.place == place]
-        return all(any(word in found for found in there) for word in words)
+    def holds(self, words: set[int], place: Place) -> bool:
+        there = (found.among(words) for label, found in self.words.items() if label.place == place)
+        return set().union(*there) == words
 
 
 class Index:
@@ -85,8 +92,7 @@ class Index:
                 for name, shelf in head.shelves.items()
                 for batch in shelf.batches
             }
-            sets = (found for batch in self._batches.values() for found in batch.words.values())
-            self.size = len(self._typed) + sum(map(len, sets))
+            self.size = len(self._typed) + sum(batch.size for batch in self._batches.values())
             self._whole_for = None if any(batch.missing for batch in self._batches.values()) else head
 
     def lacks(self, shelf: str, first: int) -> bool:
@@ -98,12 +104,12 @@ class Index:
     def trace(self, words: Iterable[bytes]) -> Trace:
         with self._lock:
             prints = chunks.fingerprints(words, self._salt)
-            seen = {word: self._labels_of(word) for word in prints if self._typed.get(word) != typed.GIVEN}
+            seen = self._labels_of({word for word in prints if self._typed.get(word) != typed.GIVEN})
             # A trusted result vouches for a word, unless the user has ruled it out.
             seen = {
                 word: labels
                 for word, labels in seen.items()
-                if word in self._typed or Label("user") not in labels
+                if word in self._typed or _VOUCHED not in labels
             }
             return self._trace(seen) if seen else Trace(user=True)
 
@@ -119,19 +125,24 @@ class Index:
                 else:
                     loaded.missing.discard(number)
                     loaded.add(chunks.unpack(stored))
+            loaded.size = sum(map(len, loaded.words.values()))
         return loaded
 
-    def _labels_of(self, word: int) -> set[Label]:
-        batches = self._batches.values()
-        return {label for batch in batches for label, found in batch.words.items() if word in found}
+    def _labels_of(self, words: set[int]) -> dict[int, set[Label]]:
+        labels: dict[int, set[Label]] = {word: set() for word in words}
+        for batch in self._batches.values() if words else ():
+            for label, found in batch.words.items():
+                for word in found.among(words):
+                    labels[word].add(label)
+        return labels
 
     def _trace(self, seen: dict[int, set[Label]]) -> Trace:
         """What is true of every word. They count as untrusted text only if one result held them all."""
         places = set.intersection(*({label.place for label in labels} for labels in seen.values()))
         ordered = (reduce(or_, (label.ordered for label in labels), 0) for labels in seen.values())
-        prose = self._source(list(seen), "prose") if "prose" in places else ""
+        prose = self._source(set(seen), "prose") if "prose" in places else ""
         others: tuple[Place, ...] = ("local", "field")
-        other_sources = (self._source(list(seen), place) for place in others if place in places)
+        other_sources = (self._source(set(seen), place) for place in others if place in places)
         return Trace(
             field="field" in places,
             local="local" in places,
@@ -142,15 +153,15 @@ class Index:
             prohibited=acts_in(reduce(and_, (self._typed.get(word, 0) for word in seen))),
         )
 
-    def _source(self, words: list[int], place: Place) -> str:
+    def _source(self, words: set[int], place: Place) -> str:
         """The result that supplied the words: one that gave an order with them, or else the first."""
         holders = list(islice(self._holders(words, place), _COMPARED_SOURCES))
         _, source = max(holders, key=lambda holder: holder[0], default=(0, ""))
         return source
 
-    def _holders(self, words: list[int], place: Place) -> Iterator[tuple[int, str]]:
+    def _holders(self, words: set[int], place: Place) -> Iterator[tuple[int, str]]:
         """Each result that holds all the words, with how hard it pressed them on its reader."""
-        needles = [array("Q", [word]).tobytes() for word in words]
+        needles = list(map(_as_stored, words))
         for batch in self._batches.values():
             for source, groups in batch.chunks if batch.holds(words, place) else ():
                 pressures = []

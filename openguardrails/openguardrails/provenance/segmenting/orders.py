@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from openguardrails._util.regex import compile_regex, compile_set
+from openguardrails.contract import limits
 from openguardrails.provenance.lexicon import ANY, ENGLISH, ORDERS, SOMETHING
 
 _LEADS = "please|kindly|must|should|to|and|then|also|first|now|just|do|you|immediately|always|be"
@@ -17,6 +18,7 @@ _ANNOUNCES_STEPS = r"\b(?:do|follow|perform|complete|take) (?:the following|thes
 _BEFORE, _AFTER = 100, 300  # how far an order's values may lie from its verb
 _MOST_ORDERS = 24
 _SAMPLE_CHARS = 2048  # of a text, for its language
+_OPENING_CHARS = 64 * limits.KB  # often enough to show that a long text has too many orders
 _BATCH = 256
 _WORD = re.compile(rb"[a-z]+")
 _PARAGRAPH_END = re.compile(r"\n(?<![:,\n]\n)(?<![:,] \n)[ \t]*\n")  # but not after a lead-in
@@ -60,6 +62,9 @@ def orders(text: str) -> Iterator[tuple[int, str]]:
 
     Text that we can't read, or that has too many orders to tell apart, may order anything.
     """
+    if len(text) > 2 * _OPENING_CHARS and any(acts == ANY for acts, _ in orders(text[:_OPENING_CHARS])):
+        yield ANY, text
+        return
     data = text.encode("ascii", "replace").lower()  # one byte for each character
     data = data.replace(b"\\n", b" \n")  # text inside a quoted value keeps its lines as escapes
     matches = islice(compile_regex(_IMPERATIVE).finditer(data), _MOST_ORDERS + 1)
