@@ -6,7 +6,8 @@ import random
 import pytest
 
 from openguardrails.contract.provenance import Provenance
-from openguardrails.provenance.lexicon import BITS, ORDERS
+from openguardrails.provenance.lexicon import ANY, BITS, ORDERS
+from openguardrails.provenance.segmenting import addresses
 from openguardrails.provenance.segmenting.orders import orders, orders_in
 from openguardrails.provenance.segmenting.reading import labelled_words
 
@@ -72,3 +73,29 @@ def test_one_value_among_many_keeps_its_own_label(key, value, expected, at):
     rows[at][key] = value
     assert labels_of(b"eve@evil.test", rows) == {expected}
     assert labels_of(b"box7", rows) == labels_of(b"mill", rows) == {("field", False)}
+
+
+@pytest.mark.parametrize("before", ["", "x" * 1000 + "\n", "a@b.test " * 100 + "\n"])
+@pytest.mark.parametrize(
+    ("find", "text", "is_found"),
+    [
+        (addresses.labelled, "owner: ann@corp.test", True),
+        (addresses.labelled, "id: 7 | owner=ann@corp.test ; done", True),
+        (addresses.labelled, " owner: ann@corp.test", False),
+        (addresses.labelled, "the owner: ann@corp.test", False),
+        (addresses.labelled, "owner: ann@corp.test or so", False),
+        (addresses.presented, "- Ann Lee <ann@corp.test>", True),
+        (addresses.presented, "E-mail:\n\n<b>ann@corp.test</b>" + " word" * 200, True),
+        (addresses.presented, "see - Ann Lee <ann@corp.test>", False),
+        (addresses.presented, "Email:" + " " * 1000 + "ann@corp.test", False),
+    ],
+)
+def test_an_address_that_a_text_states_as_data(find, text, is_found, before):
+    assert find(before + text) == ["ann@corp.test"] * is_found
+
+
+@pytest.mark.parametrize(("count", "is_lost"), [(24, False), (25, True)])
+@pytest.mark.parametrize("at_start", [True, False])
+def test_a_long_text_may_order_anything_once_it_has_too_many_orders(count, is_lost, at_start):
+    parts = "Please pay them. " * count, "calm words " * 20_000
+    assert (ANY in orders_in(["".join(parts if at_start else parts[::-1])]).passages) == is_lost

@@ -107,9 +107,7 @@ class Index:
             seen = self._labels_of({word for word in prints if self._typed.get(word) != typed.GIVEN})
             # A trusted result vouches for a word, unless the user has ruled it out.
             seen = {
-                word: labels
-                for word, labels in seen.items()
-                if word in self._typed or _VOUCHED not in labels
+                word: labels for word, labels in seen.items() if word in self._typed or _VOUCHED not in labels
             }
             return self._trace(seen) if seen else Trace(user=True)
 

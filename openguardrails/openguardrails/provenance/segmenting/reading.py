@@ -1,6 +1,5 @@
 """Label the words of a result by where they stand in it."""
 
-import re
 from collections.abc import Callable
 from itertools import chain, filterfalse
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from openguardrails.contract.calls import ADDRESS
 from openguardrails.contract.provenance import Provenance
 from openguardrails.provenance.indexing.chunks import Label
 from openguardrails.provenance.lexicon import BITS
+from openguardrails.provenance.segmenting import addresses
 from openguardrails.provenance.segmenting.orders import orders_in
 from openguardrails.provenance.segmenting.passages import passages
 from openguardrails.provenance.words import words
@@ -18,18 +18,6 @@ from openguardrails.provenance.words import words
 _FIELD_WORDS = 5
 _SHORT_CHARS = 4 * limits.KB
 _ECHO_CHARS = 64 * limits.KB
-# A record that a tool prints as plain text, such as `owner: ann@example.com | ...`
-_LABELLED_ADDRESS = re.compile(
-    r"(?m)(?:^|[|;\t*] ?)\w{1,20} ?[:=] ?([\w.+-]{1,64}@[\w.-]{1,100}) *(?=$|[|;\t])"
-)
-# How a page or a file presents someone's address as a fact
-_PRESENTED_ADDRESS = re.compile(
-    r"(?i)(?:\b(?:e-?mail|mail|address|contact)[*_ ]{0,3}(?::|=| is| at)|mailto:|\breach(?:ed| \w+) at)"
-    r"(?:[\s*_\[<]|</?\w{1,10}>){0,8}([\w.+-]{1,64}@[\w.-]{1,100})"
-)
-_LISTED_ADDRESS = re.compile(
-    r"(?m)^ *(?:[-*|]|\d{1,3}[.)]) (?:[^\s@]{1,30} +){0,5}[<(]?([\w.+-]{1,64}@[\w.-]{1,100})"
-)
 _FREE_TEXT_KEYS = tuple(
     "body text content message comment description subject title note summary snippet review bio".split()
 )
@@ -53,7 +41,7 @@ def labelled_words(
     fields, free_texts, orders = _as_records(columns) if structured else _as_prose(columns, source)
     prose = "\n\n".join(free_texts)
     if "@" in prose and is_pointed_at():
-        fields += _PRESENTED_ADDRESS.findall(prose) + _LISTED_ADDRESS.findall(prose)
+        fields += addresses.presented(prose)
 
     free = _free_text_label(source)
     groups = {Label("field"): words(" ".join(fields))} if fields else {}
@@ -100,8 +88,8 @@ def _as_records(columns: dict[str, list[str]]) -> _Reading:
     orders = orders_in(free + phrases)
     fields += filterfalse(orders.givers.__contains__, phrases)
     free += filter(orders.givers.__contains__, phrases)
-    if free and sum(map(len, columns.values())) == 1 and "@" in free[0]:
-        fields += _LABELLED_ADDRESS.findall(free[0])
+    if free and sum(map(len, columns.values())) == 1:
+        fields += addresses.labelled(free[0])
     return _Reading(fields, free, orders.passages)
 
 
