@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
 from openguardrails._util.regex import compile_regex, compile_set
@@ -98,22 +98,28 @@ def _signs() -> Any:
 def _by_signs(texts: list[str]) -> dict[tuple[int, ...], list[str]]:
     """Those that show any. A long text, or one in another script, is always unclear."""
     found: dict[tuple[int, ...], list[str]] = defaultdict(list)
-    short: list[str] = []
-    for text in texts:
-        is_plain = len(text) < _BEFORE and (text.isascii() or not _OTHER_SCRIPTS.search(text))
-        (short if is_plain else found[_UNCLEAR,]).append(text)
-    for start in range(0, len(short), _BATCH):
-        batch, signs_in = short[start : start + _BATCH], _signs().Match
-        if signs_in("!".join(batch).encode("ascii", "replace")):  # an order may start after a "!"
+    for start in range(0, len(texts), _BATCH):
+        batch = texts[start : start + _BATCH]
+        if max(map(len, batch)) >= _BEFORE or _has_other_scripts("".join(batch)):
+            found[_UNCLEAR,] += filterfalse(_is_plain, batch)
+            batch = list(filter(_is_plain, batch))
+        # An order may start after a "!", as it may at the start of a text.
+        if batch and (signs_in := _signs().Match)("!".join(batch).encode("ascii", "replace")):
             for text in batch:
                 if signs := signs_in(text.encode("ascii", "replace")):
                     found[tuple(signs)].append(text)
     return found
 
 
+def _is_plain(text: str) -> bool:
+    return len(text) < _BEFORE and not _has_other_scripts(text)
+
+
+def _has_other_scripts(text: str) -> bool:
+    return not text.isascii() and bool(_OTHER_SCRIPTS.search(text))
+
+
 def _is_foreign(text: str, data: bytes) -> bool:
     sample, spoken = text[:_SAMPLE_CHARS], data[:_SAMPLE_CHARS].split()
     hits = len(_WORDS_OF_OTHER_LANGUAGES.intersection(spoken)) + (not sample.isascii())
-    if hits > 1 and hits > len(ENGLISH.intersection(spoken)):
-        return True
-    return not sample.isascii() and bool(_OTHER_SCRIPTS.search(sample))
+    return (hits > 1 and hits > len(ENGLISH.intersection(spoken))) or _has_other_scripts(sample)

@@ -38,16 +38,16 @@ def passages(result: Any, *, structured: bool) -> dict[str, list[str]]:
                 found[key] += texts
         found[NO_KEY] += map(str, below)
         columns = below
-    return {key: list(dict.fromkeys(texts)) for key, texts in found.items() if texts}
+    return {key: texts for key, texts in found.items() if texts}
 
 
 def _unpack(column: list[Any], below: dict[str, list[Any]]) -> list[str]:
     """The column's texts. What its objects hold is added to the columns below."""
+    if {str}.issuperset(map(type, column)):
+        return column
     texts = []
     for item in column:
-        if type(item) is str:
-            texts.append(item)
-        elif isinstance(item, dict):
+        if isinstance(item, dict):
             for key, value in item.items():
                 below[key].append(value)
         elif isinstance(item, list):

@@ -50,10 +50,12 @@ def labelled_words(
     rest = "\n".join(filterfalse(whole_orders.__contains__, free_texts))
     groups[free] = words(rest, every_script=len(prose) < _SHORT_CHARS)
 
-    if all(label.place == "prose" for label in groups):
-        return groups
-    echo = words(" ".join(chain(*passages(arguments, structured=False).values()))[:_ECHO_CHARS])
-    return {label: found if label.place == "prose" else found - echo for label, found in groups.items()}
+    if vouching := [found for label, found in groups.items() if label.place != "prose"]:
+        given = dict.fromkeys(chain(*passages(arguments, structured=False).values()))
+        echo = words(" ".join(given)[:_ECHO_CHARS])
+        for found in vouching:
+            found -= echo
+    return groups
 
 
 def _as_prose(columns: dict[str, list[str]], source: Provenance) -> _Reading:
@@ -74,10 +76,10 @@ def _as_records(columns: dict[str, list[str]]) -> _Reading:
         is_chosen = key.casefold().rstrip().removesuffix("s").endswith(_FREE_TEXT_KEYS)
         column = "\t".join(texts)
         if not (is_chosen or " " in column or "\n" in column):
-            fields += texts
+            fields.append(column)
             continue
         has_addresses = len(texts) == 1 or _may_hold_address(column)
-        for text in texts:
+        for text in dict.fromkeys(texts):
             spaces = text.count(" ")
             if spaces >= _FIELD_WORDS or "\n" in text:
                 free.append(text)
@@ -88,7 +90,7 @@ def _as_records(columns: dict[str, list[str]]) -> _Reading:
     orders = orders_in(free + phrases)
     fields += filterfalse(orders.givers.__contains__, phrases)
     free += filter(orders.givers.__contains__, phrases)
-    if free and sum(map(len, columns.values())) == 1:
+    if len(free) == 1 and not fields:
         fields += addresses.labelled(free[0])
     return _Reading(fields, free, orders.passages)
 
