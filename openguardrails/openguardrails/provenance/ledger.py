@@ -19,8 +19,7 @@ from openguardrails.provenance.indexing.downloads import Download, within_limit
 from openguardrails.provenance.indexing.head import Head, Link, decode, encode, new_head
 from openguardrails.provenance.indexing.index import Index
 from openguardrails.provenance.indexing.shelves import VERSION_1, chunk_key
-from openguardrails.provenance.intent import questions
-from openguardrails.provenance.intent.reader import ByWording, IntentReader
+from openguardrails.provenance.intent import messages, questions
 from openguardrails.provenance.labels import Labels
 from openguardrails.provenance.overlay import overlay_session
 from openguardrails.provenance.segmenting.reading import labelled_words
@@ -41,8 +40,8 @@ class _Parsed(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, store: Store, intent: IntentReader | None = None) -> None:
-        self._store, self._intent = store, intent or ByWording()
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._parsed: Recent[str, _Parsed] = Recent(limits.SESSIONS_IN_MEMORY)
         self._links: Recent[str, tuple[str, float]] = Recent(
             limits.SESSIONS_IN_MEMORY
@@ -65,7 +64,7 @@ class Ledger:
         if len(text) > limits.MESSAGE_CHARS:
             self._shelve(session, _USER, {Label("user"): words(text)})
             text = f"{text[:end]}\n{text[-end:]}"
-        message = self._intent.understand(text, self._take_question(session, head.salt), head.salt)
+        message = messages.understand(text, self._take_question(session, head.salt), head.salt)
 
         def add_words(stored: bytes | None) -> bytes:
             known = typed.decode(stored) or dict(earlier)
@@ -88,7 +87,7 @@ class Ledger:
         if text.strip():
             salt = self._head(session).salt
             self._store.put(
-                key, questions.encode(self._intent.question_in(text, salt), salt), limits.QUESTION_SECONDS
+                key, questions.encode(questions.question_in(text, salt), salt), limits.QUESTION_SECONDS
             )
         elif self._store.get(key):
             self._delete([key])
