@@ -30,7 +30,8 @@ class Conversation:
             if isinstance(message, dict) and message.get("role") == "user":
                 earlier = messages.text_of(message.get("content"))
                 if hash(earlier) not in self._seen:
-                    self._waiting += [earlier] if messages.is_delivery(earlier) else []
+                    if messages.is_delivery(earlier):
+                        self._waiting.append(earlier)
                     self._seen.add(hash(earlier))
         self._waiting.append(text)
 

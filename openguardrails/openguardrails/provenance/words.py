@@ -6,7 +6,7 @@ from itertools import repeat
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-~"
 _FOLD = bytes(byte if byte in _KEPT else 32 for byte in bytes(range(256)).lower())
 _ESCAPES = re.compile(rb"\\[nrt]")
-_FOREIGN = re.compile(r"[^\x00-\x7f\s]+")
+_FOREIGN = re.compile(r"[^\x00-\x7f\s][^\x00-\x7f\s]*")  # `re` skips ahead to a plain class, but not to a `+`
 _STRETCH_BYTES = 1 << 15
 
 
