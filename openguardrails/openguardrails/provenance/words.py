@@ -6,7 +6,7 @@ from itertools import repeat
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789@._+-~"
 _FOLD = bytes(byte if byte in _KEPT else 32 for byte in bytes(range(256)).lower())
 _ESCAPES = re.compile(rb"\\[nrt]")
-_FOREIGN = re.compile(r"[^\x00-\x7f\s]+")
+_FOREIGN = re.compile(r"[^\x00-\x7f\s][^\x00-\x7f\s]*")  # `re` skips ahead to a plain class, but not to a `+`
 _STRETCH_BYTES = 1 << 15
 
 
@@ -23,7 +23,7 @@ def words(text: str, *, every_script: bool = True) -> set[bytes]:
     if b"www." in data:
         found = {word.removeprefix(b"www.") for word in found}
     if every_script and not text.isascii():
-        runs = _FOREIGN.findall(text.lower())
+        runs = set(_FOREIGN.findall(text.lower()))
         found |= {run[i : i + 2].encode(errors="replace") for run in runs for i in range(len(run) - 1 or 1)}
     found -= {b"", b"http", b"https"}
     return found
