@@ -28,7 +28,7 @@ from openguardrails.state import Moment
 
 log = logging.getLogger("openguardrails")
 
-_THREADS = 32
+_SPARE_THREADS = 32
 _PATIENCE_SECONDS = 0.02
 _BRISK = 8  # frames in that time; a slower thread is waiting for something
 _SENT_TOGETHER = 8  # waking the HTTP process for each answer costs much of a judgement's time
@@ -57,25 +57,34 @@ class Judging:
         self._line, self._sending = line, Lock("the line to the HTTP process")
         self._answers: deque[Frame] = deque()
         self._version = version("openguardrails")
+        self._usual_thread = ThreadPoolExecutor(1, "ogr-judge")
+        self._spare_threads = ThreadPoolExecutor(_SPARE_THREADS, "ogr-spare-judge")
+        self._usual_work = self._usual_thread.submit(self._drain, deque())
 
     def serve(self) -> None:
         """Threads that compete for the interpreter lock cost more than most judgements do.
 
         So what has arrived goes to one thread. If that makes slow progress, the rest get a thread each.
+        Taking a pool's threads in turn would cost a tenth more, so it is the same thread whenever that is free.
         """
-        pool, unpacker = ThreadPoolExecutor(_THREADS, "ogr-judge"), Unpacker()
+        unpacker = Unpacker()
         with self._line, suppress(ConnectionError):
             while data := self._line.recv(256 * limits.KB):
                 if frames := deque(unpacker.feed(data)):
-                    self._hand_out(frames, pool)
-        pool.shutdown(wait=False, cancel_futures=True)
+                    self._hand_out(frames)
+        for threads in (self._usual_thread, self._spare_threads):
+            threads.shutdown(wait=False, cancel_futures=True)
 
-    def _hand_out(self, frames: deque[Frame], pool: ThreadPoolExecutor) -> None:
-        left, draining = len(frames), pool.submit(self._drain, frames)
+    def _hand_out(self, frames: deque[Frame]) -> None:
+        left = len(frames)
+        if self._usual_work.done():
+            draining = self._usual_work = self._usual_thread.submit(self._drain, frames)
+        else:
+            draining = self._spare_threads.submit(self._drain, frames)
         while not wait([draining], _PATIENCE_SECONDS).done and left - len(frames) >= _BRISK:
             left = len(frames)
         for frame in _taken(frames):
-            pool.submit(self._drain, deque([frame]))
+            self._spare_threads.submit(self._drain, deque([frame]))
         self._send()  # so that no answer waits behind a slow frame
 
     def _drain(self, frames: deque[Frame]) -> None:
