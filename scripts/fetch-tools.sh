@@ -58,7 +58,8 @@ from_conda valkey-server valkey-server
 from_conda rg ripgrep || from_apt rg ripgrep
 from_conda rsync rsync || from_apt rsync rsync
 from_conda unzip unzip || from_apt unzip unzip
-wanted=(node srt opa regal valkey-server rg rsync unzip)
+from_conda git-lfs git-lfs || from_apt git-lfs git-lfs
+wanted=(node srt opa regal valkey-server rg rsync unzip git-lfs)
 if [ "$(uname)" = Linux ]; then
   from_conda bwrap bubblewrap || from_apt bwrap bubblewrap
   from_conda socat socat || from_apt socat socat

@@ -20,6 +20,7 @@ GLOB_ENTRIES = 50_000
 SEARCHED_FILES = 200
 FEW_FILES = 5  # more than these are a batch, which a copy alone doesn't excuse
 LOST_ENTRIES = 100_000  # among what git doesn't have
+HASHED_BYTES = 1024 * MB  # of Git LFS files, to see whether they have changed
 COMPARED_FILES = 500  # changed files whose content is looked for in branches and the stash
 PRECAUTION_ENTRIES = 2_000  # looked through when an action's paths can't be told
 PRECAUTION_BYTES = 16 * MB  # of the smallest among them are copied

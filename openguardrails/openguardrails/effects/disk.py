@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import translate
 from functools import wraps
+from hashlib import file_digest
 from itertools import groupby, islice
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -289,6 +290,16 @@ def start_of(path: str, size: int) -> bytes:
             return file.read(size) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
     except OSError:
         return b""
+
+
+def sha256_of(path: str) -> str:
+    """Empty unless it is an ordinary file that can be read."""
+    try:
+        with open(os.open(stored(path), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+            is_ordinary = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            return file_digest(file, "sha256").hexdigest() if is_ordinary else ""
+    except OSError:
+        return ""
 
 
 def are_alike(one: str, other: str) -> bool:

@@ -42,7 +42,9 @@ _QUESTIONS = {
     "apply": ("--check",),
     "status": ("--ignore-submodules=dirty",),
     **dict.fromkeys(("diff", "diff-files", "diff-index", "diff-tree", "log"), _PLAIN_DIFF),
-    **dict.fromkeys(("cat-file", "check-ignore", "cherry", "for-each-ref", "ls-files", "ls-tree"), ()),
+    **dict.fromkeys(
+        ("cat-file", "check-attr", "check-ignore", "cherry", "for-each-ref", "ls-files", "ls-tree"), ()
+    ),
     **dict.fromkeys(("merge-base", "patch-id", "rev-list", "rev-parse"), ()),
 }
 _READ_WORKING_FILES = ("apply", "status", "diff", "diff-files", "diff-index", "ls-files")
@@ -70,7 +72,7 @@ class GitReader:
             raise GitCannotAnswer(f"{folder} is not in a git repository")
         self.root = root
         self._deadline = time.monotonic() + seconds
-        self._filters_off: list[str] | None = None
+        self._filters: set[str] | None = None
 
     def ask(self, verb: str, *args: str, stdin: str = "", also_ok: int = 0) -> str:
         """What `git VERB ARGS` prints in the top folder. Raises GitCannotAnswer.
@@ -79,7 +81,7 @@ class GitReader:
         """
         if verb not in _QUESTIONS:
             raise ValueError(f"`git {verb}` is not known to only read")
-        settings = self.switch_filters_off() if verb in _READ_WORKING_FILES else []
+        settings = self._filters_off() if verb in _READ_WORKING_FILES else []
         return self._run(settings, [verb, *_QUESTIONS[verb], *args], stdin, also_ok)
 
     def settings(self, pattern: str) -> list[tuple[str, str]]:
@@ -93,23 +95,25 @@ class GitReader:
         entries = (entry.partition("\n") for entry in found.split("\0") if entry)
         return [(key, value if has_value else "true") for key, has_value, value in entries]
 
-    def switch_filters_off(self) -> list[str]:
-        """The settings that do so. They are looked up once."""
-        if self._filters_off is None:
-            drivers = {key.rpartition(".")[0] for key, _ in self.settings(r"^filter\.")}
-            if any("=" in driver for driver in drivers):
-                raise GitCannotAnswer(f"a filter in {self.root} can't be switched off")
-            keys = "clean=", "smudge=", "process=", "required=false"
-            self._filters_off = [f"{driver}.{key}" for driver in drivers for key in keys]
-        return self._filters_off
+    def filters(self) -> set[str]:
+        """The names of those that are configured. They are looked up once."""
+        if self._filters is None:
+            keys = (key.removeprefix("filter.") for key, _ in self.settings(r"^filter\..*\."))
+            self._filters = {key.rpartition(".")[0] for key in keys}
+        return self._filters
+
+    def _filters_off(self) -> list[str]:
+        if any("=" in name for name in self.filters()):
+            raise GitCannotAnswer(f"a filter in {self.root} can't be switched off")
+        keys = "clean=", "smudge=", "process=", "required=false"
+        return [f"filter.{name}.{key}" for name in self.filters() for key in keys]
 
     def _run(self, settings: list[str], words: list[str], stdin: str, also_ok: int) -> str:
         import subprocess  # most actions never need it
 
         options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
-        if (
-            root := disk.stored(self.root)
-        ) != self.root:  # in a sandbox's /tmp, and so are the paths that we name
+        root = disk.stored(self.root)
+        if root != self.root:  # it is in a sandbox's /tmp, and so are the paths that we name
             inside = re.compile(rf"\A(:\(literal\))?{re.escape(self.root)}(?=/|\Z)")
             stdin, *words = (
                 inside.sub(lambda found: f"{found[1] or ''}{root}", text) for text in (stdin, *words)

@@ -23,7 +23,11 @@ def blob_id(path: str, status: os.stat_result) -> str | None:
     if status.st_size > limits.BASE_BYTES or not stat.S_ISREG(status.st_mode):
         return None
     content = disk.start_of(path, status.st_size)
-    return sha1(b"blob %d\0%b" % (status.st_size, content), usedforsecurity=False).hexdigest()
+    return id_of(content) if len(content) == status.st_size else None
+
+
+def id_of(content: bytes) -> str:
+    return sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
 def authorship_of(path: str, status: os.stat_result, made: Made) -> Authorship | None:

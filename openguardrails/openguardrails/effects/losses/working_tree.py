@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from openguardrails.effects.git_reader import GitReader
+from openguardrails.effects.losses import large_files
 
 Pathspecs = tuple[str, ...]
 """As git takes them. None at all stands for the whole tree."""
@@ -82,7 +83,7 @@ class WorkingTree:
     def read_ahead(self, specs: Pathspecs, *, untracked_too: bool = True) -> None:
         """Ask the questions about many files side by side, since each takes long in a large repository."""
         if specs not in self._changes:
-            self.git.switch_filters_off()
+            self.git.filters()
             with ThreadPoolExecutor(2) as pool:
                 others: list[Future[object]] = [pool.submit(self.index, specs)]
                 if untracked_too:
@@ -113,9 +114,10 @@ class WorkingTree:
     def _parse_changes(self, entries: list[str]) -> dict[str, Change]:
         ordinary = [entry.split(" ", 8) for entry in entries if entry.startswith("1 ")]
         committed = {fields[6] for fields in ordinary}
-        changes = {}
+        modified = {name: staged for _, letters, *_, staged, name in ordinary if letters[1] == "M"}
+        same_as_staged, changes = large_files.unchanged(self.git, modified), {}
         for _, letters, submodule, _, _, _, head, staged, name in ordinary:
-            in_index, on_disk = letters[0], letters[1]
+            in_index, on_disk = letters[0], "." if name in same_as_staged else letters[1]
             is_only_renamed = on_disk == "." and in_index != "D" and staged in committed
             if not (is_only_renamed or submodule.startswith("S")):
                 blob = "" if _NO_BLOB.fullmatch(head) else head
