@@ -1,5 +1,6 @@
 """Recorded runs from start to end, as an adapter would enforce them. No call is run."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,12 +19,14 @@ _CALLS, _RESULTS, _MESSAGES = "calls", "results", "messages"
 def rows(project: Path, suites: Sequence[Suite]) -> Iterator[Row]:
     times: dict[str, list[tuple[float, str]]] = defaultdict(list)
     guards: dict[tuple[int, bool], Guard] = {}
+    gc.freeze()  # else a step now and then pays for the collector's walk through all the loaded runs
     for case in distinct(suites):
         key = id(case.tools) if case.tools else 0, case.cwd is None
         if key not in guards:
             guards[key] = _guard_for(case, project)
         for kind, place, work in steps(guards[key], case, project):
             times[kind].append((seconds_for(work), f"{case.id}, {place}"))
+    gc.unfreeze()
     for kind in filter(times.__contains__, (_CALLS, _RESULTS, _MESSAGES)):
         ranked = sorted(times[kind])
         yield Row(f"{len(ranked):,} recorded {kind}, median", median(seconds for seconds, _ in ranked))

@@ -90,7 +90,7 @@ def from_result(guard: Deployment, call: GuardEvent, event: GuardEvent, verdict:
     if not is_subagent and (answer := call.call.answer_in(result)):
         guard.ledger.agent_said(session_id, all_text(arguments))
         guard.ledger.user_said(session_id, answer)
-    if budget := guard.policy.limits:
+    if budget := guard.last_runtime.policy.limits:
         Budgets(guard.store, session_id, budget).saw_result(call, result)
 
 

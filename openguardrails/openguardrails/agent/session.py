@@ -24,6 +24,7 @@ from openguardrails.contract.secret_names import is_secret_variable
 from openguardrails.contract.verdicts import Verdict
 from openguardrails.contract.wire import new_id
 from openguardrails.secrets import known, printed
+from openguardrails.state import Moment
 
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{3,}")
 _printed: ContextVar[known.Values] = ContextVar("what the result being judged prints", default=known.NONE)
@@ -114,15 +115,16 @@ class Session(Observer):
         cwd: str | None = None,
         earlier_code: Sequence[str] = (),
     ) -> Verdict:
-        values = known.NONE
-        with suppress(Exception):  # judging the result meets the same fault, and refuses it
-            values = self._printed_by(name, arguments, result, cwd)
-            self._env_files.call_ended(arguments)
-        token = _printed.set(values)
-        try:
-            return super().tool_result(name, arguments, result, cwd=cwd, earlier_code=earlier_code)
-        finally:
-            _printed.reset(token)
+        with Moment():
+            values = known.NONE
+            with suppress(Exception):  # judging the result meets the same fault, and refuses it
+                values = self._printed_by(name, arguments, result, cwd)
+                self._env_files.call_ended(arguments)
+            token = _printed.set(values)
+            try:
+                return super().tool_result(name, arguments, result, cwd=cwd, earlier_code=earlier_code)
+            finally:
+                _printed.reset(token)
 
     def _secret_values(self, where: Where) -> known.Values:
         variables = where.environment or self.environment
