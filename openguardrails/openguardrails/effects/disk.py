@@ -31,6 +31,10 @@ class Extent(NamedTuple):
     unpacked_bytes: int  # of a compressed tar file, which has to be unpacked to be listed
 
 
+ORDINARY_LISTING = Extent(members=20_000, unpacked_bytes=64 * limits.MB)
+THOROUGH_LISTING = Extent(members=200_000, unpacked_bytes=512 * limits.MB)
+
+
 EntryKind = Literal["file", "folder", ""]
 """A link is neither. The kind is also empty where nobody has looked."""
 _KINDS: dict[int, EntryKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}

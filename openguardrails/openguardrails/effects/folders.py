@@ -1,11 +1,12 @@
 """What a command reaches through a folder or a glob."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from openguardrails._util.globs import is_glob, matches
 from openguardrails._util.regex import shortlist
-from openguardrails.contract.effects import Place
+from openguardrails.contract.effects import Origin, Place
 from openguardrails.contract.places import Places
 from openguardrails.effects import disk
 from openguardrails.effects.selection import Selection
@@ -17,6 +18,7 @@ NOTABLE_NAME = re.compile(
     r"(?:^|/)(?:\.|id_)|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)"
     r"|secret|credential|account|login|cookie|vault"
 )
+_LISTED_ARCHIVES = 16
 
 
 def reached(
@@ -66,6 +68,21 @@ def text_of(path: str) -> str | None:
         return disk.script_text(path)
     except disk.TooLarge:
         return None
+
+
+def packed_secrets(origins: Iterable[Origin], places: Places) -> Iterator[Origin]:
+    """The first env file and the first key in each of the archives among these files."""
+    files = (origin.name for origin in origins if origin.kind == "file" and origin.name.startswith("/"))
+    for archive in islice(filter(disk.is_file, files), _LISTED_ARCHIVES):
+        first: dict[Place, str] = {}
+        for member in _may_be_notable(disk.listing(archive, disk.ORDINARY_LISTING)[0]):
+            if is_notable(member) and VENDORED.isdisjoint(member.split("/")):
+                path = f"{archive}/{member.removeprefix('./').lstrip('/')}"
+                first.setdefault(places.of(path), path)
+        if "env" in first:
+            yield Origin("credential", first["env"], "env")
+        if "key" in first:
+            yield Origin("file", first["key"], "key")
 
 
 def secret_files(

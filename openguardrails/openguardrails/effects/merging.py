@@ -9,7 +9,6 @@ from itertools import islice
 
 from openguardrails._util.globs import is_glob, within
 from openguardrails._util.regex import shortlist
-from openguardrails.contract import limits
 from openguardrails.contract.effects import Place
 from openguardrails.effects import disk, folders
 from openguardrails.effects.hosts import catalog
@@ -17,8 +16,6 @@ from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean, is_known
 from openguardrails.effects.selection import selection_of
 
-ORDINARY_LISTING = disk.Extent(members=20_000, unpacked_bytes=64 * limits.MB)
-THOROUGH_LISTING = disk.Extent(members=200_000, unpacked_bytes=512 * limits.MB)
 """For a destination that holds the guard's files or a home's settings."""
 RECORDED_MEMBERS = 200
 """Past these, a member is an effect of its own only if it lands in a protected place."""
@@ -81,7 +78,9 @@ def _merge_one(
         places.holds_guard(path, recursive=True) or within(f"{places.home}/.config", path)
         for path in landings
     )
-    names, is_whole = _listing(machine, start, THOROUGH_LISTING if is_sensitive else ORDINARY_LISTING)
+    names, is_whole = _listing(
+        machine, start, disk.THOROUGH_LISTING if is_sensitive else disk.ORDINARY_LISTING
+    )
     is_abridged = machine.members_left <= 0 and not is_sensitive
     names = [*(_notable_written if is_abridged else _written)(machine, start), *names]
     for landing in sorted(landings):
