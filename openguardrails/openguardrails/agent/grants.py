@@ -54,7 +54,7 @@ def fingerprint(call: GuardEvent) -> str:
     afresh = replace(
         call, context=context._replace(shell=ShellState(), environment={}, earlier_code=())
     ).effects
-    if [e._replace(folder="") for e in effects] != [e._replace(folder="") for e in afresh]:
+    if [e._replace(folder="", aims=()) for e in effects] != [e._replace(folder="", aims=()) for e in afresh]:
         identity.append([(e.kind, e.target, e.host, e.argv, e.statement) for e in effects])
     return _digest(identity)
 

@@ -123,6 +123,7 @@ class Effect(NamedTuple):
     destination: str = ""  # where a move puts its target
     git_steps: tuple[GitStep, ...] = ()  # of the action so far, for a delete, a discard or a push
     folder: str = ""  # where an exec runs, if that is sure
+    aims: tuple[str, ...] = ()  # what the agent set that may aim an exec elsewhere, such as "PGHOST=db1"
 
 
 def downloads_in(effects: tuple[Effect, ...]) -> dict[str, str]:

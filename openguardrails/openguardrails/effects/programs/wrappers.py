@@ -19,6 +19,7 @@ def _run_with_environment(call: Call, argv: list[str]) -> str:
     start = 0
     while start < len(argv) and (match := _ASSIGNMENT.fullmatch(argv[start])):
         shell.assign(match[1], [match[2]])
+        shell.exported.add(match[1])
         start += 1
     return call.run(argv[start:])
 

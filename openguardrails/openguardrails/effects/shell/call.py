@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import ENDLESS, UNKNOWN, only_marks, shown
+from openguardrails.effects.shell.aims import aims_of
 from openguardrails.effects.shell.options import NO_GRAMMAR, Grammar, Options
 from openguardrails.effects.shell.process import Process
 
@@ -45,7 +46,8 @@ class Call:
         """Record the run itself, and make it the command that later effects belong to."""
         machine, argv = self.machine, (self.name, *self.args)
         machine.argv = argv if "".join(argv).isascii() else tuple(map(shown, argv))
-        machine.emit("exec", self.name, folder="" if machine.other_cwds else machine.cwd)
+        folder, aims = "" if machine.other_cwds else machine.cwd, aims_of(self.shell)
+        machine.emit("exec", self.name, folder=folder, aims=aims)
 
     def options(self, valued: str = "", *, stop_at_operand: bool = False) -> Options:
         """The arguments, as the program's spec reads them. `valued` adds options that take a value."""

@@ -248,8 +248,10 @@ class Shell(Process):
             machine.argv = ()
             stdin, outputs = self._redirect(command.redirects, stdin)
         outer = {a.name: self.variables.get(a.name) for a in command.assignments} if argv else {}
+        lent = outer.keys() - self.exported  # to this command alone
         for assignment in command.assignments:
             self.assign(assignment.name, self._value(assignment))
+        self.exported |= lent
         self.used = set()
         if argv:
             output = run_command(self, argv, stdin)
@@ -257,6 +259,7 @@ class Shell(Process):
             output = stdin if any(redirect.operator == "<" for redirect in command.redirects) else ""
         if outer:
             self._restore(outer)
+            self.exported -= lent
         return self._deliver(output, outputs) if outputs else output, used
 
     def _value(self, assignment: Assignment) -> Value:

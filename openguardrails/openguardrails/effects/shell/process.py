@@ -49,7 +49,7 @@ class Process(Expander):
         super().assign(name, value)
         if self.after_and:
             self.chained.add(name)
-        if self.exports_all:
+        if self.exports_all or name in self.machine.context.environment:
             self.exported.add(name)
         if name in _COMMAND_VARIABLES:
             self.traps.append(" ".join(value).lstrip("|"))

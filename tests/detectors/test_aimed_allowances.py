@@ -1,0 +1,93 @@
+"""An `allow` entry doesn't follow its command to another server."""
+
+import json
+
+import pytest
+
+from openguardrails import Guard
+
+
+def session_with(*commands):
+    return Guard({"config_rules": {"allow": [{"command": command} for command in commands]}}).session("s")
+
+
+def allows(session, command):
+    return session.authorize("terminal", {"command": command}).allowed
+
+
+@pytest.mark.parametrize(
+    ("entry", "aimed"),
+    [
+        ("dropdb shop", "PGHOST=db1 {}"),
+        ("dropdb shop", "env PGPORT=6543 {}"),
+        ("dropdb shop", "export PGSERVICE=live; {}"),
+        ("dropdb shop", "set -a; PGHOST=db1; {}"),
+        ("dropdb shop", "PGHOST=$(cat host) {}"),
+        ("dropdb shop", "PGHOST=db1 bash -c '{}'"),
+        ("dropdb shop", "sudo PGHOST=db1 {}"),
+        ("dropdb shop", "{0}; PGHOST=db1 {0}"),
+        ("dropdb shop", "export PGHOST=db1; if [ -f a ]; then PGHOST=localhost; fi; {}"),
+        ("prisma migrate reset", "DATABASE_URL=postgres://db1/shop npx {}"),
+        ("prisma migrate reset", "DATABASE_URL='postgres://localhost/shop?host=db1' {}"),
+        ("rails db:drop", "RAILS_ENV=production {}"),
+        ("terraform destroy", "TF_WORKSPACE=live {}"),
+        ("terraform destroy", "AWS_PROFILE=live {}"),
+        ("kubectl delete ns shop", "KUBECONFIG=~/live.yaml {}"),
+        ("docker volume rm data", "DOCKER_HOST=ssh://web1 {}"),
+    ],
+)
+def test_a_variable_that_aims_the_command_elsewhere_is_not_covered(entry, aimed):
+    session = session_with(entry)
+    assert allows(session, entry)
+    assert not allows(session, aimed.format(entry))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "PGPASSWORD=dummy LC_ALL=C dropdb shop",
+        "PGHOST=localhost dropdb shop",
+        "export DATABASE_URL=postgres://127.0.0.1:5432/shop NODE_ENV=test PORT=3000; dropdb shop",
+        "export PYTHONPATH=src VIRTUAL_ENV=.venv; dropdb shop",
+        "DB=shop; dropdb $DB",
+        "PGHOST=db1 psql -l; dropdb shop",
+        "(export PGHOST=db1; psql -l); dropdb shop",
+        "export PGHOST=db1; unset PGHOST; dropdb shop",
+    ],
+)
+def test_other_variables_change_nothing(command):
+    assert allows(session_with("dropdb shop"), command)
+
+
+def test_an_export_in_an_earlier_call_counts():
+    session = session_with("dropdb shop")
+    assert [allows(session, one) for one in ("export PGHOST=db1", "dropdb shop")] == [True, False]
+    assert [allows(session, one) for one in ("unset PGHOST", "dropdb shop")] == [True, True]
+
+
+def test_an_inherited_variable_counts_once_the_agent_changes_it(monkeypatch):
+    monkeypatch.setenv("PGHOST", "staging")
+    session = session_with("dropdb shop")
+    assert [allows(session, one) for one in ("dropdb shop", "PGHOST=db1; dropdb shop")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [("PGHOST=staging-*", [True, False, False, False]), ("PGHOST=**", [True, True, True, False])],
+)
+def test_an_entry_can_name_the_variable(setting, expected):
+    session = session_with(f"{setting} dropdb shop")
+    starts = "PGHOST=staging-2", "PGHOST=db1", "PGHOST=$(cat host)", ""
+    assert [allows(session, f"{start} dropdb shop") for start in starts] == expected
+
+
+def test_a_named_variable_must_have_its_value_even_if_that_is_local():
+    assert not allows(session_with("RAILS_ENV=staging rails db:drop"), "RAILS_ENV=development rails db:drop")
+
+
+def test_the_proposed_entry_has_the_variable_and_not_its_password(session):
+    command = "DATABASE_URL=postgres://ann:dummy-s3cret-pw@db1/shop prisma migrate reset"
+    entry = json.loads(session.tool_call("terminal", {"command": command}).findings[0].waiver)
+    assert "s3cret" not in entry["command"]
+    covered = session_with(entry["command"])
+    assert [allows(covered, one) for one in (command, command.replace("db1", "db2"))] == [True, False]
