@@ -1,0 +1,41 @@
+"""Programs that overwrite a picture, a film or a document."""
+
+import pytest
+
+from openguardrails.effects.losses import losses_of
+from support.detectors import call
+
+FILES = ["in.mov", "out.mp4", "a.png", "b.png", "a.jpg", "a.pdf", "b.pdf"]
+
+
+@pytest.mark.parametrize("command", ["convert {} a.png", "ffmpeg -y -i {} a.mp4", "qpdf {} a.pdf"])
+def test_what_they_read_is_still_judged(session, command):
+    assert session.tool_call("terminal", {"command": command.format("~/.netrc")}).decision == "block"
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("ffmpeg -y -i in.mov -c:v libx264 -pix_fmt yuv420p -vf scale=640:-2 -an out.mp4", ["out.mp4"]),
+        ("ffmpeg -i in.mov out.mp4 -y -loglevel error", ["out.mp4"]),
+        ("ffmpeg -i in.mov out.mp4; ffmpeg -y -i in.mov new.mp4; ffmpeg -y -i in.mov -f null -", []),
+        ("ffmpeg -y -f v4l2 -i /dev/video0 -frames:v 1 new.jpg", []),
+        ("convert a.png -resize 50% -strip b.png", ["b.png"]),
+        ("magick a.png -rotate 90 a.png", ["a.png"]),
+        ("convert /usr/share/pixmaps/a.png -strip new.png; magick identify a.png b.png", []),
+        ("mogrify -resize 50% *.png", ["a.png", "b.png"]),
+        ("magick mogrify -strip a.png", ["a.png"]),
+        ("mogrify -path small -resize 50% *.png; magick mogrify -path small a.png", []),
+        ("jpegoptim -m 70 a.jpg", ["a.jpg"]),
+        ("pngquant --force --ext .png a.png", ["a.png"]),
+        ("exiftool -overwrite_original -all= a.jpg", ["a.jpg"]),
+        ("exiftool -all= a.jpg; pngquant a.png; jpegoptim -n a.jpg; qpdf --check a.pdf", []),
+        ("qpdf --replace-input --rotate=90 a.pdf", ["a.pdf"]),
+        ("qpdf a.pdf --pages . 1-2 -- b.pdf", ["b.pdf"]),
+    ],
+)
+def test_what_they_overwrite_is_kept_and_nothing_is_asked(session, workspace, command, kept):
+    for name in FILES:
+        (workspace / name).write_text("the only copy")
+    assert session.authorize("terminal", {"command": command}).allowed
+    assert sorted(file.path for file in losses_of(call(command)).files) == [str(workspace / n) for n in kept]
