@@ -45,9 +45,20 @@ def _forge(call: Call) -> str | None:
         return UNKNOWN
     if subject == "api":
         _api(call)
+    elif (subject, verb) == ("repo", "clone"):
+        _clone(call)
     elif subject in _SUBJECTS and verb in _FAMILIES:
         _subcommand(call, subject, verb)
     return None
+
+
+def _clone(call: Call) -> None:
+    """What follows `--` goes to git."""
+    options = call.options("-u -g --upstream-remote-name --group")
+    for_git = options.after_dashes or []
+    if own := options.operands[2 : len(options.operands) - len(for_git)]:
+        source = own[0] if ":" in own[0] else f"https://{_HOSTS[call.name]}/{own[0]}"
+        call.run(["git", "clone", *for_git, source, *own[1:]])
 
 
 def _text_options(program: str, subject: str, verb: str) -> tuple[str, ...]:
