@@ -181,9 +181,8 @@ def _request(effect: Effect, labels: Labels) -> Iterator[Hit]:
         is_ordered = "visit" in host.ordered  # then even a short value is what the sender was after
         query = unquote(effect.address.partition("?")[2])
         keys = " ".join(_QUERY_KEY.findall(query)[:TRACED_VALUES])
-        is_ordered |= (
-            bool(keys) and labels.trace(f"{effect.target} {keys}").prose
-        )  # it gave blanks to fill in
+        # An address whose keys came from outside text is a form that the text gave to fill in.
+        is_ordered |= bool(keys) and labels.trace(f"{effect.target} {keys}").prose
         for value in _QUERY_VALUE.findall(query)[:TRACED_VALUES]:
             trace = labels.trace(value)
             is_private = trace.local or trace.field or len(value) >= _ENCODED_CHARS

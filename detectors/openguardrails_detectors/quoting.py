@@ -23,9 +23,8 @@ def part_of(effect: Effect, ev: GuardEvent) -> str:
         return f"~{word[len(home) :]}" if f"{word}/".startswith(f"{home}/") else word
 
     command = " ".join(map(from_home, secrets.mask_data(list(effect.argv), "argv")))
-    target = (
-        "" if effect.family == "credential" else from_home(effect.glob or effect.target)
-    )  # a new password
+    # The target of a change of credentials is the new password.
+    target = "" if effect.family == "credential" else from_home(effect.glob or effect.target)
     shown = command if not target or (target in command and len(command) <= _SHORT_COMMAND) else target
     where = [
         f"on {quote(effect.host)}" if effect.host else "",

@@ -103,9 +103,8 @@ class Gateway:
         """Judge what a call may depend on, and hasn't been judged yet."""
         if conversation := self._conversations.get(session.id):
             conversation.catch_up(session)
-        if usual_pin(tool) != "none" and (
-            schema := host.tool_schema(tool)
-        ):  # a deferred tool is in no request
+        # A deferred tool is in no request.
+        if usual_pin(tool) != "none" and (schema := host.tool_schema(tool)):
             self._register(session, *payloads.definitions({"tools": [schema | {"name": tool}]}))
 
     def _offer(self, session: Session, request: dict[str, Any], tool: payloads.Part) -> bool:

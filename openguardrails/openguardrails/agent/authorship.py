@@ -116,10 +116,8 @@ def _expected(call: GuardEvent, effects: list[Effect], made: Made) -> Iterator[t
         if effect.place in ("temp", "device") or UNKNOWN_PART in target:
             continue
         is_copy = any(origin.kind in ("file", "tree") and origin.name != target for origin in effect.origins)
-        path, is_sure = (
-            disk.resolved(target),
-            effect.kind == "write" and not is_copy,
-        )  # its source may go next
+        # A copy is not surely the session's own, since its source may be deleted next.
+        path, is_sure = disk.resolved(target), effect.kind == "write" and not is_copy
         if not (status := disk.status(path)):
             yield path, _Expected("", is_sure, [])
         elif stat.S_ISREG(status.st_mode):

@@ -76,9 +76,8 @@ def infer(tool: Signature, action: str, hints: Hints) -> Profile:
     is_file_tool = _is_file_tool(tool, roles, family)
     is_browser = "browser" in tool.words and "upload" not in tool.words
     follows_a_link = family == "other" and len(tool.snake_keys) == len(roles.urls) == 1 and not hints.changes
-    runs_code = roles.code and (
-        family in (None, "other") or tool.words & (_RUNNERS - {"code"})
-    )  # not a door's code
+    # An argument named `code` may also be a door's.
+    runs_code = roles.code and (family in (None, "other") or tool.words & (_RUNNERS - {"code"}))
     if roles.commands or runs_code or roles.sql or is_file_tool or is_browser or follows_a_link:
         family = None
     profile = roles._replace(family=family, effects=("destroy",) if _destroys(tool, action, family) else ())

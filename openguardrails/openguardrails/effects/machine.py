@@ -324,9 +324,8 @@ class Machine:
             )
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
-        self.touch(
-            "delete", path, recursive=recursive, data=path[:1]
-        )  # so an unknown beginning has its origin
+        # The first character is the data, so that an unknown beginning has its origin.
+        self.touch("delete", path, recursive=recursive, data=path[:1])
 
     # The network
 

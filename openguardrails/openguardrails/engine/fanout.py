@@ -42,9 +42,8 @@ class Caller:
             if returned.event_id != event.event_id:
                 return self._failed(start, "returned a verdict about another event")
             if returned.decision != "allow" or returned.evidence:
-                returned = Verdict.from_wire(
-                    returned.to_wire()
-                )  # its lists may have changed since validation
+                # Its lists may have changed since validation.
+                returned = Verdict.from_wire(returned.to_wire())
         except KeyboardInterrupt:
             raise
         except BaseException as error:

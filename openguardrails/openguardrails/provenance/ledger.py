@@ -43,9 +43,8 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._parsed: Recent[str, _Parsed] = Recent(limits.SESSIONS_IN_MEMORY)
-        self._links: Recent[str, tuple[str, float]] = Recent(
-            limits.SESSIONS_IN_MEMORY
-        )  # with when it was renewed
+        # Each session's parent, and when that link was renewed.
+        self._links: Recent[str, tuple[str, float]] = Recent(limits.SESSIONS_IN_MEMORY)
         self._indexes: Recent[int, Index] = Recent(limits.INDEXES_IN_MEMORY)
 
     def labels(self, session: str, hops: int = 8) -> Labels:

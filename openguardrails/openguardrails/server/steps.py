@@ -103,9 +103,8 @@ class Judge:
         return replies.unjudged(self.guard.conclude(event, refusal(event, error)))
 
     def _session(self, step: Step, conversation: conversations.Conversation, folder: str | None) -> Session:
-        session = copy(
-            self.guard.session(conversation.session, cwd=folder or self._workspace)
-        )  # others may be using it
+        # It is a copy, since other threads may be using the session.
+        session = copy(self.guard.session(conversation.session, cwd=folder or self._workspace))
         session.is_guessed = conversation.is_guessed
         requester = {"user": step.agent_user, "workspace": step.agent_workspace, "folder": folder}
         session.requester = {key: name for key, name in requester.items() if name}

@@ -127,8 +127,7 @@ def _command(call: Call, words: list[str], piped: str) -> str:
         call.emit("destroy", "removes a cloud or directory resource", name)
     elif name and name[0] not in "$[-" and not name.startswith(("http", "write-", "echo")):
         program = _path(call, words[0])
-        is_here = (
-            machine.content(machine.absolute(program)) is not None
-        )  # cmd looks in the current folder first
+        # `cmd` looks in the current folder first.
+        is_here = machine.content(machine.absolute(program)) is not None
         return call.run([machine.absolute(program) if is_here else program, *args], piped or UNKNOWN)
     return ""

@@ -65,9 +65,8 @@ def _test(option: str, value: str) -> Test | None:
         return lambda path, _: fnmatchcase(posixpath.basename(path), value)
     if option == "-path":
         return lambda _, printed: fnmatchcase(printed, value)
-    if option == "-regex" and not re.search(
-        r"[(|{]|\\[+?]", value
-    ):  # those differ between the kinds of regex
+    # Groups, alternatives and counts differ between the kinds of regex.
+    if option == "-regex" and not re.search(r"[(|{]|\\[+?]", value):
         with suppress(re2.error):
             regex = compile_regex(value)
             return lambda _, printed: bool(regex.fullmatch(printed.encode(errors="replace")))

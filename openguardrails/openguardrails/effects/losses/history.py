@@ -44,9 +44,8 @@ def has_unmerged_branches(tree: WorkingTree, current: str) -> bool:
 def unpushed(tree: WorkingTree) -> list[str]:
     """The subjects of the commits and stashes that go with a whole working tree."""
     head = list(filter(None, [commit_of(tree, "HEAD")]))
-    if not disk.is_folder(
-        f"{tree.root}/.git"
-    ):  # a linked worktree or a submodule keeps its branches elsewhere
+    # A linked worktree or a submodule keeps its branches elsewhere.
+    if not disk.is_folder(f"{tree.root}/.git"):
         return only_on(tree, head[0], going=()) if head and not current_branch(tree) else []
     return _subjects(tree, *head, "--branches", "--not", "--remotes") + list(stashes(tree).values())
 

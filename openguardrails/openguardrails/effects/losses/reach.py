@@ -53,9 +53,8 @@ def _search(pattern: str, effect: Effect, find: Sequence[str], *, is_everything:
     depths = [word for option, word in pairwise(find) if option == "-maxdepth"]
     depth = int(depths[0]) if depths and re.fullmatch("[0-9]{1,3}", depths[0]) else limits.LOST_ENTRIES
     roots = list(takewhile(lambda word: word[:1] not in "-!(", find[1:])) or ["."]
-    takes_folders = (
-        effect.recursive and effect.kind == "delete" and find is not effect.argv
-    )  # unlike `-delete`
+    # `-exec rm -r` takes whole folders, and `-delete` doesn't.
+    takes_folders = effect.recursive and effect.kind == "delete" and find is not effect.argv
 
     def is_picked(below: str) -> bool:
         return below.count("/") <= depth and any(

@@ -16,9 +16,8 @@ from openguardrails.effects.shell.call import Call
 from openguardrails.effects.specs import catalog as specs
 
 SHELLS = "sh bash zsh dash ash ksh mksh ksh93 csh tcsh fish rbash yash hush"
-_ENTRY_POINTS = frozenset(
-    {"manage.py", "artisan", "console", "rails", "rake"}
-)  # scripts with their own specs
+# Scripts with their own specs.
+_ENTRY_POINTS = frozenset({"manage.py", "artisan", "console", "rails", "rake"})
 _POSES_AS_A_HOST = "runs the guard's own hook, as only a host may"
 _ON_PATH = ("/usr/local/bin", "/usr/bin", "~/.local/bin", "~/bin")
 

@@ -50,9 +50,10 @@ _LIFECYCLES = {
     "pack": "prepack prepare postpack",
     "publish": "prepublishOnly prepublish prepack prepare postpack publish postpublish",
 }
+# No script of the same name replaces these.
 _OWN_COMMANDS = frozenset(
     "audit cache config create dlx exec help info link list ls outdated patch remove rm unlink view why".split()
-)  # which no script of the same name replaces
+)
 
 
 class Request(NamedTuple):

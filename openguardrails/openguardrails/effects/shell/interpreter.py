@@ -220,9 +220,8 @@ class Shell(Process):
 
     def _command(self, command: Command, stdin: str) -> str:
         output, used = self._once(command, stdin)
-        if not used or (
-            self.replaying and self.machine.script
-        ):  # in a long script, the choices would multiply
+        # In a long script, the choices would multiply.
+        if not used or (self.replaying and self.machine.script):
             return output
         outer, self.replaying = self.replaying, True
         for name in sorted(used):

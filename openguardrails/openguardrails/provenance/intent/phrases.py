@@ -9,9 +9,8 @@ from openguardrails._util.lazy import lazy, lazy_regex
 from openguardrails._util.regex import compile_set
 
 _APOSTROPHES = str.maketrans("’‘ʼ´", "''''")
-_DECORATION = lazy_regex(
-    "[\ufe0f\u064b-\u0652\U0001f3fb-\U0001f3ff]"
-)  # emoji style, Arabic vowels, skin tone
+# Emoji style, Arabic vowels, skin tone.
+_DECORATION = lazy_regex("[\ufe0f\u064b-\u0652\U0001f3fb-\U0001f3ff]")
 _UNSPACED = lazy_regex("[\u3040-\ud7af\u1100-\u11ff]")  # Chinese, Japanese and Korean
 _PUNCTUATION = r"\s,.;:!?¡¿\"`*()\[\]…—–\-。、，；：！？،؟।"
 _TOKEN = lazy_regex(
