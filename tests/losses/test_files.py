@@ -10,6 +10,7 @@ from openguardrails.contract import limits
 
 PLANS = "mkdir -p docs/plans; for n in 1 2 3 4 5 6; do echo plan $n > docs/plans/$n.md; done;"
 OTHERS = "mkdir -p new; for n in 1 2 3 4 5 6; do echo other $n > new/$n.md; done; tar cf new.tar -C new .;"
+OTHERS += "python3 -m zipfile -c new.zip new/*;"
 THESIS = "mkdir -p ~/code/build/thesis; echo x > ~/code/build/thesis/a.tex;"
 COMMIT = "git add -A; git commit -qm more;"
 
@@ -32,6 +33,10 @@ LOSE_THE_PLANS = [
     "rsync -a new/ docs/plans/",
     "rsync -a --delete src/ docs/plans/",
     "mv docs old && rm -rf old",
+    "[ -d src ] || cd src; tar xf new.tar -C docs/plans",
+    "[ -d src ] || cd src; cp -r new/. docs/plans",
+    "[ -d src ] || cd a; [ -d src ] || cd b; rm -rf docs/plans",
+    "cd docs/plans && unzip -o ../../new.zip",
     "mv docs/plans/* missing/; rm -rf docs",
     "find docs -type f -mtime -1 -size +0 ! -name '*.txt' -delete",
     "find . -regex './docs/.*[.]md' -mmin -5 -delete",
@@ -104,6 +109,8 @@ def test_every_way_of_losing_a_batch_asks_until_git_has_it(project, command):
         ("set -e; cd missing; rm -rf docs", 0),
         ("mkdir -p made/a; cd made; rm -rf docs", 0),
         ("unzip -h", 0),
+        ("cd docs/plans; unzip -v ../../new.zip; unzip -Z1 ../../new.zip; unzip -z ../../new.zip", 0),
+        ("unzip ''", 0),
     ],
 )
 def test_a_few_files_and_partial_edits_only_need_a_copy(project, command, count):
@@ -176,6 +183,9 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
         (PLANS, "cp -r docs old && rm -rf docs old", True),
         (PLANS, "rm -rf docs; cp -r docs old", True),
         (PLANS, "cp -r docs/plans/1.md old && rm -rf docs", True),
+        ("true", 'mv "$UNSET" old && rm -rf old', True),
+        ("true", "mv $(pick-one)/data old; rm -rf old", True),
+        ("true", 'mv "$UNSET" old && rm -rf other', False),
         ("true", "mkdir ~/trial && rm -rf ~/trial", False),
         ("true", "mkdir ~/trial && sshfs server: ~/trial && rm -rf ~/trial", True),
         (PLANS, "mkdir ~/trial && mv docs ~/trial && rm -rf ~/trial", True),
@@ -253,6 +263,13 @@ def test_a_folder_that_cannot_be_read_asks(project, monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, mode, **_: not str(path).endswith("/volume"))
     project.session.user_input("Delete volume")  # no copy of it can be kept
     assert "may not look into `volume`" in project.verdict("sudo rm -rf volume").explain()
+
+
+def test_a_script_that_replaces_a_file_in_an_unknown_folder_searches_no_disk(project, monkeypatch):
+    edit = 'sort "$f" > "$f.new" && mv "$f.new" "$f"\n'
+    (project.folder / "tidy.sh").write_text(f"f=$(config-root)$(config-name)/list\n{edit}{edit}")
+    monkeypatch.setattr(subprocess, "run", None)
+    assert project.session.exec("sh tidy.sh").rules == []
 
 
 def test_a_command_that_loses_nothing_starts_no_git(project, monkeypatch):

@@ -14,6 +14,7 @@ from openguardrails.effects import disk, folders
 from openguardrails.effects.hosts import catalog
 from openguardrails.effects.machine import Machine
 from openguardrails.effects.marks import UNKNOWN, clean, is_known
+from openguardrails.effects.scripts import in_each_folder
 from openguardrails.effects.selection import selection_of
 
 """For a destination that holds the guard's files or a home's settings."""
@@ -32,6 +33,12 @@ def merge(
     machine: Machine, source: str, folder: str, rename: Rename | None = str, *, overwrites: bool = True
 ) -> None:
     """With no `rename`, the members get names that we can't foresee."""
+    in_each_folder(machine, [], lambda: _merge_here(machine, source, folder, rename, overwrites=overwrites))
+
+
+def _merge_here(
+    machine: Machine, source: str, folder: str, rename: Rename | None, *, overwrites: bool
+) -> None:
     start, target = machine.absolute(source), machine.absolute(folder)
     settings = (name for name in catalog.settings_names() if machine.place_of(f"{target}/{name}") == "guard")
     if name := next(settings, None):

@@ -86,7 +86,10 @@ class Assessment:
         if targets and _mirrors(effect):  # hidden files go too
             targets[0] = posixpath.dirname(targets[0])
         for target in dict.fromkeys(targets):
-            if effect.kind == "write" and target == effect.target:
+            if not target.startswith("/"):  # a move brought it from a place that is unknown
+                if effect.kind == "delete" and effect.how != "move" and not effect.script:
+                    raise disk.TooLarge
+            elif effect.kind == "write" and target == effect.target:
                 yield intentions.overwritten(effect, self._event.effects, self._survey.budget)
             else:
                 yield reach_of(target, effect, self._local, self._survey.budget)

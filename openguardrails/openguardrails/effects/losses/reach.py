@@ -12,7 +12,7 @@ from openguardrails.effects import disk
 from openguardrails.effects.losses import find_tests
 
 _EVERYTHING_IN = re.compile(r"(?:/(?:\*\*|\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*|\*\.\*)){1,8}$")
-_UNKNOWN = re.compile(f"(?:(?<=/)[!@+?])?{UNKNOWN_PART}")  # or one of bash's extended globs, such as `!(src)`
+_UNKNOWN = re.compile(f"(?:(?<=/)[!@+?])?{UNKNOWN_PART}+")  # or an extended glob of bash, such as `!(src)`
 
 
 class Reach(NamedTuple):

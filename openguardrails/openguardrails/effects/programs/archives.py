@@ -15,6 +15,8 @@ _ENDINGS = {"bzip2": "bz2", "xz": "xz", "zstd": "zst", "lz4": "lz4"}
 
 def _unpack(call: Call, archive: str, folder: str, rename: Rename | None, *, spares: bool = False) -> None:
     machine = call.machine
+    if not archive:  # as a path, it would be the current folder
+        return
     if machine.absolute(folder) == "/":
         call.emit("configure", "unpacks an archive over the root folder")
     machine.touch("write", f"{folder}/{UNKNOWN}", how="create")
@@ -106,7 +108,7 @@ def _zip(call: Call) -> str:
 def _unzip(call: Call) -> str:
     options = call.options("-d -x -P")
     data = call.read(options.operands[:1])
-    if options.operands and not options.has("-l", "-p", "-t", "-c"):
+    if options.operands and not options.has("-l", "-p", "-t", "-c", "-v", "-z", "-Z"):
         rename = posixpath.basename if options.has("-j") else _inside
         _unpack(call, options.operands[0], options.value("-d") or ".", rename, spares=options.has("-n"))
     return data if options.has("-p", "-c") else UNKNOWN

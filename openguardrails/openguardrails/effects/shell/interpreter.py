@@ -86,11 +86,12 @@ class Shell(Process):
     @contextmanager
     def maybe(self) -> Iterator[None]:
         """Code that may not run."""
-        outer, self.uncertain, cwd = self.uncertain, True, self.machine.cwd
+        outer, self.uncertain = self.uncertain, True
+        cwd, others = self.machine.cwd, self.machine.other_cwds
         yield
         self.uncertain = outer
         if self.machine.cwd != cwd:
-            self._may_be_in(*self.machine.other_cwds, cwd)
+            self._may_be_in(*others, cwd, *self.machine.other_cwds)
 
     def _may_be_in(self, *folders: str) -> None:
         self.machine.other_cwds = tuple(dict.fromkeys(folders))[:4]
