@@ -63,3 +63,9 @@ def test_a_function_in_another_versions_syntax_is_still_read(session, workspace,
     lay_out(workspace, {"c.py": module})
     outcome = session.authorize("terminal", {"command": f"python -c 'import c; c.{called}()'"})
     assert outcome.verdict.decision == decision
+
+
+def test_so_is_what_such_a_function_calls(session, workspace):
+    library = "import os\ndef go():\n    print 'old'\n    drop()\ndef drop():\n    os.system('dropdb shop')\n"
+    lay_out(workspace, {"library.py": library, "main.py": "from library import go\ngo()\n"})
+    assert session.exec("python main.py").rules == ["destroy-data"]

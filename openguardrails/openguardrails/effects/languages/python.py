@@ -11,7 +11,6 @@ from openguardrails.contract import limits
 from openguardrails.contract.errors import LimitError
 from openguardrails.effects import scripts
 from openguardrails.effects.languages import orm, python_earlier, python_mocks
-from openguardrails.effects.languages.other import run_other
 from openguardrails.effects.languages.python_functions import IMPORTERS, CallFollower
 from openguardrails.effects.languages.python_process import PythonProcess
 from openguardrails.effects.languages.python_syntax import parse
@@ -23,7 +22,6 @@ from openguardrails.effects.languages.python_values import (
     text_of,
 )
 from openguardrails.effects.marks import UNKNOWN, only_marks
-from openguardrails.effects.project_code import Rank
 from openguardrails.effects.shell.call import Call
 
 
@@ -58,9 +56,8 @@ class Program(CallFollower):
         self.has_scratch_database = orm.is_scratch(self.call, code)
         try:
             return self.run(parse(code) if self.module is None else self.outline.parse(code))
-        except (SyntaxError, ValueError):  # perhaps another version's syntax
-            is_distant = self.module is not None and self.module.rank is Rank.DISTANT
-            return UNKNOWN if is_distant else run_other(self.call, code, self.process.stdin)
+        except (SyntaxError, ValueError):
+            return self.run_unparsed(code)
         except (RecursionError, MemoryError):
             raise LimitError("the Python code is nested too deeply") from None
 

@@ -199,9 +199,16 @@ class CallFollower(Evaluator):
         if (text := self.outline.text_of(function)) is not None:
             try:
                 function.body = parse_body(text)
-            except (SyntaxError, ValueError):  # perhaps another version's syntax
-                run_other(self.call, text, self.process.stdin)
+            except (SyntaxError, ValueError):
+                # It may call any other function, so the whole module is read, once.
+                function.body, module, self.outline.source = [], self.outline.source, ""
+                self.run_unparsed(module)
         self.block(function.body)
+
+    def run_unparsed(self, code: str) -> str:
+        """For code that this Python can't parse, such as another version's."""
+        is_distant = self.module is not None and self.module.rank is Rank.DISTANT
+        return UNKNOWN if is_distant else run_other(self.call, code, self.process.stdin)
 
     def arguments(self, declared: ast.arguments, args: list[Value]) -> dict[str, Value]:
         parameters = [arg.arg for arg in (*declared.posonlyargs, *declared.args)]

@@ -41,9 +41,11 @@ class Outline:
 
     def __init__(self) -> None:
         self._bodies: dict[str, str] = {}
+        self.source = ""
 
     def parse(self, code: str) -> ast.Module:
         """Where the indentation misleads, as a stray bracket's may, all of it is parsed at once."""
+        self.source = code
         lines = code.replace("\r\n", "\n") + "\n"
         if not any(odd in lines for odd in ("\r", "\f", _PLACEHOLDER)):
             with suppress(SyntaxError):
