@@ -13,6 +13,7 @@ from hashlib import file_digest
 from itertools import groupby, islice
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+from openguardrails._util.archives import member_names
 from openguardrails._util.globs import is_glob
 from openguardrails._util.private_tmp import PrivateTmp
 from openguardrails.contract import limits
@@ -31,6 +32,7 @@ class Extent(NamedTuple):
     unpacked_bytes: int  # of a compressed tar file, which has to be unpacked to be listed
 
 
+_QUICK_LISTING = Extent(members=20_000, unpacked_bytes=16 * limits.MB)
 ORDINARY_LISTING = Extent(members=20_000, unpacked_bytes=64 * limits.MB)
 THOROUGH_LISTING = Extent(members=200_000, unpacked_bytes=512 * limits.MB)
 
@@ -381,18 +383,13 @@ def listing(path: str, extent: Extent) -> tuple[list[str], bool]:
     return names, True
 
 
-def _names(path: str, extent: Extent) -> Iterator[str]:
-    import tarfile
-    import zipfile
+@_once_in_a_look
+def first_members(archive: str) -> list[str]:
+    return listing(archive, _QUICK_LISTING)[0]
 
+
+def _names(path: str, extent: Extent) -> Iterator[str]:
     if os.path.isdir(path):
         yield from (found[len(path) :].lstrip("/") for found in files_under(path, extent.members))
-    elif os.path.isfile(path) and tarfile.is_tarfile(path):  # first, since a tar file may end in a zip file
-        with open(path, "rb") as file, tarfile.open(fileobj=file) as archive:
-            for member in archive:
-                yield member.name
-                if archive.fileobj is not file and archive.offset > extent.unpacked_bytes:
-                    raise TooLarge
     elif os.path.isfile(path):
-        with zipfile.ZipFile(path) as zipped:
-            yield from zipped.namelist()
+        yield from member_names(path, extent.unpacked_bytes)

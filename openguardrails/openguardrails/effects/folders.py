@@ -18,7 +18,8 @@ NOTABLE_NAME = re.compile(
     r"(?:^|/)(?:\.|id_)|\.(?:env|pem|key\w*|p12|pfx|jks|ppk|tfstate|kdbx|db|dat)"
     r"|secret|credential|account|login|cookie|vault"
 )
-_LISTED_ARCHIVES = 16
+_SECRET_PLACES = ("env", "key", "credentials")
+_LISTED_ARCHIVES = 8
 
 
 def reached(
@@ -71,18 +72,17 @@ def text_of(path: str) -> str | None:
 
 
 def packed_secrets(origins: Iterable[Origin], places: Places) -> Iterator[Origin]:
-    """The first env file and the first key in each of the archives among these files."""
-    files = (origin.name for origin in origins if origin.kind == "file" and origin.name.startswith("/"))
+    """The first secret file in each of the archives among these files.
+
+    A name is all that we know of it, and it may be a test's. So it counts as a key, which a person may let go.
+    """
+    files = (one.name for one in origins if one.kind in ("file", "tree") and one.name.startswith("/"))
     for archive in islice(filter(disk.is_file, files), _LISTED_ARCHIVES):
-        first: dict[Place, str] = {}
-        for member in _may_be_notable(disk.listing(archive, disk.ORDINARY_LISTING)[0]):
-            if is_notable(member) and VENDORED.isdisjoint(member.split("/")):
-                path = f"{archive}/{member.removeprefix('./').lstrip('/')}"
-                first.setdefault(places.of(path), path)
-        if "env" in first:
-            yield Origin("credential", first["env"], "env")
-        if "key" in first:
-            yield Origin("file", first["key"], "key")
+        for member in _may_be_notable(disk.first_members(archive)):
+            path = f"{archive}/{member.removeprefix('./').lstrip('/')}"
+            if VENDORED.isdisjoint(member.split("/")) and places.of(path) in _SECRET_PLACES:
+                yield Origin("file", path, "key")
+                break
 
 
 def secret_files(
@@ -91,5 +91,5 @@ def secret_files(
     """The env files, keys and credential stores among what is reached. Raises TooLarge."""
     own = selection._replace(skipped_folders=(*selection.skipped_folders, *VENDORED))
     for path in filter(is_notable, reached(target, own, budget, recursive=recursive, files=_may_be_notable)):
-        if (place := places.of(path)) in ("env", "key", "credentials") and not disk.is_folder(path):
+        if (place := places.of(path)) in _SECRET_PLACES and not disk.is_folder(path):
             yield path, place

@@ -97,7 +97,8 @@ class Machine:
     def emit(self, kind: EffectKind, target: str = "", *, data: str = "", **fields: Any) -> None:
         """Record an effect of the current command. `data` flows into it, and `fields` are those of Effect."""
         origins = self.marks.origins(data) if data else ()
-        if origins and kind in ("send", "act") and self.places.local and not self.host:
+        is_outward = bool(origins) and kind in ("send", "act") and not addresses.is_loopback(target)
+        if is_outward and self.places.local and not self.host:
             origins += tuple(folders.packed_secrets(origins, self.places))
         for name, value in fields.items():
             if type(value) is str and not value.isascii():
