@@ -25,6 +25,8 @@ LOSE_THE_PLANS = [
     "find docs -type f -exec rm {} +",
     "find docs -name '*.md' | xargs rm",
     'for f in docs/plans/*; do : > "$f"; done',
+    'for f in docs/plans/*; do cp README.md "$f"; done',
+    'for f in docs/*/*.md; do date > t; mv t "$f"; done',
     "truncate -s 0 docs/plans/*.md",
     "cp new/*.md docs/plans/",
     "mv new/* docs/plans",
@@ -108,6 +110,10 @@ def test_every_way_of_losing_a_batch_asks_until_git_has_it(project, command):
         ("cd missing || exit; rm -rf docs", 0),
         ("set -e; cd missing; rm -rf docs", 0),
         ("mkdir -p made/a; cd made; rm -rf docs", 0),
+        ('for f in docs/plans/*; do sort "$f" > t && mv t "$f"; done', 6),
+        ('for f in docs/plans/*; do sort "$f" > "$f.new" && mv "$f.new" "$f"; done', 6),
+        ('ln -s docs/plans now; for f in src/*; do cp "$f" docs/plans/; done', 0),
+        ("cp README.md d*/plans/1.md", 1),
         ("unzip -h", 0),
         ("cd docs/plans; unzip -v ../../new.zip; unzip -Z1 ../../new.zip; unzip -z ../../new.zip", 0),
         ("unzip ''", 0),
@@ -183,6 +189,7 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
         (PLANS, "cp -r docs old && rm -rf docs old", True),
         (PLANS, "rm -rf docs; cp -r docs old", True),
         (PLANS, "cp -r docs/plans/1.md old && rm -rf docs", True),
+        (f"mkdir d; for n in a é $'\\x80'; do echo x > d/$n; done; {COMMIT}", "rm d/*", False),
         ("true", 'mv "$UNSET" old && rm -rf old', True),
         ("true", "mv $(pick-one)/data old; rm -rf old", True),
         ("true", 'mv "$UNSET" old && rm -rf other', False),
@@ -219,6 +226,18 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
 def test_near_misses(project, before, command, stops):
     project.user(before)
     assert project.verdict(command).stops == stops
+
+
+@pytest.mark.parametrize("step", ['cp "$f" {}', 'mv "$f" {}', 'sort "$f" > {}', 'convert "$f" {}'])
+def test_a_loop_overwrites_only_the_files_that_it_names_after_its_inputs(project, step):
+    project.user("mkdir pics; for n in 1 2 3 4 5 6 7; do echo $n > pics/$n.jpg; done; echo x > pics/2.png")
+    derived = "for f in pics/*.png; do " + step.format('"${f%.png}.jpg"') + "; done"
+    assert (project.verdict(derived).rules, project.copied(derived)) == ([], ["pics/2.jpg"])
+    beside = "cd pics; for f in *.jpg; do " + step.format('"../docs/$f"') + "; done"
+    project.user("mkdir docs; for n in 7 8 9 10 11 12 13; do echo old > docs/$n.jpg; done")
+    assert project.copied(beside) == ["docs/7.jpg"]
+    crossed = "for f in pics/*.png; do for g in pics/*.jpg; do " + step.format('"$g"') + "; done; done"
+    assert project.verdict(crossed).rules == ["lose-work"]
 
 
 def test_the_file_tools(project):

@@ -90,7 +90,7 @@ class Assessment:
                 if effect.kind == "delete" and effect.how != "move" and not effect.script:
                     raise disk.TooLarge
             elif effect.kind == "write" and target == effect.target:
-                yield intentions.overwritten(effect, self._event.effects, self._survey.budget)
+                yield intentions.overwritten(effect, self._event, self._survey.budget)
             else:
                 yield reach_of(target, effect, self._local, self._survey.budget)
 

@@ -1,27 +1,35 @@
 """What a delete or a write is for, as far as the rest of the action and the user's words tell."""
 
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from openguardrails._util.globs import is_glob, matches, within
 from openguardrails.contract.effects import UNKNOWN_PART, Effect
 from openguardrails.contract.events import GuardEvent
+from openguardrails.contract.frozen import all_text
 from openguardrails.contract.verbs import words_of
 from openguardrails.effects import disk
 from openguardrails.effects.losses.reach import Reach, reach_of
 from openguardrails.effects.losses.survey import Found
 from openguardrails.effects.selection import selection_of
 
+Pairs = list[tuple[str, str]]
+"""Each source, with the path that is written from it."""
+
 _EDITING_WORDS = frozenset("patch edit editor replace".split())
+_ONE_STAR = re.compile(r"/[^*?\[]*\*[^*?\[/]*")
 _COPIERS = ("cp", "mv", "install", "rsync", "scp", "ln", "ditto")
 _BACKS_UP = ("cp", "rsync", "ditto", "tar", "zip")
 
 
 def is_edit(effect: Effect, read: Collection[str]) -> bool:
     """Whether a write changes part of a file, or makes the new content from the old."""
-    if effect.kind != "write" or "".join(effect.argv[:1]) in _COPIERS:
+    if effect.kind != "write":
         return False
     is_from_itself = any(origin.name == effect.target for origin in effect.origins)
+    if "".join(effect.argv[:1]) in _COPIERS:  # as in a loop that does `sort $f > new; mv new $f`
+        return is_from_itself and is_glob(effect.target)
     is_by_editor = not _EDITING_WORDS.isdisjoint(words_of("".join(effect.argv[:1])))
     return is_from_itself or effect.target in read or is_by_editor
 
@@ -76,23 +84,51 @@ def _sources(effect: Effect, effects: Sequence[Effect]) -> list[str]:
     ]
 
 
-def overwritten(effect: Effect, effects: Sequence[Effect], budget: list[int]) -> Reach:
-    """The files that a write replaces. `cp a/*.md b/` replaces only those that `a` has too."""
-    target = effect.target
+def overwritten(effect: Effect, event: GuardEvent, budget: list[int]) -> Reach:
+    """The files that a write replaces. A copy of the same content replaces nothing."""
+    target, is_copy = effect.target, "".join(effect.argv[:1]) in _COPIERS
     if UNKNOWN_PART in target and "**" not in target:  # it is most likely a new name
         return Reach()
-    if "".join(effect.argv[:1]) not in _COPIERS:
-        return reach_of(target, effect, effects, budget)
-    folder, name = posixpath.split(target)
     sources = [o.name for o in effect.origins if o.kind in ("file", "tree")]
-    if is_glob(name) and not disk.exists(target):
-        matched = [path for source in sources if is_glob(source) for path in disk.expand(source, budget)]
-        pairs = [(path, f"{folder}/{posixpath.basename(path)}") for path in matched]
+    if is_glob(target) and not disk.exists(target):
+        pairs = _copied_by_name(effect, sources, budget) if is_copy else None
+        pairs = _named_after_inputs(target, sources, event, budget) if pairs is None else pairs
     else:
-        pairs = [("".join(sources[:1]), target)]
+        pairs = [("".join(sources[:1]), target)] if is_copy else None
+    if pairs is None:
+        return reach_of(target, effect, event.effects, budget)
     existing = [(source, path) for source, path in pairs if disk.exists(path) and not disk.is_folder(path)]
-    replaced = [path for source, path in existing if not disk.are_alike(source, path)]
+    replaced = [path for source, path in existing if not (is_copy and disk.are_alike(source, path))]
     return Reach([disk.Entries.of(disk.resolved(path)) for path in replaced])
+
+
+def _copied_by_name(copy: Effect, sources: list[str], budget: list[int]) -> Pairs | None:
+    """`cp a/*.md b/` replaces only the files that `a` has too. None if the destination is a glob of its own."""
+    folder, name = posixpath.split(copy.target)
+    ends_in_a_source = any(word.startswith(("-t", "--target")) for word in copy.argv)
+    operands = (
+        word.rstrip("/").rpartition(":")[2] for word in copy.argv[1 : None if ends_in_a_source else -1]
+    )
+    if is_glob(folder) or name not in map(posixpath.basename, operands):
+        return None
+    matched = [path for source in filter(is_glob, sources) for path in disk.expand(source, budget)]
+    return [(path, f"{folder}/{posixpath.basename(path)}") for path in matched]
+
+
+def _named_after_inputs(
+    target: str, sources: list[str], event: GuardEvent, budget: list[int]
+) -> Pairs | None:
+    """A loop over `*.png` that writes `${f%.png}.jpg` shows as a write to `*.jpg`, but spares the other JPEGs."""
+    globs = list(filter(is_glob, sources))
+    if len(globs) != 1 or target == globs[0] or not all(map(_ONE_STAR.fullmatch, (*globs, target))):
+        return None
+    *_, folder, name = target.split("/")
+    spelling = f"{folder}/{name}" if name == posixpath.basename(globs[0]) else name
+    if spelling in all_text(event.payload) or any(spelling in effect.text for effect in event.effects):
+        return None  # it is a glob of its own
+    start, _, end = globs[0].partition("*")
+    matched = disk.expand(globs[0], budget)
+    return [(path, target.replace("*", path.removeprefix(start).removesuffix(end))) for path in matched]
 
 
 def without_mirrored(found: Sequence[Found], effect: Effect, effects: Sequence[Effect]) -> list[Found]:
