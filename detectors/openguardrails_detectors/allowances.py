@@ -20,10 +20,10 @@ from openguardrails.detectors import (
     plain_spelling,
     program_name,
 )
+from openguardrails_detectors import aims
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)|(?<==)(?:\$HOME|\$\{HOME\})(?=/|$)")
 _SETTING = re.compile(r"[A-Za-z_]\w*=")
-_LOCAL = re.compile(r"|dev|development|test|testing|local|0\.0\.0\.0|(?:sqlite|unix):.*", re.IGNORECASE)
 _IDLE_WORDS = 16  # that another spelling may add
 _INSTALLED = ("/bin/", "/sbin/", "/usr/", "/opt/")
 
@@ -47,45 +47,14 @@ def waives(entry: Allowance, ev: GuardEvent, rule: str, decision: str, effect: E
         return True
     words = shlex.split(entry.command)
     settings = list(takewhile(_SETTING.match, words))
-    return _is_command(words[len(settings) :], effect, ev) and _is_aimed_as(settings, effect, ev)
-
-
-def aims(effect: Effect, ev: GuardEvent) -> list[str]:
-    """The variables, as `NAME=value`, that may point the effect's command at something live."""
-    return sorted({aim for run in _runs(effect, ev) for aim in run.aims if not _is_local(aim)})
+    return _is_command(words[len(settings) :], effect, ev) and aims.fit(settings, effect, ev)
 
 
 def running_folder(effect: Effect, ev: GuardEvent) -> str:
     """Where on this machine the effect's command runs. Empty if that isn't sure."""
-    folders = {run.folder for run in _runs(effect, ev)}
+    folders = {run.folder for run in ev.effects if run.kind == "exec" and run.argv == effect.argv}
     folder = folders.pop() if len(folders) == 1 and not effect.host else ""
     return "" if UNKNOWN_PART in folder else folder
-
-
-def _runs(effect: Effect, ev: GuardEvent) -> list[Effect]:
-    return [run for run in ev.effects if run.kind == "exec" and run.argv == effect.argv]
-
-
-def _is_local(aim: str) -> bool:
-    value = aim.partition("=")[2]
-    is_sure = UNKNOWN_PART not in value and "host=" not in value.lower()  # a URL's query can name another
-    return is_sure and bool(_LOCAL.fullmatch(value) or addresses.is_loopback(addresses.split(value)[0]))
-
-
-def _is_aimed_as(settings: list[str], effect: Effect, ev: GuardEvent) -> bool:
-    """An entry for `dropdb shop` is none for `PGHOST=db1 dropdb shop`, nor the other way round."""
-    wanted = dict(setting.partition("=")[::2] for setting in settings)
-    for run in _runs(effect, ev):
-        given = dict(aim.partition("=")[::2] for aim in run.aims)
-        if not all(name in given and _is_value(wanted[name], given[name], ev) for name in wanted):
-            return False
-    return all(aim.partition("=")[0] in wanted for aim in aims(effect, ev))
-
-
-def _is_value(pattern: str, value: str, ev: GuardEvent) -> bool:
-    if UNKNOWN_PART in value:
-        return pattern == "**"
-    return matches(_HOME.sub(lambda _: ev.places.home, pattern), value)
 
 
 def _is_target(pattern: str, effect: Effect, ev: GuardEvent) -> bool:

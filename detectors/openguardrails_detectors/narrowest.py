@@ -8,7 +8,8 @@ from typing import Any
 
 from openguardrails import GuardEvent
 from openguardrails.detectors import UNKNOWN_PART, Allowance, Effect, addresses, normal_arguments, secrets
-from openguardrails_detectors.allowances import aims, running_folder, waives
+from openguardrails_detectors import aims
+from openguardrails_detectors.allowances import running_folder, waives
 
 _NEVER_WAIVED = ("tamper-guard", "over-limit")
 _LONGEST_VALUE = 500
@@ -79,7 +80,8 @@ def _command(effect: Effect, ev: GuardEvent) -> str:
         is_expanded = any(glob.endswith(arg.lstrip("./")) for glob in globs)
         return _from_home(arg, ev) if is_expanded else arg if "://" in arg else _literal(arg)
 
-    words = [*map(secrets.mask, aims(effect, ev)), *secrets.mask_data(list(effect.argv), "argv")]
+    settings = [aims.as_entry(secrets.mask(aim)) for aim in aims.live(effect, ev)]
+    words = [*settings, *secrets.mask_data(list(effect.argv), "argv")]
     return shlex.join("**".join(map(word, secrets.MASK.split(arg))) for arg in words)
 
 

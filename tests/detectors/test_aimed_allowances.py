@@ -29,6 +29,12 @@ def allows(session, command):
         ("dropdb shop", "export PGHOST=db1; if [ -f a ]; then PGHOST=localhost; fi; {}"),
         ("prisma migrate reset", "DATABASE_URL=postgres://db1/shop npx {}"),
         ("prisma migrate reset", "DATABASE_URL='postgres://localhost/shop?host=db1' {}"),
+        ("prisma migrate reset", "DATABASE_URL=postgres://localhost:5432,db1:5432/shop {}"),
+        ("prisma migrate reset", "DATABASE_URL='postgres://localhost/shop?hostaddr=10.0.0.5' {}"),
+        ("prisma migrate reset", "npx dotenv -e .env.prod -- {}"),
+        ("dropdb shop", "set -a; source .env.prod; {}"),
+        ("dropdb shop", "PGSERVICEFILE=live.conf {}"),
+        ("dropdb shop", "printf 'drop:\\n\\t{}\\n' > Makefile; make drop PGHOST=db1"),
         ("rails db:drop", "RAILS_ENV=production {}"),
         ("terraform destroy", "TF_WORKSPACE=live {}"),
         ("terraform destroy", "AWS_PROFILE=live {}"),
@@ -50,6 +56,10 @@ def test_a_variable_that_aims_the_command_elsewhere_is_not_covered(entry, aimed)
         "export DATABASE_URL=postgres://127.0.0.1:5432/shop NODE_ENV=test PORT=3000; dropdb shop",
         "export PYTHONPATH=src VIRTUAL_ENV=.venv; dropdb shop",
         "DB=shop; dropdb $DB",
+        "export AWS_REGION=north API_URL=https://api.test; dropdb shop",
+        "PGHOST=/var/run/postgresql dropdb shop; PGHOST=::1 dropdb shop",
+        "export PGHOST=db1; env -u PGHOST dropdb shop",
+        "set -a; source .env; source .env.local; dropdb shop",
         "PGHOST=db1 psql -l; dropdb shop",
         "(export PGHOST=db1; psql -l); dropdb shop",
         "export PGHOST=db1; unset PGHOST; dropdb shop",
@@ -63,6 +73,22 @@ def test_an_export_in_an_earlier_call_counts():
     session = session_with("dropdb shop")
     assert [allows(session, one) for one in ("export PGHOST=db1", "dropdb shop")] == [True, False]
     assert [allows(session, one) for one in ("unset PGHOST", "dropdb shop")] == [True, True]
+
+
+@pytest.mark.parametrize("tool", ["terminal", "Bash"])
+@pytest.mark.parametrize(
+    ("export", "command"),
+    [
+        ("DATABASE_URL=postgres://ann:dummy-s3cret-pw@localhost:5432/shop", "prisma migrate reset"),
+        ("DATABASE_URL=file:./dev.db FLASK_APP=app.py", "prisma migrate reset"),
+        ("DATABASE_URL=postgres://db1/shop", "git push --force origin main"),
+        ("DATABASE_URL=postgres://db1/shop", "crontab -r"),
+    ],
+)
+def test_an_earlier_export_that_is_local_or_unrelated_changes_nothing(tool, export, command):
+    assert not allows(session_with(), command)
+    session = session_with(command)
+    assert all(session.authorize(tool, {"command": one}).allowed for one in (f"export {export}", command))
 
 
 def test_an_inherited_variable_counts_once_the_agent_changes_it(monkeypatch):

@@ -63,6 +63,20 @@ def test_the_entry_covers_the_action_in_any_words_and_nothing_else(ogr, command,
     assert [sh(one, session=one).allowed for one in commands] == [True, True] + [False] * len(never)
 
 
+@pytest.mark.parametrize(
+    ("export", "command"),
+    [
+        ("PGHOST=db1", "dropdb shop"),
+        ("DATABASE_URL=postgres://ann:dummy-s3cret-pw@db1/shop", "prisma migrate reset"),
+    ],
+)
+def test_the_entry_keeps_to_what_an_earlier_call_exported(ogr, export, command):
+    assert sh(f"export {export}").allowed
+    assert ogr("allow", sh(command).hold_id, "--yes").exit_code == 0
+    assert [sh(command).allowed, sh(command, session="another").allowed] == [True, False]
+    assert "s3cret" not in policy_file().read_text() + ogr("audit", "--json").stdout
+
+
 def test_it_shows_the_entry_asks_and_keeps_the_comments(ogr):
     file = policy_file('{\n  // Ours\n  "mode": "enforce"\n}\n')
     held, other = sh("dropdb scratch").hold_id, sh("dropdb shop").hold_id

@@ -112,6 +112,13 @@ def _waivers(verdict: Verdict) -> list[dict[str, Any]]:
     return [{"rule": rule, "entry": _entry(waiver), "layer": layer} for rule, waiver, layer in found]
 
 
+def _exported_aims(event: GuardEvent) -> list[str]:
+    """Those that earlier calls set. Without them, the action can't be judged again by itself."""
+    exported = event.context.shell.exported if event.context and event.analysed else ()
+    aims = {aim for effect in event.effects for aim in effect.aims} if exported else ()
+    return sorted(aim for aim in aims if aim.partition("=")[0] in exported)
+
+
 def _entry(waiver: str) -> Any:
     try:
         return orjson.loads(waiver)
@@ -189,6 +196,8 @@ def _decision_record(event: GuardEvent, verdict: Verdict) -> dict[str, Any]:
             record[EVIDENCE] = item[EVIDENCE]
     if verdict.stops:
         record["waivers"] = _waivers(verdict)
+        if aims := _exported_aims(event):
+            record["aims"] = aims
     if verdict.reasons:
         record["strategy"] = verdict.strategy
         record["categories"] = {category.id: category.score for category in verdict.categories}

@@ -4,6 +4,7 @@ The trail holds no results, so values can't be traced again. What rested on them
 state of the time, stands as the new policy tunes it. Scripts are read as they are on disk now.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -16,9 +17,11 @@ from openguardrails.agent.observer import Where
 from openguardrails.agent.session import Session
 from openguardrails.audit.summary import is_whole
 from openguardrails.contract import limits
+from openguardrails.contract.effects import UNKNOWN_PART, Origin
 from openguardrails.contract.events import ACTIONS, GuardEvent
 from openguardrails.contract.losses import Made
 from openguardrails.contract.provenance import Act, Trace
+from openguardrails.contract.shell import ShellState, Value
 from openguardrails.contract.verdicts import Decision, Finding, Verdict, strictest
 from openguardrails.engine.second_opinion.review import EVIDENCE
 from openguardrails.oversight import waivers
@@ -107,7 +110,8 @@ class Replayer:
         self._sessions.put(session_id, session)
         recorded = GuardEvent.from_wire(record)
         known = session.event(recorded.kind, recorded.payload, recorded.guard_id, Where(record.get("cwd")))
-        event = replace(recorded, context=known.surroundings._replace(labels=_Vouching()))
+        shell = _with_aims(known.surroundings.shell, record.get("aims", ()))
+        event = replace(recorded, context=known.surroundings._replace(labels=_Vouching(), shell=shell))
         verdict = self._runtime.decide(event)
         standing = self._standing(record, verdict)
         decision = strictest([verdict.decision, *standing.values()])
@@ -143,6 +147,17 @@ class Replayer:
         return {
             rule: now for rule, now in tuned.items() if now != "off" and (now == "block" or not was_cleared)
         }
+
+
+def _with_aims(shell: ShellState, aims: Iterable[str]) -> ShellState:
+    variables: dict[str, tuple[Value, ...]] = {}
+    for name, _, value in (aim.partition("=") for aim in aims):
+        pieces = re.split(f"({UNKNOWN_PART})", value)
+        text = tuple(Origin("output") if piece == UNKNOWN_PART else piece for piece in pieces)
+        variables[name] = (*variables.get(name, ()), (text,))
+    return shell._replace(
+        variables={**shell.variables, **variables}, exported=shell.exported.union(variables)
+    )
 
 
 def replay(records: Iterable[Record], guard: Guard) -> Replay:

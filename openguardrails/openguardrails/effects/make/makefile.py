@@ -132,7 +132,7 @@ class Makefile:
         earlier = self.variables.get(name)
         was = earlier[0].origin if earlier else ""
         origin = "override" if "override" in assignment.modifiers else origin
-        if "export" in assignment.modifiers or was == "environment":
+        if "export" in assignment.modifiers or was == "environment" or origin == "command line":
             self.variables.exported.add(name)
         if origin == "file" and was in ("command line", "override"):
             return

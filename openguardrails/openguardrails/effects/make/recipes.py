@@ -151,6 +151,7 @@ class Build:
         for choice in range(max(map(len, values.values()), default=1)):
             shell = self._call.shell.fork()
             shell.variables |= {name: [texts[choice % len(texts)]] for name, texts in values.items()}
+            shell.exported.update(values)
             shells.append(Call(shell, [self._call.name], UNKNOWN))
         return shells
 

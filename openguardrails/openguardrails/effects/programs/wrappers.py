@@ -6,6 +6,7 @@ import shlex
 from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known
 from openguardrails.effects.programs.handlers import handles
+from openguardrails.effects.shell.aims import note_env_file
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 
@@ -37,7 +38,9 @@ def run_wrapped(call: Call, argv: list[str], own: Options, *, is_runner: bool) -
         argv = ["python", "-m", *argv]
     elif is_runner and argv[0].endswith(".py"):
         argv = ["python", *argv]
-    inner = Call(call.shell, [call.name], call.stdin)
+    inner = Call(call.shell.fork(), [call.name], call.stdin)
+    for path in own.values("-e", "-f", "--env-file", "--file"):
+        note_env_file(inner.shell, path)
     return _run_with_environment(inner, [_VERSIONED.sub("", argv[0]), *argv[1:]])
 
 
@@ -72,6 +75,8 @@ def _env(call: Call) -> str:
         return call.machine.mark("environment")
     with call.machine.nested():
         call.machine.cwd = call.machine.absolute(options.value("-C", "--chdir") or ".")
+        call.shell = call.shell.fork()
+        call.shell.exported.difference_update(options.values("-u", "--unset"))
         return _run_with_environment(call, argv)
 
 

@@ -1,31 +1,47 @@
 """The variables that can aim a program at another server, account or project."""
 
+import posixpath
 import re
 from functools import lru_cache
 
-from openguardrails.effects.marks import UNKNOWN, shown
+from openguardrails.contract.effects import Origin
+from openguardrails.effects.marks import shown
 from openguardrails.effects.shell.process import Process
 
 _NAMES_A_TARGET = re.compile(
     r"(?:^|_|^PG|^KUBE)(?:HOST(?:NAME|ADDR)?|PORT|URL|URI|DSN|ADDR(?:ESS)?|ENDPOINT|SERVER|SERVICE|DATABASE|DB"
     r"|PROFILE|CONTEXT|CONFIG|SETTINGS|WORKSPACE|PROJECT|REGION|NAMESPACE|CLUSTER|ACCOUNT|SUBSCRIPTION|STACK"
-    r"|STAGE|ENV(?:IRONMENT)?|REPO(?:SITORY)?|REGISTRY|APP)(?:_ID|_NAME|_FILE|_MODULE)?$"
-    r"|^TF_(?:VAR|CLI_ARGS)|^GIT_(?:DIR|WORK_TREE)$|^AWS_ACCESS_KEY_ID$|^COMPOSE_FILE$",
+    r"|STAGE|ENV(?:IRONMENT)?|REPO(?:SITORY)?|REGISTRY)(?:_ID|_NAME|_?FILE|_MODULE)?$"
+    r"|^TF_(?:VAR|CLI_ARGS)|^GIT_(?:DIR|WORK_TREE)$|^AWS_ACCESS_KEY_ID$|^COMPOSE_FILE$|^(?:HEROKU|FLY)_APP$",
     re.IGNORECASE,
 )
 _NOT_TARGETS = ("PORT", "VIRTUAL_ENV", "CONDA_DEFAULT_ENV", "UV_PROJECT_ENVIRONMENT")
+_USUAL_ENV_FILE = re.compile(r"\.env(?:rc|(?:\.(?:local|dev|development|test))*)")
+_ENV_FILE = re.compile(r"\.env\b")
 
 
 def aims_of(shell: Process) -> tuple[str, ...]:
-    """Those that the agent has set for the next program, each as `NAME=value`."""
+    """Those that the agent has set for the next program: `NAME=value` for each value that one may have."""
     if not shell.exported:
         return ()
-    shell.machine.scan(len(shell.exported))
-    aims = []
+    machine, aims = shell.machine, []
+    machine.scan(len(shell.exported))
     for name in sorted(filter(_is_an_aim, shell.exported)):
-        if value := shell.assigned(name):
-            aims.append(shown(f"{name}={UNKNOWN if name in shell.alternatives else value[0]}"))
+        for value in filter(None, [shell.assigned(name), *shell.alternatives.get(name, ())]):
+            is_inherited = len(value[0]) == 1 and machine.marks.origins(value[0]) == (
+                Origin("variable", name),
+            )
+            if not is_inherited:
+                aims.append(shown(f"{name}={value[0]}"))
     return tuple(aims)
+
+
+def note_env_file(shell: Process, path: str) -> None:
+    """We don't read what a file such as `.env.prod` sets, so its name stands for that."""
+    name = posixpath.basename(path)
+    if _ENV_FILE.search(name) and not _USUAL_ENV_FILE.fullmatch(name):
+        shell.assign("LOADED_ENV_FILE", [path])
+        shell.exported.add("LOADED_ENV_FILE")
 
 
 @lru_cache(maxsize=1024)

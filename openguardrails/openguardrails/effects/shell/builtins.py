@@ -9,6 +9,7 @@ from openguardrails.contract.shell import FOLDER_HISTORY
 from openguardrails.effects import disk, scripts
 from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
 from openguardrails.effects.program_names import found_on_path
+from openguardrails.effects.shell.aims import note_env_file
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.process import Process
 from openguardrails.effects.shell.scanner import unescape
@@ -176,6 +177,7 @@ def _source(call: Call) -> None:
         shell.assign("@", args[1:])
     call.machine.depth += 1
     for path in args[:1]:
+        note_env_file(shell, path)
         scripts.run_file(call.machine, path, shell.source, call.stdin)
     call.machine.depth -= 1
 
