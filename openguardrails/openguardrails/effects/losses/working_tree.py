@@ -44,7 +44,8 @@ class Index:
 
     def lacks(self, folder: str, names: Sequence[str]) -> list[str]:
         start = f"{folder}/" if folder else ""
-        first, last = min(names, key=os.fsencode), max(names, key=os.fsencode)
+        as_bytes = os.fsencode("\0".join(names)).split(b"\0")
+        first, last = os.fsdecode(min(as_bytes)), os.fsdecode(max(as_bytes))
         between = self._entries[self._position(start + first) : self._position(start + last) + 1]
         tracked = {entry.partition("\t")[2] for entry in between}
         return [name for name in names if start + name not in tracked]
