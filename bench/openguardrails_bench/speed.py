@@ -2,18 +2,21 @@
 
 import json
 import os
-import resource
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain, starmap
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median, quantiles
 from time import perf_counter
 from typing import Any
 from unittest import mock
+
+import psutil
 
 from openguardrails import Guard
 from openguardrails.audit import read_records
@@ -273,25 +276,23 @@ def _processes(project: Path, has_hermes: bool) -> Iterator[Row]:
         yield Row("Loading the plugin, CPU time", plugin, "The rest of Hermes' start-up", start_up)
 
 
-def _stress(project: Path, commands: list[str]) -> Iterator[Row]:
-    guard, peaks = Guard(), []
+def _megabytes_in_use(project: Path, commands: list[str]) -> list[float]:
+    guard, sizes = Guard(), []
     for number in range(200_000):
         session = guard.session(f"stress-{number // 2000}", cwd=project)
         if number % 20 == 0:
             session.tool_result(*samples.page(number))
         session.tool_call("terminal", {"command": f"{commands[number % len(commands)]}\n# {number}"})
         if number + 1 in (50_000, 200_000):
-            peaks.append(
-                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-                / (limits.MB if sys.platform == "darwin" else limits.KB)
-            )
-    yield Row(
-        "Peak memory after 200,000 calls and 10,000 results",
-        peaks[1],
-        "After a quarter of them",
-        peaks[0],
-        "MB",
-    )
+            sizes.append(psutil.Process().memory_info().rss / limits.MB)
+    return sizes
+
+
+def _stress(project: Path, commands: list[str]) -> Iterator[Row]:
+    """In a new process, since the memory that other groups have left would hide any growth."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        early, late = pool.submit(_megabytes_in_use, project, commands).result()
+    yield Row("Memory after 200,000 calls and 10,000 results", late, "After a quarter of them", early, "MB")
     used = sum(path.stat().st_size for path in environment.home().iterdir())
     bound = limits.STORE_BYTES + limits.AUDIT_FILES * limits.AUDIT_FILE_BYTES
     yield Row("Disk used by then", used / limits.MB, "The bound", bound / limits.MB, "MB")
