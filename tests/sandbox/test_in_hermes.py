@@ -125,7 +125,7 @@ def test_a_person_is_asked_once_for_each_action(confined):
     keys = [
         ("❯", "go\r"),
         ("Allow once", "\r"),
-        ("(?s)make.*(?:Allow once|ogr show|Deny)", "\r"),  # a repaint may skip unchanged text
+        (r"marker\W+second", "\r"),  # only the second question shows its whole command
         ("Script finished", "/exit\r"),
     ]
     steps = [terminal(visible), terminal(hidden)]
