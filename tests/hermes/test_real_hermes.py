@@ -117,7 +117,7 @@ def test_always_covers_only_that_exact_action_and_a_denial_runs_nothing(hermes):
         keys=[
             ("❯", "go\r"),
             (PROMPT, f"{down * 2}\r"),
-            (r"(?s)bash -s.*Allow once", f"{down * 3}\r"),
+            (r"(?s)bash\W+-s.*Enter to confirm", f"{down * 3}\r"),
             ("Script finished", "/exit\r"),
         ],
         timeout=60,
