@@ -44,3 +44,14 @@ def test_what_they_overwrite_is_kept_and_nothing_is_asked(session, workspace, co
         (workspace / name).write_text("the only copy")
     assert session.authorize("terminal", {"command": command}).allowed
     assert sorted(file.path for file in losses_of(call(command)).files) == [str(workspace / n) for n in kept]
+
+
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [
+        ("ffmpeg -y -i in.mov ~/.openguardrails/policy.json out.mkv", "tamper-guard"),
+        ("pngquant --ext .png -o ~/.bashrc a.png", "change-startup"),
+    ],
+)
+def test_a_path_that_the_spec_passes_over_is_still_judged(session, command, rule):
+    assert rule in session.tool_call("terminal", {"command": command}).rules

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from openguardrails.contract import limits
 from openguardrails.contract.effects import EffectKind
 from openguardrails.contract.errors import LimitError
-from openguardrails.effects import autoconf, disk
+from openguardrails.effects import disk
 from openguardrails.effects.machine import STANDARD_INPUT, Machine
 from openguardrails.effects.marks import UNKNOWN, clean, is_known, without_marks
 
@@ -135,9 +135,7 @@ def _run_from_disk(machine: Machine, path: str, run: Runner, goal: str | None) -
             raise disk.TooLarge
         with inside(machine, path, entry):
             machine.emit("script" if goal is None else "recipes", path, text=text)
-            folder = path.rpartition("/")[0]
-            by_hand = autoconf.written_by_hand(text, lambda name: peek(machine, f"{folder}/{name}"))
-            run(clean(text) if by_hand is None else by_hand)
+            run(clean(text))
 
 
 @contextmanager

@@ -39,6 +39,12 @@ def unknown_program(call: Call) -> str:
     return call.inputs()
 
 
+@handles("ffmpeg magick convert mogrify jpegoptim pngquant exiftool qpdf")
+def _converter(call: Call) -> str:
+    """Its spec names only the usual files, and any other argument may be one too."""
+    return unknown_program(call)
+
+
 def _is_file(machine: Machine, path: str) -> bool:
     return machine.places.local and disk.is_file(machine.absolute(path))
 
@@ -205,7 +211,8 @@ def _take(call: Call, options: Options, source: str, target: str) -> str:
     if call.name == "cp" and _is_same_env_file(call, source, target):  # as into a worktree
         return machine.mark("file", machine.absolute(source), "env")
     data = machine.read_unopened(source, call.stdin, recursive=_is_recursive(call, options))
-    if call.name == "mv" and target == "/dev/null":
+    # `mv "$log"$$ "$log"` loses nothing when the log is /dev/null.
+    if call.name == "mv" and target == "/dev/null" and source != target + UNKNOWN:
         machine.delete(source, recursive=True)
     elif call.name == "mv":
         machine.move(source, target)

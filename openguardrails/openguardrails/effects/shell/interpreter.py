@@ -14,6 +14,7 @@ from openguardrails.effects.shell.builtins import run_command
 from openguardrails.effects.shell.expansion import Value
 from openguardrails.effects.shell.parser import parse
 from openguardrails.effects.shell.process import Process
+from openguardrails.effects.shell.repeats import Repeats, is_generated
 from openguardrails.effects.shell.syntax import Array, Assignment, Command, Node, Redirect, Script, Word
 
 Output = tuple[str, bool]  # a path, and whether to append
@@ -23,8 +24,12 @@ _BRAKES = frozenset({"sleep", "break", "exit", "return", "read"})
 
 
 class Shell(Process):
+    repeats: Repeats | None = None
+
     def main(self, code: str, stdin: str = UNKNOWN) -> str:
         """Run a whole program. Functions that it never calls may still be called by name later."""
+        if self.machine.script and is_generated(code):
+            self.repeats = Repeats(self.machine)
         output = self.source(code, stdin)
         for trap in dict.fromkeys(self.traps):
             self.source(trap)
@@ -166,6 +171,8 @@ class Shell(Process):
             return output
 
     def _pipeline(self, stages: list[Node], stdin: str) -> str:
+        if self.repeats and self.repeats.is_one_too_many(stages):
+            return UNKNOWN
         if len(stages) == 1:
             return self.node(stages[0], stdin)
         self.forks += 1
@@ -222,7 +229,7 @@ class Shell(Process):
     def _command(self, command: Command, stdin: str) -> str:
         output, used = self._once(command, stdin)
         # In a long script, the choices would multiply.
-        if not used or (self.replaying and self.machine.script):
+        if not used or (self.replaying and self.machine.script) or (self.repeats and self.repeats.are_cut):
             return output
         outer, self.replaying = self.replaying, True
         for name in sorted(used):
