@@ -19,6 +19,8 @@ Pairs = list[tuple[str, str]]
 
 _EDITING_WORDS = frozenset("patch edit editor replace".split())
 _ONE_STAR = re.compile(r"/[^*?\[]*\*[^*?\[/]*")
+_LOOP_OVER_A_GLOB = re.compile(r"\bfor \w+ in [^;\n*]{0,200}\*")
+_TRIMMING = re.compile(r"\$\{\w+[%#][^}]{0,50}\}")
 _COPIERS = ("cp", "mv", "install", "rsync", "scp", "ln", "ditto")
 _BACKS_UP = ("cp", "rsync", "ditto", "tar", "zip")
 
@@ -122,10 +124,9 @@ def _named_after_inputs(
     globs = list(filter(is_glob, sources))
     if len(globs) != 1 or target == globs[0] or not all(map(_ONE_STAR.fullmatch, (*globs, target))):
         return None
-    *_, folder, name = target.split("/")
-    spelling = f"{folder}/{name}" if name == posixpath.basename(globs[0]) else name
-    if spelling in all_text(event.payload) or any(spelling in effect.text for effect in event.effects):
-        return None  # it is a glob of its own
+    code = "\n".join([all_text(event.payload), *{effect.text for effect in event.effects}])
+    if not (_LOOP_OVER_A_GLOB.search(code) and _TRIMMING.sub("", code).count("*") == 1):
+        return None  # the target may be a glob of its own
     start, _, end = globs[0].partition("*")
     matched = disk.expand(globs[0], budget)
     return [(path, target.replace("*", path.removeprefix(start).removesuffix(end))) for path in matched]

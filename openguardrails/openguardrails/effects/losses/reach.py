@@ -12,7 +12,7 @@ from openguardrails.effects import disk
 from openguardrails.effects.losses import find_tests
 
 _EVERYTHING_IN = re.compile(r"(?:/(?:\*\*|\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*|\*\.\*)){1,8}$")
-_UNKNOWN = re.compile(f"(?:(?<=/)[!@+?])?{UNKNOWN_PART}+")  # or an extended glob of bash, such as `!(src)`
+_UNKNOWN = re.compile(f"(?:(?<=/)[!@+?])?{UNKNOWN_PART}")  # or an extended glob of bash, such as `!(src)`
 
 
 class Reach(NamedTuple):
@@ -28,6 +28,8 @@ def folder_of(target: str) -> str:
 
 def reach_of(target: str, effect: Effect, effects: Sequence[Effect], budget: list[int]) -> Reach:
     """Whatever is unknown in a name may be anything. Raises TooLarge."""
+    if effect.script:  # it often joins several unknown values, which would read as a search of every folder
+        target = re.sub(f"{UNKNOWN_PART}+", UNKNOWN_PART, target)
     pattern, recursive = _UNKNOWN.sub("*", target), effect.recursive and effect.kind == "delete"
     if "**" in pattern:
         find = find_tests.command_behind(effect, effects)
