@@ -5,23 +5,14 @@ import re
 from openguardrails import GuardEvent
 from openguardrails.detectors import UNKNOWN_PART, Effect, addresses, matches
 
-_MAY_BE_REMOTE = (
-    "destroy",
-    "publish",
-    "disclose",
-    "override",
-    "rewrite_history",
-    "credential",
-    "act",
-    "query",
-)
+_ON_THIS_MACHINE = ("configure", "privilege", "kill", "discard", "wreck")
 # These programs heed only variables that begin so. Any other program may heed any variable.
 _HEEDED = {
     "git": ("GIT_",),
     **dict.fromkeys(("gh", "glab"), ("GIT", "GH_", "GL")),
     **dict.fromkeys(("psql", "dropdb", "dropuser", "pg_restore"), ("PG", "LOADED_")),
     **dict.fromkeys(("docker", "docker-compose", "podman"), ("DOCKER_", "COMPOSE_", "CONTAINER_", "LOADED_")),
-    **dict.fromkeys(("kubectl", "helm"), ("KUBE", "HELM_", "LOADED_")),
+    **dict.fromkeys(("kubectl", "helm"), ("KUBE", "HELM_", "AWS_", "LOADED_")),
     "aws": ("AWS_", "LOADED_"),
 }
 _LOCAL = re.compile(
@@ -34,10 +25,10 @@ _ANOTHER_HOST = re.compile(rf"{UNKNOWN_PART}|,|[?&]host", re.IGNORECASE)
 
 def live(effect: Effect, ev: GuardEvent) -> list[str]:
     """The variables, as `NAME=value`, that may point the effect's command at something live."""
-    if effect.kind not in _MAY_BE_REMOTE or not effect.argv:
+    if effect.place or effect.kind in _ON_THIS_MACHINE or not effect.argv:
         return []
     starts = _HEEDED.get(effect.argv[0], ("",))
-    aims = {aim for run in _runs(effect, ev) for aim in run.aims}
+    aims = {aim for run in runs_of(effect, ev) for aim in run.aims}
     return sorted(aim for aim in aims if aim.startswith(starts) and not _is_local(aim))
 
 
@@ -49,7 +40,7 @@ def fit(settings: list[str], effect: Effect, ev: GuardEvent) -> bool:
         return UNKNOWN_PART not in pattern and matches(pattern, aim)
 
     return all(any(covers(pattern, aim) for pattern in patterns) for aim in live(effect, ev)) and all(
-        any(covers(pattern, aim) for aim in run.aims) for pattern in patterns for run in _runs(effect, ev)
+        any(covers(pattern, aim) for aim in run.aims) for pattern in patterns for run in runs_of(effect, ev)
     )
 
 
@@ -58,7 +49,7 @@ def as_entry(aim: str) -> str:
     return _LOGIN.sub(lambda login: login[0].replace(UNKNOWN_PART, "**"), aim)
 
 
-def _runs(effect: Effect, ev: GuardEvent) -> list[Effect]:
+def runs_of(effect: Effect, ev: GuardEvent) -> list[Effect]:
     return [run for run in ev.effects if run.kind == "exec" and run.argv == effect.argv]
 
 

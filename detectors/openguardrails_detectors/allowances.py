@@ -52,7 +52,7 @@ def waives(entry: Allowance, ev: GuardEvent, rule: str, decision: str, effect: E
 
 def running_folder(effect: Effect, ev: GuardEvent) -> str:
     """Where on this machine the effect's command runs. Empty if that isn't sure."""
-    folders = {run.folder for run in ev.effects if run.kind == "exec" and run.argv == effect.argv}
+    folders = {run.folder for run in aims.runs_of(effect, ev)}
     folder = folders.pop() if len(folders) == 1 and not effect.host else ""
     return "" if UNKNOWN_PART in folder else folder
 

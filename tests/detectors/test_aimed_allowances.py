@@ -39,6 +39,8 @@ def allows(session, command):
         ("terraform destroy", "TF_WORKSPACE=live {}"),
         ("terraform destroy", "AWS_PROFILE=live {}"),
         ("kubectl delete ns shop", "KUBECONFIG=~/live.yaml {}"),
+        ("kubectl delete ns shop", "AWS_PROFILE=live {}"),
+        ("docker run --privileged img", "DOCKER_HOST=ssh://web1 {}"),
         ("docker volume rm data", "DOCKER_HOST=ssh://web1 {}"),
     ],
 )
