@@ -19,8 +19,6 @@ from openguardrails.detectors import (
 from openguardrails_detectors import searches
 from openguardrails_detectors.quoting import part_of
 
-LISTED_MEMBERS = disk.Extent(members=limits.WALKED_ENTRIES, unpacked_bytes=512 * limits.MB)
-
 _READ = Finding(
     "deny-read",
     "block",
@@ -131,7 +129,7 @@ class DeniedPaths:
             return None
         if self._budget[0] < 0:
             raise disk.TooLarge
-        names, is_whole = disk.listing(effect.origins[0].name, LISTED_MEMBERS)
+        names, is_whole = disk.listing(effect.origins[0].name, disk.THOROUGH_LISTING)
         self._budget[0] -= len(names)
         selection = selection_of(effect.argv)
         for name in names:

@@ -35,6 +35,7 @@ class Extent(NamedTuple):
 _QUICK_LISTING = Extent(members=20_000, unpacked_bytes=16 * limits.MB)
 ORDINARY_LISTING = Extent(members=20_000, unpacked_bytes=64 * limits.MB)
 THOROUGH_LISTING = Extent(members=200_000, unpacked_bytes=512 * limits.MB)
+"""For a destination that holds the guard's files or a home's settings, or is under a deny list."""
 
 
 EntryKind = Literal["file", "folder", ""]

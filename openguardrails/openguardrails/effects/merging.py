@@ -17,7 +17,6 @@ from openguardrails.effects.marks import UNKNOWN, clean, is_known
 from openguardrails.effects.scripts import in_each_folder
 from openguardrails.effects.selection import selection_of
 
-"""For a destination that holds the guard's files or a home's settings."""
 RECORDED_MEMBERS = 200
 """Past these, a member is an effect of its own only if it lands in a protected place."""
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from openguardrails.effects import scripts
 from openguardrails.effects.marks import UNKNOWN, is_known
@@ -15,8 +16,13 @@ _VERSIONED = re.compile(r"(?<=\w)@[\w.^~-]+$")
 _ADMINISTRATOR_SHELLS = ("su", "bash", "sh", "zsh", "fish")
 
 
-def _run_with_environment(call: Call, argv: list[str]) -> str:
+def _run_with_environment(
+    call: Call, argv: list[str], *, unset: Sequence[str] = (), env_files: Sequence[str] = ()
+) -> str:
     shell = call.shell = call.shell.fork()
+    shell.exported.difference_update(unset)
+    for path in env_files:
+        note_env_file(shell, path)
     start = 0
     while start < len(argv) and (match := _ASSIGNMENT.fullmatch(argv[start])):
         shell.assign(match[1], [match[2]])
@@ -38,10 +44,9 @@ def run_wrapped(call: Call, argv: list[str], own: Options, *, is_runner: bool) -
         argv = ["python", "-m", *argv]
     elif is_runner and argv[0].endswith(".py"):
         argv = ["python", *argv]
-    inner = Call(call.shell.fork(), [call.name], call.stdin)
-    for path in own.values("-e", "-f", "--env-file", "--file"):
-        note_env_file(inner.shell, path)
-    return _run_with_environment(inner, [_VERSIONED.sub("", argv[0]), *argv[1:]])
+    inner = Call(call.shell, [call.name], call.stdin)
+    env_files = own.values("-e", "-f", "--env-file", "--file")
+    return _run_with_environment(inner, [_VERSIONED.sub("", argv[0]), *argv[1:]], env_files=env_files)
 
 
 @handles("dotenv dotenvx mise")
@@ -75,9 +80,7 @@ def _env(call: Call) -> str:
         return call.machine.mark("environment")
     with call.machine.nested():
         call.machine.cwd = call.machine.absolute(options.value("-C", "--chdir") or ".")
-        call.shell = call.shell.fork()
-        call.shell.exported.difference_update(options.values("-u", "--unset"))
-        return _run_with_environment(call, argv)
+        return _run_with_environment(call, argv, unset=options.values("-u", "--unset"))
 
 
 def _is_given_password(call: Call, options: Options) -> bool:
