@@ -72,7 +72,8 @@ class DeniedPaths:
 
     def _judge(self, effect: Effect, denied: DenyList, finding: Finding) -> Iterator[Finding]:
         if effect.kind != "search" and denied.covers(posixpath.join("/", effect.target)):
-            yield finding._replace(part=part_of(effect, self._ev))
+            if not self._is_spared(effect, denied):
+                yield finding._replace(part=part_of(effect, self._ev))
             return
         try:
             path = self._inside(effect, denied)
@@ -83,6 +84,18 @@ class DeniedPaths:
             is_certain = UNKNOWN_PART not in effect.target or effect.kind == "search" or _is_merge(effect)
             part = part_of(effect._replace(target=path, glob=""), self._ev)
             yield (finding if is_certain else _ask(finding, _PERHAPS))._replace(part=part)
+
+    def _is_spared(self, effect: Effect, denied: DenyList) -> bool:
+        """Whether this is a glob in a denied folder, and exceptions spare all that it reaches."""
+        glob = effect.target
+        can_list = self._ev.places.local and "*" in glob and UNKNOWN_PART not in glob and not self._made
+        if not can_list or all(line.denies for line in denied.lines) or disk.modified(glob) is not None:
+            return False
+        paths = folders.reached(glob, selection_of(effect.argv), self._budget, recursive=effect.recursive)
+        try:
+            return set(map(denied.spares, paths)) == {True}
+        except disk.TooLarge:
+            return False
 
     def _inside(self, effect: Effect, denied: DenyList) -> str | None:
         """A denied path that the effect reaches through a folder or a glob. Raises TooLarge."""

