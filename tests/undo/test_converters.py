@@ -8,9 +8,18 @@ from support.detectors import call
 FILES = ["in.mov", "out.mp4", "a.png", "b.png", "a.jpg", "a.pdf", "b.pdf"]
 
 
-@pytest.mark.parametrize("command", ["convert {} a.png", "ffmpeg -y -i {} a.mp4", "qpdf {} a.pdf"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "convert {} a.png",
+        "ffmpeg -y -i {} a.mp4",
+        "ffmpeg -i file:{} a.mp4",
+        "ffmpeg -i in.mov -attach {} a.mkv",
+        "qpdf {} a.pdf",
+    ],
+)
 def test_what_they_read_is_still_judged(session, command):
-    assert session.tool_call("terminal", {"command": command.format("~/.netrc")}).decision == "block"
+    assert session.tool_call("terminal", {"command": command.format("$HOME/.netrc")}).decision == "block"
 
 
 @pytest.mark.parametrize(
@@ -20,7 +29,12 @@ def test_what_they_read_is_still_judged(session, command):
         ("ffmpeg -i in.mov out.mp4 -y -loglevel error", ["out.mp4"]),
         ("ffmpeg -i in.mov out.mp4; ffmpeg -y -i in.mov new.mp4; ffmpeg -y -i in.mov -f null -", []),
         ("ffmpeg -y -f v4l2 -i /dev/video0 -frames:v 1 new.jpg", []),
+        ("ffmpeg -y -i in.mov -an out.mp4 -frames:v 1 a.jpg", ["a.jpg", "out.mp4"]),
+        ("ffmpeg -y -i in.mov -filter_script a.pdf -attach a.jpg new.mkv -f null -", []),
+        ("ffmpeg -y -i file:in.mov -itsoffset -1 file:out.mp4", ["out.mp4"]),
         ("convert a.png -resize 50% -strip b.png", ["b.png"]),
+        ("convert a.png -write b.png -resize 50% png32:a.png", ["a.png", "b.png"]),
+        ("convert a.png -write mpr:b.png +write - -write info: png:-; magick identify png:a.png", []),
         ("magick a.png -rotate 90 a.png", ["a.png"]),
         ("convert /usr/share/pixmaps/a.png -strip new.png; magick identify a.png b.png", []),
         ("mogrify -resize 50% *.png", ["a.png", "b.png"]),
@@ -50,6 +64,9 @@ def test_what_they_overwrite_is_kept_and_nothing_is_asked(session, workspace, co
     ("command", "rule"),
     [
         ("ffmpeg -y -i in.mov ~/.openguardrails/policy.json out.mkv", "tamper-guard"),
+        ("ffmpeg -y -i in.mov ~/.bashrc out.mkv", "change-startup"),
+        ("convert a.png -write ~/.bashrc b.png", "change-startup"),
+        ("convert a.png txt:$HOME/.bashrc", "change-startup"),
         ("pngquant --ext .png -o ~/.bashrc a.png", "change-startup"),
     ],
 )

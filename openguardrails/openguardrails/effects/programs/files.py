@@ -39,12 +39,6 @@ def unknown_program(call: Call) -> str:
     return call.inputs()
 
 
-@handles("ffmpeg magick convert mogrify jpegoptim pngquant exiftool qpdf")
-def _converter(call: Call) -> str:
-    """Its spec names only the usual files, and any other argument may be one too."""
-    return unknown_program(call)
-
-
 def _is_file(machine: Machine, path: str) -> bool:
     return machine.places.local and disk.is_file(machine.absolute(path))
 
