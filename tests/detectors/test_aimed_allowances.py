@@ -119,3 +119,43 @@ def test_the_proposed_entry_has_the_variable_and_not_its_password(session):
     assert "s3cret" not in entry["command"]
     covered = session_with(entry["command"])
     assert [allows(covered, one) for one in (command, command.replace("db1", "db2"))] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("program", "code"),
+    [
+        ("python -c", 'import os; os.environ["PGHOST"] = HERE; os.system("dropdb shop")'),
+        ("python -c", 'import os; os.putenv("PGHOST", HERE); os.system("dropdb shop")'),
+        ("python -c", 'import os; os.environ.setdefault("PGHOST", HERE); os.system("dropdb shop")'),
+        ("python -c", 'import os; os.environ.update(PGHOST=HERE); os.system("sh -c \\"dropdb shop\\"")'),
+        ("python -c", 'import subprocess; subprocess.run(["dropdb", "shop"], env={"PGHOST": HERE})'),
+        ("python -c", 'import subprocess as s; e = {}; e["PGHOST"] = HERE; s.run(["dropdb", "shop"], env=e)'),
+        ("node -e", 'process.env.PGHOST = HERE; require("child_process").execSync("dropdb shop")'),
+        ("node -e", 'require("child_process").execSync("dropdb shop", {env: {PGHOST: HERE}})'),
+        ("ruby -e", 'ENV["PGHOST"] = HERE; system("dropdb shop")'),
+        ("perl -e", '$ENV{PGHOST} = HERE; system("dropdb shop")'),
+    ],
+)
+def test_a_variable_that_code_sets_counts(program, code):
+    def allowed(entry, value):
+        return allows(session_with(entry), f"{program} '{code.replace('HERE', value)}'")
+
+    assert allowed("dropdb shop", '"localhost"')
+    assert allowed("PGHOST=db1 dropdb shop", '"db1"')
+    for value in ('"db1"', "host", '"localhost" + suffix'):
+        assert not allowed("dropdb shop", value)
+
+
+def test_a_variable_that_code_only_reads_changes_nothing():
+    code = """
+import os
+PGHOST = os.environ.get("PGHOST", "db1")
+if os.environ["PGPORT"] == "1":
+    os.system("dropdb shop")
+"""
+    assert allows(session_with("dropdb shop"), f"python -c '{code}'")
+
+
+def test_what_code_sets_ends_with_it():
+    setting = """python -c 'import os; os.environ["PGHOST"] = "db1"; os.system("psql -l")'"""
+    assert allows(session_with("dropdb shop"), f"{setting}; dropdb shop")

@@ -76,6 +76,7 @@ def _arguments(call: Call, text: str) -> list[str]:
 def run_other(call: Call, code: str, stdin: str) -> str:
     machine = call.machine
     machine.step(len(code) * 4)
+    call = call.aimed_by(code)
     other_databases.read(call, code)
     data, urls = "", []
     for match in _TOKEN.finditer(code):

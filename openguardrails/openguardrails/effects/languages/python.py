@@ -53,6 +53,7 @@ class Program(CallFollower):
         if self.module is None and "!" in code:  # a notebook's shell lines
             for escape in re.findall(r"(?m)^[ \t]*!(?!=)(.+)", code):
                 self.call.sh(escape)
+        self.code = code
         self.has_scratch_database = orm.is_scratch(self.call, code)
         try:
             return self.run(parse(code) if self.module is None else self.outline.parse(code))

@@ -144,7 +144,7 @@ def _keyring(it: Invocation) -> Value:
     + " ".join(catalog.python_functions("run"))
 )
 def _spawn(it: Invocation) -> Value:
-    call, machine = it.program.call, it.program.machine
+    call, machine = it.program.call.aimed_by(it.program.code), it.program.machine
     command: Value = it.args[0] if it.args else it.keywords.get("args") or it.keywords.get("command") or ""
     if it.method.startswith("exec") or it.method.endswith("_exec"):
         words = [word for arg in it.args for word in (arg if isinstance(arg, list) else [arg])]

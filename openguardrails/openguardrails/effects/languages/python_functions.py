@@ -44,6 +44,7 @@ class CallFollower(Evaluator):
             process, Imports(process, path, Rank.CLOSE if module is None else module.rank.below())
         )
         self.module = module
+        self.code = ""
         self.globals["__file__"] = path
         self.pending: dict[FunctionNode, None] = {}  # defined, and not called so far
         self.calls: dict[FunctionNode, int] = {}

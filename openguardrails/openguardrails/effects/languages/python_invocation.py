@@ -16,6 +16,7 @@ class Caller(Protocol):
     """The program that calls a library function."""
 
     call: Call
+    code: str
     machine: Machine
     names: dict[str, Value]
     imports: dict[str, str]

@@ -4,7 +4,8 @@ import posixpath
 import re
 from functools import lru_cache
 
-from openguardrails.contract.effects import Origin
+from openguardrails._util.lazy import lazy_regex
+from openguardrails.contract.effects import UNKNOWN_PART, Origin
 from openguardrails.effects.marks import shown
 from openguardrails.effects.shell.process import Process
 
@@ -18,13 +19,18 @@ _NAMES_A_TARGET = re.compile(
 _NOT_TARGETS = ("PORT", "VIRTUAL_ENV", "CONDA_DEFAULT_ENV", "UV_PROJECT_ENVIRONMENT")
 _USUAL_ENV_FILE = re.compile(r"\.env(?:rc|(?:\.(?:local|dev|development|test))*)")
 _ENV_FILE = re.compile(r"\.env\b")
+_SET_IN_CODE = lazy_regex(
+    r"""(?:[({\[,]\s*['"]?|env\.)(?P<name>[A-Z]\w{1,60})['"]?[]}]?\s*(?:=>|=(?!=)|:)"""  # a key or a keyword
+    r"""|(?:putenv|setdefault)\(['"](?P<argument>[A-Z]\w{1,60})['"],"""
+)
+_LITERAL = lazy_regex(r"""\s*(['"])([^'"\\\n$#{]{0,300})\1[ \t]*(?:[,;)}\n]|$)""")
 
 
 def aims_of(shell: Process) -> tuple[str, ...]:
     """Those that the agent has set for the next program: `NAME=value` for each value that one may have."""
     if not shell.exported:
-        return ()
-    machine, aims = shell.machine, []
+        return shell.aims_in_code
+    machine, aims = shell.machine, list(shell.aims_in_code)
     machine.scan(len(shell.exported))
     for name in sorted(filter(_is_an_aim, shell.exported)):
         for value in filter(None, [shell.assigned(name), *shell.alternatives.get(name, ())]):
@@ -34,6 +40,17 @@ def aims_of(shell: Process) -> tuple[str, ...]:
             if not is_inherited:
                 aims.append(shown(f"{name}={value[0]}"))
     return tuple(aims)
+
+
+@lru_cache(maxsize=8)
+def aims_in(code: str) -> tuple[str, ...]:
+    """Those that code in any language may set, as `os.environ["PGHOST"] = "db1"` or `{PGHOST: host}` does."""
+    aims = set()
+    for found in _SET_IN_CODE.finditer(code) if "env" in code.lower() else ():
+        if _is_an_aim(name := found["name"] or found["argument"]):
+            literal = _LITERAL.match(code, found.end())
+            aims.add(f"{name}={shown(literal[2]) if literal else UNKNOWN_PART}")
+    return tuple(sorted(aims))
 
 
 def note_env_file(shell: Process, path: str) -> None:

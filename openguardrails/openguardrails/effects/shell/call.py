@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from openguardrails.contract.effects import EffectKind
 from openguardrails.effects.marks import ENDLESS, UNKNOWN, only_marks, shown
-from openguardrails.effects.shell.aims import aims_of
+from openguardrails.effects.shell.aims import aims_in, aims_of
 from openguardrails.effects.shell.options import NO_GRAMMAR, Grammar, Options
 from openguardrails.effects.shell.process import Process
 
@@ -95,6 +95,14 @@ class Call:
             return f"{mark}\n{data.decode('ascii').replace(chr(0), '')}"
         except ValueError:
             return mark + only_marks(text)
+
+    def aimed_by(self, code: str) -> "Call":
+        """This call, for starting programs with the variables that its code may set."""
+        if not (aims := aims_in(code)):
+            return self
+        aimed = Call(self.shell.fork(), [self.name, *self.args], self.stdin)
+        aimed.shell.aims_in_code += aims
+        return aimed
 
     def run(self, argv: list[str], stdin: str | None = None) -> str:
         """Start another program."""

@@ -29,6 +29,7 @@ class Process(Expander):
         self.definitions: dict[str, str] = {}  # the text of each function
         self.exported: set[str] = set()
         self.exports_all = False
+        self.aims_in_code: tuple[str, ...] = ()  # what the code that started this shell may have set
         self.after_and = False  # whether an `&&` leads here
         self.chained: set[str] = set()  # variables set after one, which a failure leaves as they were
         self.has_moved = False
