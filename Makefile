@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python -m openguardrails_instrumentation_hermes.selftest
 
 test: lint tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -n auto
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -n auto --dist worksteal
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -79,6 +79,11 @@ def hermes(tmp_path):
         yield run
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since the tests with real agents often wait."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """In CI every real part must be there, so a skip is a failure."""
