@@ -24,7 +24,6 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)")
 _THROUGH_PROC = re.compile(r"/proc/[^/]+/root(?=/)")
 STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _NOTABLE = frozenset({"guard", "credentials", "env", "key", "startup", "git", "device"})
-_STRICTER_IN_BULK = ("delete", "permit")  # in some places, a glob meets rules that its matches don't
 _LONGEST_PATH = 4096
 _SCANNED_PER_STEP = 64  # names that take about as long to go through as one step does
 _SCANS_PER_MATCH = 8  # matching a name against a glob takes about as long as going through these
@@ -45,6 +44,12 @@ class Machine:
         self.script = ""
         self.depth = 0
         self.files: dict[str, str] = {}  # what this action has written so far
+        self.edits: list[
+            tuple[str, Callable[[str], str]]
+        ] = []  # each path or glob, with a change made in place
+        self.unpacked: dict[
+            str, tuple[int, str]
+        ] = {}  # by folder: how many effects came before, and the data
         self.links: dict[str, str] = {}
         self.git_steps: tuple[GitStep, ...] = ()  # its git commands so far
         self.sinks: dict[str, Callable[[str], object]] = {}  # paths that feed a process
@@ -176,7 +181,10 @@ class Machine:
             named = found[target] = Name(target, self.place_of(target))
             if self.places.local and is_known(target):
                 keeps_last_link = kind == "delete" and not path.endswith(("/", "/."))  # not what it names
-                for other in self._other_names(named, kind, keeps_last_link=keeps_last_link):
+                matched = self._matching(target) if is_glob(target) else []
+                for other in other_names.of(
+                    named, matched, kind, self.places, keeps_last_link=keeps_last_link
+                ):
                     found.setdefault(other.path, other)
                 if every and is_glob(target):
                     found |= {one.path: one for one in self._every_match(target) if one.path not in found}
@@ -185,21 +193,6 @@ class Machine:
         for target, place, glob in found.values():
             self.emit(kind, target, data=data, place=place, recursive=recursive, glob=glob, **fields)
         return [name[:2] for name in found.values()]
-
-    def _other_names(self, named: Name, kind: EffectKind, *, keeps_last_link: bool) -> Iterator[Name]:
-        if not (matched := self._matching(named.path) if is_glob(named.path) else []):
-            if (real := (disk.resolved if keeps_last_link else disk.real_path)(named.path)) != named.path:
-                yield Name(real, self.places.of(real))
-            return
-        yield from other_names.listed(named, matched, self.places)
-        if behind := other_names.behind_link(named.path, matched):
-            glob = Name(behind[0], self.places.of(behind[0]))
-            if glob.place == named.place or kind not in _STRICTER_IN_BULK:
-                matched = behind[1]
-                yield glob
-                yield from other_names.listed(glob, matched, self.places)
-        for real in other_names.real_paths(matched, keeps_last_link=keeps_last_link):
-            yield Name(real, self.places.of(real))
 
     def _every_match(self, glob: str) -> Iterator[Name]:
         """On disk, behind links, and among this action's own files."""
@@ -240,11 +233,20 @@ class Machine:
         folder = path
         while folder:
             if (known := self.files.get(folder)) is not None:
-                return known if folder == path else only_marks(known) or None
+                return self._as_files(
+                    known if folder == path else only_marks(known) or None, path[len(folder) :]
+                )
             if not self.host and (url := self.context.downloads.get(folder)):
                 return self.mark("download", url)
             folder = folder.rpartition("/")[0]
         return None
+
+    def _as_files(self, text: str | None, rest: str) -> str | None:
+        """Where a copy or a move of a whole tree brought one file of the disk, that file."""
+        for tree in self.marks.origins(text) if text and self.places.local else ():
+            if text and tree.kind == "tree" and disk.is_file(source := tree.name + rest):
+                text = text.replace(self.marks.mark(tree), self.mark("file", source, self.place_of(source)))
+        return text
 
     def _among(self, glob: str, names: Collection[str]) -> list[str]:
         self.scan(len(names))

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from openguardrails._util.globs import is_glob, literal_start
-from openguardrails.contract.effects import Place
+from openguardrails.contract.effects import EffectKind, Place
 from openguardrails.contract.places import Places
 from openguardrails.effects import disk
 
 LISTED_MATCHES = 200
 """Past these, a glob speaks for each match that is in the same kind of place."""
+_STRICTER_IN_BULK = ("delete", "permit")  # in some places, a glob meets rules that its matches don't
 
 
 class Name(NamedTuple):
@@ -18,7 +19,25 @@ class Name(NamedTuple):
     glob: str = ""  # that matched it
 
 
-def listed(glob: Name, matched: Sequence[disk.Entries], places: Places) -> Iterator[Name]:
+def of(
+    named: Name, matched: Sequence[disk.Entries], kind: EffectKind, places: Places, *, keeps_last_link: bool
+) -> Iterator[Name]:
+    if not matched:
+        if (real := (disk.resolved if keeps_last_link else disk.real_path)(named.path)) != named.path:
+            yield Name(real, places.of(real))
+        return
+    yield from _listed(named, matched, places)
+    if behind := _behind_link(named.path, matched):
+        glob = Name(behind[0], places.of(behind[0]))
+        if glob.place == named.place or kind not in _STRICTER_IN_BULK:
+            matched = behind[1]
+            yield glob
+            yield from _listed(glob, matched, places)
+    for real in real_paths(matched, keeps_last_link=keeps_last_link):
+        yield Name(real, places.of(real))
+
+
+def _listed(glob: Name, matched: Sequence[disk.Entries], places: Places) -> Iterator[Name]:
     """The first matches, and those of the rest that are in another kind of place than the glob."""
     room = LISTED_MATCHES
     for folder, names, _ in matched:
@@ -34,7 +53,7 @@ def listed(glob: Name, matched: Sequence[disk.Entries], places: Places) -> Itera
                 yield Name(path, place, glob.path)
 
 
-def behind_link(glob: str, matched: Sequence[disk.Entries]) -> tuple[str, list[disk.Entries]] | None:
+def _behind_link(glob: str, matched: Sequence[disk.Entries]) -> tuple[str, list[disk.Entries]] | None:
     """If a glob starts in a linked folder and has very many matches: its real spelling, and theirs."""
     start = literal_start(glob).rpartition("/")[0]
     if is_glob(start) or sum(len(entries.names) for entries in matched) <= LISTED_MATCHES:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from openguardrails._util.globs import matches, within
 from openguardrails.contract import limits
 from openguardrails.contract.effects import EffectKind
 from openguardrails.contract.errors import LimitError
@@ -16,6 +17,7 @@ Runner = Callable[[str], object]
 _OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
 # What is installed in a system folder is a program like any other, and changing it needs approval.
 _UNREAD_PLACES = ("env", "credentials", "system")
+_MAKES_NO_PROGRAMS = frozenset("chmod cat echo ls rm mkdir pwd sudo env curl wget tar unzip".split())
 
 
 def reads_disk(machine: Machine) -> bool:
@@ -113,11 +115,37 @@ def run_file(
         return
     for target, _ in machine.touch("open", path, how="run") if without_marks(path) else ():
         written = machine.content(target)
-        if written is None:
+        if written is None and (download := _just_unpacked(machine, target)):
+            run(download)
+        elif written is None:
             _run_from_disk(machine, target, run, goal)
         elif (entry := f"as written: {target} {goal}") not in machine.running:
             with inside(machine, machine.script, entry):
-                run(written)
+                for version in _versions(machine, target, written):
+                    run(version)
+
+
+def _just_unpacked(machine: Machine, path: str) -> str:
+    """The download that a new file must have come out of, since nothing else has run that makes files."""
+    for folder, (start, download) in machine.unpacked.items():
+        machine.scan(len(machine.effects) - start)
+        since = {
+            one.target for one in machine.effects[start:] if one.kind == "exec" and one.argv != machine.argv
+        }
+        if within(path, folder) and since <= _MAKES_NO_PROGRAMS and not disk.exists(path):
+            return download
+    return ""
+
+
+def _versions(machine: Machine, path: str, text: str) -> list[str]:
+    """A script's text, and what this action's edits make of it. An edit may not have run."""
+    edited = text
+    for where, change in machine.edits:
+        machine.step()
+        if matches(where, path):
+            edited = change(edited)
+            machine.step(len(edited))
+    return [text] if edited == text else [text, edited]
 
 
 def _run_from_disk(machine: Machine, path: str, run: Runner, goal: str | None) -> None:
@@ -135,7 +163,8 @@ def _run_from_disk(machine: Machine, path: str, run: Runner, goal: str | None) -
             raise disk.TooLarge
         with inside(machine, path, entry):
             machine.emit("script" if goal is None else "recipes", path, text=text)
-            run(clean(text))
+            for version in _versions(machine, path, clean(text)):
+                run(version)
 
 
 @contextmanager

@@ -21,6 +21,9 @@ def _unpack(call: Call, archive: str, folder: str, rename: Rename | None, *, spa
         call.emit("configure", "unpacks an archive over the root folder")
     machine.touch("write", f"{folder}/{UNKNOWN}", how="create")
     merge(machine, archive, folder, rename, overwrites=not spares)
+    data = call.stdin if archive == "-" else machine.content(machine.absolute(archive)) or ""
+    if machine.places.local and any(origin.kind == "download" for origin in machine.marks.origins(data)):
+        machine.unpacked[machine.absolute(folder)] = len(machine.effects), only_marks(data)
 
 
 def _inside(name: str) -> str:

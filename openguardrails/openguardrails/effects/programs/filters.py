@@ -2,8 +2,9 @@
 
 import posixpath
 import re
+from functools import partial
 
-from openguardrails.effects.marks import UNKNOWN, is_known, only_marks
+from openguardrails.effects.marks import UNKNOWN, is_known, only_marks, shown
 from openguardrails.effects.program_names import found_on_path
 from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.programs.settings_files import edits_named_settings
@@ -106,6 +107,17 @@ def _sed(call: Call) -> str:
     return ""
 
 
+_PLAIN_SUBSTITUTION = re.compile(
+    r"(?:^|[;\n] *)s(?P<mark>[/|#,])(?P<old>(?:(?!(?P=mark))[\w ./=:~@'\"-])+)"
+    r"(?P=mark)(?P<new>(?:(?!(?P=mark))[^&\\\n]){0,200})(?P=mark)(?P<everywhere>g?)(?=$|[;\n])"
+)
+
+
+def _substituted(found: re.Match[str], text: str) -> str:
+    count = -1 if found["everywhere"] else 1
+    return "\n".join(line.replace(found["old"], found["new"], count) for line in text.split("\n"))
+
+
 def edit(call: Call, path: str, script: str = "") -> None:
     """Change a file in place. Whatever it was, such as a download, it still is.
 
@@ -113,6 +125,8 @@ def edit(call: Call, path: str, script: str = "") -> None:
     """
     machine = call.machine
     target = machine.absolute(path)
+    for found in _PLAIN_SUBSTITUTION.finditer(script[:4096]):
+        machine.edits.append((shown(target), partial(_substituted, found)))
     spares_secrets = machine.place_of(target) == "env" and edits_named_settings(script)
     machine.write(
         path, machine.content(target) or machine.mark("file", target, "env" if spares_secrets else "")

@@ -100,8 +100,8 @@ def _apply(call: Call, options: Options) -> None:
 
 @handles_verb("mv")
 def _mv(call: Call, options: Options) -> None:
-    if options.has("-f", "--force") and not options.has("-n", "--dry-run"):
-        call.run(["mv", "--", *options.operands])
+    if not options.has("-n", "--dry-run"):
+        call.run(["mv", "-f" if options.has("-f", "--force") else "-n", "--", *options.operands])
 
 
 @handles_verb("clean")

@@ -1,5 +1,7 @@
 """The scripts in a package.json that npm, pnpm, yarn and bun run, here or in a workspace's packages."""
 
+import json
+import re
 from typing import NamedTuple
 
 from openguardrails.effects import scripts
@@ -9,6 +11,7 @@ from openguardrails.effects.programs.scaffolders import run_initializer
 from openguardrails.effects.shell.call import Call
 from openguardrails.effects.shell.options import Options
 from openguardrails.effects.tasks import running, workspaces
+from openguardrails.effects.tasks.documents import parsed
 from openguardrails.effects.tasks.manifests import PACKAGE, with_hooks
 from openguardrails.effects.tasks.running import Goal
 
@@ -20,6 +23,7 @@ _WORKSPACE_OPTIONS = {
     "npm": "-w --workspace !-ws !--workspaces",
     "pnpm": "!-w !--workspace-root !-r !--recursive",
 }
+_SCRIPT_SETTING = re.compile(r"scripts[.\[](?P<name>[^=\]]+)\]?=(?P<command>.*)", re.DOTALL)
 _EVERY_PACKAGE = ("-r", "--recursive", "--parallel", "-ws", "--ws", "--workspaces")
 _ALIASES = {
     alias: command
@@ -149,6 +153,22 @@ def _yarn_workspaces(call: Call, command: str, rest: list[str]) -> None:
         workspaces.in_each(machine, folders or [machine.cwd], lambda: call.run(["yarn", *rest]))
 
 
+def _set_scripts(call: Call, words: list[str]) -> None:
+    """`npm pkg set scripts.NAME=COMMAND`, and the older `npm set-script NAME COMMAND`."""
+    settings = words[2:] if words[0] == "pkg" else ["scripts." + "=".join(words[1:3])]
+    found = filter(None, map(_SCRIPT_SETTING.fullmatch, settings))
+    added = {one["name"]: one["command"] for one in found}
+
+    def change(text: str) -> str:
+        document = parsed(text, PACKAGE.parse)
+        if document is None or not isinstance(own := document.get("scripts", {}), dict):
+            return text
+        return json.dumps({**document, "scripts": own | added}, ensure_ascii=False)
+
+    if added and (path := scripts.nearest(call.machine, *PACKAGE.files)):
+        call.machine.edits.append((path, change))
+
+
 def _package_manager(call: Call) -> str | None:
     machine, options = call.machine, _options(call)
     command, rest = _command(call, options)
@@ -163,7 +183,9 @@ def _package_manager(call: Call) -> str | None:
             call.run(request.program)
 
     def run() -> None:
-        if command == "create":
+        if options.operands[:2] == ["pkg", "set"] or options.operands[:1] == ["set-script"]:
+            _set_scripts(call, options.operands)
+        elif command == "create":
             run_initializer(call, rest)
         elif call.name == "yarn" and command in ("workspace", "workspaces"):
             _yarn_workspaces(call, command, rest)
