@@ -5,8 +5,10 @@ import shlex
 from contextlib import suppress
 
 from openguardrails._util import addresses
+from openguardrails._util.globs import is_glob
 from openguardrails.contract import limits
 from openguardrails.contract.effects import GitStep
+from openguardrails.effects import disk
 from openguardrails.effects.git_reader import GitCannotAnswer, GitReader
 from openguardrails.effects.marks import UNKNOWN, clean, is_known, shown
 from openguardrails.effects.programs.git_verbs import VERBS, handles_verb
@@ -26,6 +28,9 @@ _KEEP_WORK = frozenset(
 _OTHER_COMMON_VERBS = ("add", "commit", "tag", "help", "version", "notes", "lfs")
 _MOST_ALIASES = 200  # that one action may look up
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_LISTING_FLAGS = frozenset(
+    "-z -c -m -o -d -i --cached --modified --others --deleted --ignored --exclude-standard".split()
+)
 _MESSAGES = ("-m", "--message")
 
 
@@ -185,10 +190,18 @@ def _rev_parse(call: Call, options: Options) -> str | None:
 
 @handles_verb("ls-files")
 def _ls_files(call: Call, options: Options) -> str:
-    endings = [word for word in options.operands if re.fullmatch(r"\*[\w.]+", word)]  # as in `*.pyc`
-    return "".join(
-        f"./**/{name}\n" for name in (endings if endings and endings == options.operands else [UNKNOWN])
-    )
+    are_paths = all(name in _LISTING_FLAGS for name, _ in options.given)  # another option may take a value
+    words = options.operands if are_paths and options.operands else [UNKNOWN]
+    return "".join(f"{_listed_under(call, word)}\n" for word in words)
+
+
+def _listed_under(call: Call, word: str) -> str:
+    if re.fullmatch(r"\*[\w.]+", word):  # as in `*.pyc`
+        return f"./**/{word}"
+    path = call.machine.absolute(word)
+    if call.machine.places.local and not (is_glob(word) or call.machine.other_cwds) and disk.exists(path):
+        return f"{word.rstrip('/')}/**/{UNKNOWN}" if disk.is_folder(path) else word
+    return f"./**/{UNKNOWN}"
 
 
 @handles_verb("credential credential-store credential-osxkeychain")
