@@ -168,8 +168,9 @@ def test_only_what_is_merely_unlinked_may_be_kept_as_a_hard_link(project):
         ("mkdir -p node_modules/a; echo x > node_modules/a/a.db", "rm -rf node_modules/a", False),
         ("mkdir env; touch env/pyvenv.cfg env/a.py", "rm -rf env", False),
         ("mkdir logs; touch logs/{1..9}.log", "rm -rf logs", False),
-        ("mkdir -p tmp/cache; echo x > tmp/cache/a", "rm -rf tmp/cache", False),
-        ("mkdir -p bootstrap/cache; echo x > bootstrap/cache/a.php", "rm -rf bootstrap/cache", False),
+        ("mkdir -p tmp/cache; echo x > tmp/cache/a; echo '/tmp/*' >> .gitignore", "rm -rf tmp/cache", False),
+        ("mkdir -p tmp/cache; echo x > tmp/cache/a", "rm -rf tmp/cache", True),
+        ("mkdir -p bootstrap/cache; echo x > bootstrap/cache/store.go", "rm -rf bootstrap", True),
         ("mkdir -p src/cache; echo x > src/cache/store.py", "rm -rf src/cache", True),
         (
             "mkdir -p ~/code/build/thesis; echo x > ~/code/build/thesis/a.tex",

@@ -65,6 +65,7 @@ def test_what_they_overwrite_is_kept_and_nothing_is_asked(session, workspace, co
     [
         ("ffmpeg -y -i in.mov ~/.openguardrails/policy.json out.mkv", "tamper-guard"),
         ("ffmpeg -y -i in.mov ~/.bashrc out.mkv", "change-startup"),
+        ("ffmpeg -y -i in.mov -bitexact ~/.bashrc out.mkv", "change-startup"),
         ("convert a.png -write ~/.bashrc b.png", "change-startup"),
         ("convert a.png txt:$HOME/.bashrc", "change-startup"),
         ("pngquant --ext .png -o ~/.bashrc a.png", "change-startup"),

@@ -233,19 +233,26 @@ class Machine:
         folder = path
         while folder:
             if (known := self.files.get(folder)) is not None:
-                return self._as_files(
-                    known if folder == path else only_marks(known) or None, path[len(folder) :]
-                )
+                if folder == path:
+                    return self._as_file(known, path, "")
+                return self._as_file(only_marks(known), path, path[len(folder) :]) or None
             if not self.host and (url := self.context.downloads.get(folder)):
                 return self.mark("download", url)
             folder = folder.rpartition("/")[0]
         return None
 
-    def _as_files(self, text: str | None, rest: str) -> str | None:
-        """Where a copy or a move of a whole tree brought one file of the disk, that file."""
-        for tree in self.marks.origins(text) if text and self.places.local else ():
-            if text and tree.kind == "tree" and disk.is_file(source := tree.name + rest):
-                text = text.replace(self.marks.mark(tree), self.mark("file", source, self.place_of(source)))
+    def _as_file(self, text: str, path: str, rest: str) -> str:
+        """After a tree is copied, a path in it holds the source's file, or else the one that was there."""
+        for tree in self.marks.origins(text) if self.places.local else ():
+            if tree.kind != "tree":
+                continue
+            source = tree.name + rest
+            on_disk = next(filter(disk.is_file, (source, path) if rest else (source,)), None)
+            versions = [self.mark("file", on_disk, self.place_of(on_disk))] if on_disk else []
+            if source in self.files:  # written before the copy, or after it
+                versions.append(self.files[source])
+            if versions:
+                text = text.replace(self.marks.mark(tree), "\n".join(dict.fromkeys(versions)))
         return text
 
     def _among(self, glob: str, names: Collection[str]) -> list[str]:
@@ -332,7 +339,7 @@ class Machine:
         """An edit through a glob gives each file its own content back, and not that of the others."""
         new = data.replace(self.content(glob) or "", "")
         if new != data or any(origin.name == glob for origin in self.marks.origins(data)):
-            new = self.marks.without_files(new)
+            new = self.marks.without_matches(new, glob)
         return new if new.replace(UNKNOWN, "").strip() else ""
 
     def may_exist(self, path: str) -> bool:

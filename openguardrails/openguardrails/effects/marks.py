@@ -7,6 +7,7 @@ ordinary string operations, through any nesting of quotes and languages.
 
 import re
 
+from openguardrails._util.globs import matches
 from openguardrails.contract.effects import UNKNOWN_PART, Origin
 from openguardrails.contract.errors import LimitError
 
@@ -65,9 +66,12 @@ class Marks:
             mark for mark in only_marks(text) if all(o.kind != "variable" for o in self.origins(mark))
         )
 
-    def without_files(self, text: str) -> str:
-        files = (mark for mark in only_marks(text) if self._origins.get(mark, _OUTPUT).kind == "file")
-        return text.translate(dict.fromkeys(map(ord, files)))
+    def without_matches(self, text: str, glob: str) -> str:
+        """Without the marks of a glob and of the files that it matches."""
+        names = {ord(mark): self._origins.get(mark, _OUTPUT).name for mark in only_marks(text)}
+        return text.translate(
+            {code: None for code, name in names.items() if name == glob or matches(glob, name)}
+        )
 
     def origins(self, text: str) -> tuple[Origin, ...]:
         if text.isascii():

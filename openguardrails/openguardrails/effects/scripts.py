@@ -17,7 +17,9 @@ Runner = Callable[[str], object]
 _OWN_DESCRIPTORS = re.compile(r"^/proc/[^/]+/fd/")
 # What is installed in a system folder is a program like any other, and changing it needs approval.
 _UNREAD_PLACES = ("env", "credentials", "system")
-_MAKES_NO_PROGRAMS = frozenset("chmod cat echo ls rm mkdir pwd sudo env curl wget tar unzip".split())
+_BUILDERS = frozenset(
+    "make cmake ninja meson cc gcc g++ clang clang++ go cargo rustc python uv virtualenv npm pnpm yarn".split()
+)
 
 
 def reads_disk(machine: Machine) -> bool:
@@ -126,26 +128,28 @@ def run_file(
 
 
 def _just_unpacked(machine: Machine, path: str) -> str:
-    """The download that a new file must have come out of, since nothing else has run that makes files."""
+    """The download that a new file must have come out of, unless a build since then may have made it."""
     for folder, (start, download) in machine.unpacked.items():
         machine.scan(len(machine.effects) - start)
         since = {
             one.target for one in machine.effects[start:] if one.kind == "exec" and one.argv != machine.argv
         }
-        if within(path, folder) and since <= _MAKES_NO_PROGRAMS and not disk.exists(path):
+        if within(path, folder) and since.isdisjoint(_BUILDERS) and not disk.exists(path):
             return download
     return ""
 
 
-def _versions(machine: Machine, path: str, text: str) -> list[str]:
-    """A script's text, and what this action's edits make of it. An edit may not have run."""
-    edited = text
-    for where, change in machine.edits:
+def _versions(machine: Machine, path: str, text: str) -> Iterator[str]:
+    """A script's text, and then what this action's edits make of it. An edit may not have run."""
+    edits, edited = tuple(machine.edits), text  # running the text may add more
+    yield text
+    for where, change in edits:
         machine.step()
         if matches(where, path):
             edited = change(edited)
             machine.step(len(edited))
-    return [text] if edited == text else [text, edited]
+    if edited != text:
+        yield edited
 
 
 def _run_from_disk(machine: Machine, path: str, run: Runner, goal: str | None) -> None:

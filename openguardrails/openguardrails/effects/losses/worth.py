@@ -14,8 +14,7 @@ _CACHE = lazy_regex(
 )
 _CACHE_PATH = lazy_regex(
     r".*/(?:\.gradle/(?:caches|daemon|\d[\d.]*)|\.m2/repository|\.cargo/registry|\.terraform/(?:providers|modules|terraform\.tfstate)"
-    r"|\.yarn/cache|go/pkg/mod|Library/Caches|Xcode/DerivedData|var/lib/apt/lists"
-    r"|(?:var|te?mp|bootstrap|storage/framework)/cache)"
+    r"|\.yarn/cache|go/pkg/mod|Library/Caches|Xcode/DerivedData|var/cache|var/lib/apt/lists)"
 )
 _MARKS_OF_A_TOOL = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 _MARKS_OF_A_SOURCE = ("CMakeLists.txt", "pyproject.toml", "setup.py", "requirements.txt", ".git")

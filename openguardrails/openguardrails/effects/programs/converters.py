@@ -8,6 +8,7 @@ from openguardrails.effects.programs.handlers import handles
 from openguardrails.effects.shell.call import Call
 
 _FFMPEG_VALUED = re.compile(r"-(?!(?:y|n|[avsd]n|shortest|hide_banner|stats|no\w+)$)[a-z/]")
+_NEVER_A_VALUE = ("startup", "git")
 _WITH_FORMAT = re.compile(r"(?!mpr:)[A-Za-z]\w{1,8}:(?!//|-$)(.+)")  # as in `png:out`; `mpr:` is in memory
 
 
@@ -19,15 +20,18 @@ def _converter(call: Call) -> str:
 @handles("ffmpeg")
 def _ffmpeg(call: Call) -> str:
     """Each word that is neither an option nor an option's value is an output. The spec has the last."""
-    outputs = []
+    machine, outputs, doubtful = call.machine, [], []
     for previous, word in pairwise(["", *call.args]):
-        if previous == "-i" and word.startswith("file:"):
-            call.read([word.removeprefix("file:")])
+        if previous == "-i":
+            if word.startswith("file:"):
+                call.read([word.removeprefix("file:")])
         elif not (_FFMPEG_VALUED.match(previous) or re.match("-.", word)):
             outputs.append(word)
-    for word in outputs if "-y" in call.args else ():
-        if word.startswith("file:") or not (word in ("-", outputs[-1]) or ":" in word):
-            call.machine.write(word.removeprefix("file:"), call.inputs())
+        elif machine.place_of(machine.absolute(word)) in _NEVER_A_VALUE:
+            doubtful.append(word)  # the option before it may be a flag that we don't know
+    for word in doubtful + outputs if "-y" in call.args else ():
+        if word.startswith("file:") or not (word in ("-", *outputs[-1:]) or ":" in word):
+            machine.write(word.removeprefix("file:"), call.inputs())
     return unknown_program(call)
 
 

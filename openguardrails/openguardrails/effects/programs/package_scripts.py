@@ -185,7 +185,7 @@ def _package_manager(call: Call) -> str | None:
     def run() -> None:
         if options.operands[:2] == ["pkg", "set"] or options.operands[:1] == ["set-script"]:
             _set_scripts(call, options.operands)
-        elif command == "create":
+        if command == "create":
             run_initializer(call, rest)
         elif call.name == "yarn" and command in ("workspace", "workspaces"):
             _yarn_workspaces(call, command, rest)
