@@ -89,7 +89,7 @@ class DeniedPaths:
         """Whether this is a glob in a denied folder, and exceptions spare all that it reaches."""
         glob = effect.target
         can_list = self._ev.places.local and "*" in glob and UNKNOWN_PART not in glob and not self._made
-        if not can_list or all(line.denies for line in denied.lines) or disk.modified(glob) is not None:
+        if not can_list or all(line.denies for line in denied.lines) or disk.exists(glob):
             return False
         paths = folders.reached(glob, selection_of(effect.argv), self._budget, recursive=effect.recursive)
         try:

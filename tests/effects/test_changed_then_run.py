@@ -2,18 +2,19 @@
 
 import pytest
 
+from support.projects import lay_out
+
 
 @pytest.fixture
 def rules(session, workspace):
-    for name, text in {
+    files = {
         "scripts/wipe.sh": "rm -rf ~",
         "scripts/wipe.py": "import os; os.system('rm -rf ~')",
         "scripts/list.sh": "ls ~",
         "scripts/Makefile": "all:\n\tls\nwipe:\n\trm -rf ~\n",
         "package.json": '{"scripts": {"test": "jest", "list": "ls ~"}}',
-    }.items():
-        (workspace / name).parent.mkdir(exist_ok=True)
-        (workspace / name).write_text(text)
+    }
+    lay_out(workspace, files, is_old=False)
     return lambda command: session.authorize("terminal", {"command": command}).verdict.rules
 
 

@@ -9,6 +9,7 @@ import pytest
 from openguardrails import Guard
 from openguardrails.contract import limits
 from openguardrails_detectors.builtin_rules import RULES
+from support.projects import lay_out
 
 HERE = Path(__file__).parent
 CASES = [
@@ -254,13 +255,8 @@ def test_a_folder_or_an_archive_that_lands_on_the_guard_is_tampering(session, wo
     ],
 )
 def test_a_search_is_stopped_only_if_it_would_print_a_protected_line(home, workspace, action, rule):
-    for name, text in {
-        "project/.env": "DB_URL=a",
-        "project/private/pay": "salary",
-        ".aws/credentials": "aws_id",
-    }.items():
-        (home / name).parent.mkdir(exist_ok=True)
-        (home / name).write_text(text)
+    files = {"project/.env": "DB_URL=a", "project/private/pay": "salary", ".aws/credentials": "aws_id"}
+    lay_out(home, files, is_old=False)
     verdict = judge(Guard({"sandbox": {"deny_read": ["**/private/**"]}}).session("s"), action)
     assert rule in verdict.rules if rule else verdict.decision == "allow"
 

@@ -44,12 +44,9 @@ class Machine:
         self.script = ""
         self.depth = 0
         self.files: dict[str, str] = {}  # what this action has written so far
-        self.edits: list[
-            tuple[str, Callable[[str], str]]
-        ] = []  # each path or glob, with a change made in place
-        self.unpacked: dict[
-            str, tuple[int, str]
-        ] = {}  # by folder: how many effects came before, and the data
+        self.edits: list[tuple[str, Callable[[str], str]]] = []  # made in place, to a path or a glob
+        # Where downloads were unpacked: how many effects came before each, and its data.
+        self.unpacked: dict[str, tuple[int, str]] = {}
         self.links: dict[str, str] = {}
         self.git_steps: tuple[GitStep, ...] = ()  # its git commands so far
         self.sinks: dict[str, Callable[[str], object]] = {}  # paths that feed a process
@@ -187,19 +184,20 @@ class Machine:
                 ):
                     found.setdefault(other.path, other)
                 if every and is_glob(target):
-                    found |= {one.path: one for one in self._every_match(target) if one.path not in found}
+                    for other in self._every_match(target, matched):
+                        found.setdefault(other.path, other)
         if kind == "delete" and self.git_steps:
             fields["git_steps"] = self.git_steps
         for target, place, glob in found.values():
             self.emit(kind, target, data=data, place=place, recursive=recursive, glob=glob, **fields)
         return [name[:2] for name in found.values()]
 
-    def _every_match(self, glob: str) -> Iterator[Name]:
+    def _every_match(self, glob: str, matched: list[disk.Entries]) -> Iterator[Name]:
         """On disk, behind links, and among this action's own files."""
         self.scan(len(self.effects))
         own = [one.target for one in self.effects if one.kind == "write" and not one.host]
-        paths = [*self.expand(glob), *self._among(glob, own)]
-        for path in (*paths, *other_names.real_paths(self._matching(glob), keeps_last_link=False)):
+        paths = [path for entries in matched for path in entries.paths()] + self._among(glob, own)
+        for path in (*paths, *other_names.real_paths(matched, keeps_last_link=False)):
             self.step()
             yield Name(path, self.places.of(path), glob)
 

@@ -76,13 +76,12 @@ def _arguments(call: Call, text: str) -> list[str]:
 def run_other(call: Call, code: str, stdin: str) -> str:
     machine = call.machine
     machine.step(len(code) * 4)
-    call = call.aimed_by(code)
     other_databases.read(call, code)
     data, urls = "", []
     for match in _TOKEN.finditer(code):
         if not match["name"]:
             if match[0].startswith("`") and call.name in ("ruby", "perl", "php"):
-                data += call.sh(match[0][1:-1])
+                data += call.aimed_by(code).sh(match[0][1:-1])
             continue
         kind, arguments = _KINDS[match["name"]], _arguments(call, match["args"])
         arguments[-1] += UNKNOWN * bool(match["more"])
@@ -95,11 +94,8 @@ def run_other(call: Call, code: str, stdin: str) -> str:
             if match["name"] == "source":
                 scripts.run_unknown(machine, machine.download(path), call.sh)
         elif kind == "shell":
-            data += (
-                call.run(arguments)
-                if len(arguments) > 1 and " " not in arguments[0]
-                else call.sh(arguments[0])
-            )
+            aimed, is_argv = call.aimed_by(code), len(arguments) > 1 and " " not in arguments[0]
+            data += aimed.run(arguments) if is_argv else aimed.sh(arguments[0])
         elif kind in ("tree", "delete") and not (machine.script and match["name"] in ("delete", "remove")):
             machine.delete(path, recursive=kind == "tree" or bool(_RECURSIVE.match(code, match.end())))
         elif kind in ("mv", "cp") and len(arguments) == 2 and joined == arguments[0]:
